@@ -1,0 +1,1 @@
+"""Few-shot fine-tuning for Hugging Face models."""

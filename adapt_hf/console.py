@@ -1,0 +1,21 @@
+"""Notices and progress bars. Both go to standard error, which leaves standard output to results."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from tqdm.auto import tqdm
+
+T = TypeVar("T")
+
+logger = logging.getLogger("adapt_hf")
+
+
+def notice(message: str) -> None:
+    """Tell the user about something that was left out, changed or looks wrong."""
+    logger.warning(message)
+
+
+def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+    """Yield the items, with a progress bar once the work has taken more than a moment."""
+    yield from tqdm(items, desc=description, total=total, delay=2, mininterval=1, leave=False)

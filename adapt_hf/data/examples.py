@@ -1,0 +1,43 @@
+"""Checked rows, in the one form that the rest of the package reads."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Checked rows of one split.
+
+    Attributes:
+        source: The file, folder or dataset, as messages name it.
+        rows: Inputs are under `text` (and `text_pair`), `tokens` or `audio`. Labelled rows also have `label` (a name,
+            a list of names or a number) or `tags` (IOB2, one a token), and `group` when a group column was named.
+        places: Where each row is in the source, such as `line 12`.
+        originals: Each row's own fields, as the user stored them.
+        labels: The class names or entity types, in the model's order. Empty for regression and unlabelled rows.
+        columns: The user's column behind each field of a row.
+    """
+
+    source: str
+    rows: list[dict[str, Any]]
+    places: list[str]
+    originals: list[dict[str, Any]]
+    labels: list[str] = field(default_factory=list)
+    columns: dict[str, str] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def column(self, name: str) -> list[Any]:
+        return [row[name] for row in self.rows]
+
+    def select(self, indices: Iterable[int]) -> Self:
+        """Those rows, in that order, with the same labels."""
+        kept = list(indices)
+        return replace(
+            self,
+            rows=[self.rows[i] for i in kept],
+            places=[self.places[i] for i in kept],
+            originals=[self.originals[i] for i in kept],
+        )

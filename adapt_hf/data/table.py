@@ -1,0 +1,38 @@
+"""Rows as the user stored them, before any column has a meaning."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """What the user says about the data, where the data itself leaves something open."""
+
+    task: str | None = None
+    text_column: str | None = None
+    pair_column: str | None = None
+    label_column: str | None = None
+    group_column: str | None = None
+    encoding: str | None = None
+    no_header: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """One split of the user's data.
+
+    Attributes:
+        source: The file, folder or dataset, as messages name it.
+        columns: The column names as written.
+        rows: One dict a row, with every column. Cells of text formats are strings, exactly as typed.
+        places: Where each row is, such as `line 12`.
+        class_names: The names behind each integer-coded (`ClassLabel`) column.
+        folder: The folder that relative paths in the cells start from.
+    """
+
+    source: str
+    columns: list[str]
+    rows: list[dict[str, Any]]
+    places: list[str]
+    class_names: dict[str, list[str]] = field(default_factory=dict)
+    folder: str | None = None

@@ -1,0 +1,26 @@
+"""The curvature that suits a set of points."""
+
+from ..console import notice
+from .hyperbolicity import Points, as_matrix, delta_hyperbolicity
+
+MAX_CURVATURE = 10.0
+MIN_POINTS = 8
+# δ_rel of the unit Poincaré disk, cut off 1e-5 from its edge.
+_DISK_DELTA_REL = 0.144
+
+
+def estimate_curvature(points: Points) -> float:
+    """The `c` of a ball that is as tree-like as the rows of `points`: at most 10, and 1 when they are too few."""
+    matrix = as_matrix(points)
+    if len(matrix) < MIN_POINTS:
+        notice(f"Curvature needs at least {MIN_POINTS} points to be estimated, not {len(matrix)}; using 1.")
+        return 1.0
+    return curvature_from_delta(delta_hyperbolicity(matrix).delta_rel)
+
+
+def curvature_from_delta(delta_rel: float) -> float:
+    """(0.144 / δ_rel)², bounded because it grows without limit as the points approach a tree."""
+    if delta_rel * MAX_CURVATURE**0.5 < _DISK_DELTA_REL:
+        notice(f"The points are almost a tree (δ_rel {delta_rel:.3f}); using the largest curvature, {MAX_CURVATURE:g}.")
+        return MAX_CURVATURE
+    return (_DISK_DELTA_REL / delta_rel) ** 2

@@ -1,0 +1,110 @@
+"""Gromov's δ: how far a set of points is from being a tree."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from ..errors import AdaptError
+
+Points = Tensor | ArrayLike
+
+_CELLS_AT_ONCE = 2**16
+
+
+@dataclass(frozen=True)
+class Hyperbolicity:
+    """Means over the draws. A tree has 0.
+
+    Attributes:
+        delta: δ, in the points' own units.
+        delta_rel: 2δ over the diameter, from 0 to 1.
+        delta_rel_std: The standard deviation of `delta_rel` between draws.
+    """
+
+    delta: float
+    delta_rel: float
+    delta_rel_std: float
+
+
+def delta_hyperbolicity(points: Points, sample_size: int = 200, draws: int = 10, seed: int = 0) -> Hyperbolicity:
+    """Measure δ on the Euclidean distances between rows of `points`.
+
+    Each draw takes up to `sample_size` rows and a base point at random, and finds their exact δ.
+    """
+    _check_sampling(sample_size, draws)
+    matrix = as_matrix(points)
+    generator = torch.Generator().manual_seed(seed)
+    deltas, relative = [], []
+    for _ in range(draws):
+        sample = matrix[torch.randperm(len(matrix), generator=generator)[:sample_size]].double()
+        sample = sample - sample[0]
+        distances = torch.cdist(sample, sample).fill_diagonal_(0)
+        delta, diameter = delta_from_distances(distances), float(distances.max())
+        deltas.append(delta)
+        relative.append(2 * delta / diameter if diameter else 0.0)
+    return Hyperbolicity(float(np.mean(deltas)), float(np.mean(relative)), float(np.std(relative)))
+
+
+def noise_reference(points: Points, sample_size: int = 200, draws: int = 10, seed: int = 0) -> Hyperbolicity:
+    """The same measure on Gaussian noise with the covariance of `points`.
+
+    Noise in many dimensions has a low δ too, so only a value clearly below this one suggests a hierarchy.
+    """
+    _check_sampling(sample_size, draws)
+    matrix = as_matrix(points).double()
+    root = torch.linalg.qr(matrix - matrix.mean(0), mode="r").R / max(len(matrix) - 1, 1) ** 0.5
+    shape = (min(len(matrix), sample_size * draws), len(root))
+    noise = torch.randn(shape, generator=torch.Generator().manual_seed(seed), dtype=torch.float64)
+    return delta_hyperbolicity(noise @ root, sample_size, draws, seed)
+
+
+def delta_from_distances(distances: Tensor) -> float:
+    """The exact δ of a distance matrix, with its first point as the base.
+
+    With G the Gromov products, a pair (i, j) gives max_k min(G_ik, G_jk) - G_ij, which cannot exceed the smaller of
+    the two rows' maxima less G_ij. Pairs are visited in falling order of that bound, until it cannot win.
+    """
+    products = (distances[0, :, None] + distances[0]).sub_(distances).div_(2)
+    # k = i never gives more than 0, but the diagonal is each row's maximum and would make every bound useless.
+    products.fill_diagonal_(0)
+    highest, best_k = products.max(1)
+    # Trying each row's own best k first gives a value that rules out most pairs before they are sorted.
+    delta = float(products[best_k].clamp_max_(highest[:, None]).sub_(products).fill_diagonal_(0).max())
+    bounds = torch.minimum(highest[:, None], highest).sub_(products).triu_(1).flatten()
+    pairs = (bounds > delta).nonzero().squeeze(1)
+    pairs = pairs[bounds[pairs].argsort(descending=True)]
+    size = len(products)
+    for chunk in pairs.split(max(_CELLS_AT_ONCE // size, 1)):
+        if not len(chunk) or bounds[chunk[0]] <= delta:
+            break
+        i, j = chunk // size, chunk % size
+        through = torch.minimum(products.index_select(0, i), products.index_select(0, j)).amax(1)
+        delta = max(delta, float((through - products[i, j]).max()))
+    return delta
+
+
+def as_matrix(points: Points) -> Tensor:
+    """The points as a checked matrix on the CPU."""
+    if isinstance(points, Tensor):
+        matrix = points.detach().cpu()
+    else:
+        try:
+            matrix = torch.from_numpy(np.array(points, dtype=np.float64))
+        except (TypeError, ValueError) as error:
+            raise AdaptError("The points must be rows of numbers, all of one length. Embed texts first.") from error
+    if matrix.dim() != 2 or not matrix.numel():
+        raise AdaptError(f"The points have shape {tuple(matrix.shape)}. Give a matrix with one row for each point.")
+    broken = (~matrix.isfinite().all(1)).nonzero()
+    if len(broken):
+        raise AdaptError(f"Row {int(broken[0])} of the points holds NaN or infinity. Give finite numbers only.")
+    return matrix
+
+
+def _check_sampling(sample_size: int, draws: int) -> None:
+    if sample_size < 4:
+        raise AdaptError(f"sample_size is {sample_size}, but δ compares four points. Use 4 or more.")
+    if draws < 1:
+        raise AdaptError(f"draws is {draws}. Use 1 or more.")

@@ -1,1 +1,49 @@
-"""Few-shot fine-tuning for Hugging Face models."""
+"""Few-shot fine-tuning for Hugging Face models. Importing the package registers its models with the Auto classes."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .errors import AdaptError
+from .models import AdaptVIBConfig, BertForAdaptVIB
+from .version import __version__
+
+if TYPE_CHECKING:
+    from .fitting import Run, fit
+    from .geometry.curvature import estimate_curvature
+    from .geometry.hyperbolicity import delta_hyperbolicity, noise_reference
+    from .predictor import load
+    from .training.arguments import AdaptArguments
+    from .training.trainer import AdaptTrainer
+
+# Imported on first use: Trainer, datasets and geoopt would double the start-up time of a script that only predicts.
+_LAZY = {
+    "AdaptArguments": "training.arguments",
+    "AdaptTrainer": "training.trainer",
+    "Run": "fitting",
+    "delta_hyperbolicity": "geometry.hyperbolicity",
+    "estimate_curvature": "geometry.curvature",
+    "fit": "fitting",
+    "load": "predictor",
+    "noise_reference": "geometry.hyperbolicity",
+}
+
+__all__ = [
+    "AdaptArguments",
+    "AdaptError",
+    "AdaptTrainer",
+    "AdaptVIBConfig",
+    "BertForAdaptVIB",
+    "Run",
+    "__version__",
+    "delta_hyperbolicity",
+    "estimate_curvature",
+    "fit",
+    "load",
+    "noise_reference",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_LAZY[name]}", __name__), name)

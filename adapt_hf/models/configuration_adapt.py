@@ -1,0 +1,69 @@
+"""Configs: an encoder's own config, wrapped together with the head's settings."""
+
+from typing import Any
+
+from transformers import AutoConfig, PreTrainedConfig
+
+FORMAT_VERSION = 1
+
+
+class AdaptVIBConfig(PreTrainedConfig):
+    """The config of `BertForAdaptVIB`. Loading a plain encoder's config through it wraps that config.
+
+    Each task has its own `model_type`: under the encoder's, the Auto classes would load a stock model with a random head.
+
+    Args:
+        encoder_config: The encoder's config.
+        head_type: `prototype` (distances to class prototypes), `printed` (ADAPT eq. 14) or `linear` (no bottleneck).
+        pooling: `mean` over the unpadded tokens, or the first token (`cls`).
+        bottleneck_size: The code's width; by default, the features'.
+        classifier_hidden_size: The tanh units in the printed head's classifier, which is linear without them.
+        curvature: The starting c of a ball of curvature -c. 0 is Euclidean; `None` lets our trainers estimate it.
+        train_curvature: Whether c is trained.
+        beta: The weight of the KL term in the first epoch.
+        samples: Codes drawn for each row in training. With 0 the mean code is used, as in prediction.
+    """
+
+    model_type = "adapt_vib"
+    sub_configs = {"encoder_config": AutoConfig}
+    keys_to_ignore_at_inference = ["kl", "at_edge"]
+    default_encoder_type = "bert"
+
+    encoder_config: Any = None
+    head_type: str = "prototype"
+    pooling: str = "mean"
+    bottleneck_size: int | None = None
+    classifier_hidden_size: int | None = None
+    curvature: float | None = None
+    train_curvature: bool = True
+    beta: float = 1e-5
+    samples: int = 5
+    format_version: int = FORMAT_VERSION
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if self.format_version > FORMAT_VERSION:
+            raise ValueError(
+                f"This model has format version {self.format_version}, and this adapt-hf reads up to "
+                f"{FORMAT_VERSION}. Upgrade adapt-hf."
+            )
+        if not isinstance(self.encoder_config, PreTrainedConfig):
+            self.encoder_config = AutoConfig.for_model(
+                **self.encoder_config or {"model_type": self.default_encoder_type}
+            )
+        super().__post_init__(**kwargs)
+
+    @classmethod
+    def get_config_dict(cls, *args: Any, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        stored, kwargs = super().get_config_dict(*args, **kwargs)
+        if stored and stored.get("model_type") != cls.model_type:
+            stored = {"model_type": cls.model_type, "encoder_config": stored.get("encoder_config", stored)}
+        return stored, kwargs
+
+    def get_text_config(self, *args: Any, **kwargs: Any) -> PreTrainedConfig:
+        return self.encoder_config
+
+
+class AdaptVIBTokenConfig(AdaptVIBConfig):
+    """The config of `BertForAdaptVIBTokenClassification`."""
+
+    model_type = "adapt_vib_token"

@@ -1,0 +1,51 @@
+"""Texts and sentence pairs, on any BERT-like encoder."""
+
+from typing import Any
+
+from torch import Tensor
+from transformers.utils import ModelOutput
+
+from .configuration_adapt import AdaptVIBConfig
+from .modeling_base import AdaptVIBOutput, EncoderModel, HeadedModel
+
+
+class AdaptVIBModel(EncoderModel):
+    """What `AutoModel` loads from a `BertForAdaptVIB` checkpoint: the fine-tuned encoder."""
+
+    config_class = AdaptVIBConfig
+
+
+class BertForAdaptVIB(HeadedModel):
+    """Classifies a text or a pair, or scores it with `num_labels=1`."""
+
+    config_class = AdaptVIBConfig
+
+    def features(self, **inputs: Any) -> tuple[Tensor, ModelOutput]:
+        encoded = self.base_model(**inputs, return_dict=True)
+        states, mask = encoded.last_hidden_state.float(), inputs.get("attention_mask")
+        weights = states.new_ones(states.shape[:2]) if mask is None else mask.float()
+        if self.config.pooling == "cls":
+            weights = weights * (weights.cumsum(1) == 1)
+        elif self.config.pooling != "mean":
+            raise ValueError(f"pooling is {self.config.pooling!r}; choose mean or cls.")
+        return (states * weights[..., None]).sum(1) / weights.sum(1, keepdim=True).clamp(min=1), encoded
+
+    def forward(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        position_ids: Tensor | None = None,
+        inputs_embeds: Tensor | None = None,
+        labels: Tensor | None = None,
+        **kwargs: Any,
+    ) -> AdaptVIBOutput | tuple[Any, ...]:
+        return self.run(
+            labels,
+            input_ids=input_ids,
+            attention_mask=attention_mask,
+            token_type_ids=token_type_ids,
+            position_ids=position_ids,
+            inputs_embeds=inputs_embeds,
+            **kwargs,
+        )

@@ -1,0 +1,139 @@
+"""The interface behind which each task keeps all that is particular to it."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from datasets import Dataset
+from transformers import EvalPrediction, PreTrainedConfig, PreTrainedModel
+
+from ..data.examples import Examples
+from ..data.labels import match_labels
+from ..data.table import DataOptions, Table
+from ..errors import AdaptError
+from ..models.losses import SINGLE_LABEL
+from ..models.modeling_base import HeadedModel
+
+Prediction = dict[str, Any]
+BATCH_SIZE = 16
+
+
+@dataclass
+class Recipe:
+    """A task's defaults for one run. The user's options override them.
+
+    Attributes:
+        training: Fields of the trainer's arguments.
+        config: Fields of our model's config.
+        freeze: What `Task.freeze` keeps fixed.
+    """
+
+    training: dict[str, Any]
+    config: dict[str, Any] = field(default_factory=dict)
+    freeze: str = "none"
+
+
+class Task(ABC):
+    """Stateless. A processor is the task's tokenizer or feature extractor."""
+
+    #: The name that a saved model records, and the values of `--task` that select the task.
+    name: str
+    choices: tuple[str, ...]
+    model_class: type[HeadedModel]
+    stock_class: Any
+    problem_type: str = SINGLE_LABEL
+    #: The method behind `auto`.
+    auto: str = "adapt-vib"
+
+    @abstractmethod
+    def recognises(self, table: Table, options: DataOptions) -> bool:
+        """Whether labelled rows are this task's, when the user has not said."""
+
+    @abstractmethod
+    def made(self, config: PreTrainedConfig) -> bool:
+        """Whether a model with this config, ours or stock, does this task."""
+
+    @abstractmethod
+    def read(self, table: Table, options: DataOptions, labelled: bool = True) -> Examples:
+        """Checked rows. Unlabelled ones are for prediction: all are kept, in order."""
+
+    def kind(self, examples: Examples) -> str:
+        """The task as `inspect` reports it."""
+        return self.name
+
+    def classes_of(self, row: dict[str, Any]) -> list[str]:
+        """A row's classes, once for each time they occur in it. Counts, shots and held-out shares follow these."""
+        return [row["label"]]
+
+    def outputs(self, examples: Examples) -> list[str]:
+        """The names of the outputs that a model needs for these training rows; refuses rows that cannot train one."""
+        if len(examples.labels) < 2:
+            raise AdaptError(
+                f"{examples.source} has only one class ({', '.join(examples.labels)}), and training needs two or more. "
+                "Add rows of another class, or name the right column with --label-column."
+            )
+        return examples.labels
+
+    def conform(self, examples: Examples, outputs: list[str]) -> Examples:
+        """Labelled rows in the terms of a model with these outputs; refuses labels that it does not know."""
+        return match_labels(examples, outputs)
+
+    @abstractmethod
+    def default_model(self, examples: Examples) -> str:
+        """The encoder to use when the user names none."""
+
+    @abstractmethod
+    def load_processor(self, model: str, config: PreTrainedConfig, max_length: int | None = None) -> Any:
+        """The processor of `model`, whose encoder has `config`. A length limit is saved with it."""
+
+    def warnings(self, examples: Examples, processor: Any, model: str) -> list[str]:
+        """What the user should know about this encoder on these rows."""
+        return []
+
+    def recipe(self, examples: Examples, encoder: PreTrainedConfig, head: str, auto: bool) -> Recipe:
+        """Defaults for a `head` (`stock` or a `head_type`); `auto` is free to differ from the method that it names."""
+        epoch = math.ceil(len(examples) / BATCH_SIZE)
+        return Recipe(
+            {
+                # A probe starts at its fit, so one pass is enough.
+                "max_steps": epoch if head == "linear" else max(60, 4 * epoch),
+                "per_device_train_batch_size": BATCH_SIZE,
+                "per_device_eval_batch_size": 2 * BATCH_SIZE,
+                "learning_rate": 1e-4 * min(1, 384 / encoder.hidden_size),
+                "head_learning_rate": 1e-3,
+                "warmup_steps": 0.1,
+            }
+        )
+
+    def freeze(self, model: PreTrainedModel, part: str) -> None:
+        if part == "encoder":
+            model.base_model.requires_grad_(False)
+        elif part == "embeddings":
+            model.get_input_embeddings().requires_grad_(False)
+        elif part != "none":
+            raise AdaptError(f"freeze is {part!r}; choose none, embeddings or encoder.")
+
+    @abstractmethod
+    def encode(self, examples: Examples, processor: Any, config: PreTrainedConfig) -> Dataset:
+        """The model's inputs, with `labels` if the rows are labelled."""
+
+    def encode_training(self, examples: Examples, processor: Any, model: PreTrainedModel) -> Dataset:
+        """The same for the training rows, once the model is built and frozen."""
+        return self.encode(examples, processor, model.config)
+
+    @abstractmethod
+    def collator(self, processor: Any) -> Callable[[list[Any]], Any]: ...
+
+    @abstractmethod
+    def predict(self, model: PreTrainedModel, processor: Any, examples: Examples) -> list[Prediction]:
+        """One prediction a row, in order, as `adapt-hf predict` prints it (without `input`)."""
+
+    @abstractmethod
+    def evaluate(self, model: PreTrainedModel, processor: Any, examples: Examples) -> dict[str, Any]:
+        """The scores that `adapt-hf evaluate --json` prints (without `rows`)."""
+
+    @abstractmethod
+    def compute_metrics(self, prediction: EvalPrediction, config: PreTrainedConfig) -> dict[str, Any]:
+        """Scores from a trainer's logits and labels, for evaluation during training."""

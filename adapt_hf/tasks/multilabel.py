@@ -1,0 +1,35 @@
+"""Any number of labels for each text or pair."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+from transformers import PreTrainedConfig
+
+from ..data.examples import Examples
+from ..models.losses import MULTI_LABEL
+from .base import Prediction
+from .metrics import MultiLabel
+from .rowwise import names_of
+from .text import TextTask
+
+
+class MultiLabelTask(TextTask):
+    name = "multilabel"
+    choices = ("multilabel",)
+    problem_type = MULTI_LABEL
+    label_form = "multi"
+
+    def classes_of(self, row: dict[str, Any]) -> list[str]:
+        return row["label"]
+
+    def targets(self, examples: Examples, config: PreTrainedConfig) -> list[Any]:
+        names = names_of(config)
+        return [[float(name in labels) for name in names] for labels in examples.column("label")]
+
+    def describe(self, logits: np.ndarray, names: list[str]) -> Prediction:
+        scores = dict(zip(names, expit(logits).tolist(), strict=True))
+        return {"labels": [name for name in names if scores[name] > 0.5], "scores": scores}
+
+    def score(self, logits: np.ndarray, targets: Any, names: list[str]) -> dict[str, Any]:
+        return MultiLabel().compute(predictions=expit(logits), references=targets, names=names)

@@ -1,0 +1,40 @@
+"""One number for each text or pair."""
+
+from typing import Any
+
+import numpy as np
+from transformers import PreTrainedConfig
+
+from ..data.examples import Examples
+from ..errors import AdaptError
+from ..models.losses import REGRESSION
+from .base import Prediction
+from .metrics import Regression
+from .text import TextTask
+
+
+class RegressionTask(TextTask):
+    name = "regression"
+    choices = ("regression",)
+    problem_type = REGRESSION
+    label_form = "regression"
+
+    def classes_of(self, row: dict[str, Any]) -> list[str]:
+        return []
+
+    def outputs(self, examples: Examples) -> list[str]:
+        if len(set(examples.column("label"))) < 2:
+            raise AdaptError(f"Every row of {examples.source} has the same value, so there is nothing to learn.")
+        return ["value"]
+
+    def conform(self, examples: Examples, outputs: list[str]) -> Examples:
+        return examples
+
+    def targets(self, examples: Examples, config: PreTrainedConfig) -> list[Any]:
+        return examples.column("label")
+
+    def describe(self, logits: np.ndarray, names: list[str]) -> Prediction:
+        return {"value": logits.item()}
+
+    def score(self, logits: np.ndarray, targets: Any, names: list[str]) -> dict[str, Any]:
+        return Regression().compute(predictions=logits.ravel(), references=targets)

@@ -1,0 +1,57 @@
+"""What the tasks with one answer a row share: logits in, predictions and scores out."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.special import softmax
+from transformers import EvalPrediction, PreTrainedConfig, PreTrainedModel
+
+from ..data.examples import Examples
+from ..training.features import like_length_batches
+from .base import Prediction, Task
+from .metrics import Classification
+
+
+def names_of(config: PreTrainedConfig) -> list[str]:
+    return [config.id2label[index] for index in range(config.num_labels)]
+
+
+class RowTask(Task):
+    """One class a row, unless a subclass overrides `targets`, `describe` and `score`."""
+
+    prediction_batch_size = 32
+
+    def targets(self, examples: Examples, config: PreTrainedConfig) -> list[Any]:
+        """The rows' labels as the model's loss takes them."""
+        index = {name: position for position, name in enumerate(names_of(config))}
+        return [index[label] for label in examples.column("label")]
+
+    def describe(self, logits: np.ndarray, names: list[str]) -> Prediction:
+        scores = dict(zip(names, softmax(logits).tolist(), strict=True))
+        label = names[logits.argmax()]
+        return {"label": label, "score": scores[label], "scores": scores}
+
+    def score(self, logits: np.ndarray, targets: Any, names: list[str]) -> dict[str, Any]:
+        return Classification().compute(predictions=softmax(logits, axis=1), references=targets, names=names)
+
+    @torch.no_grad()
+    def logits(self, model: PreTrainedModel, processor: Any, examples: Examples) -> np.ndarray:
+        dataset = self.encode(examples, processor, model.config)
+        rows = dataset.select_columns([name for name in dataset.column_names if name != "labels"]).to_list()
+        logits = np.empty((len(rows), model.config.num_labels))
+        batches = like_length_batches(model, rows, self.collator(processor), self.prediction_batch_size, "Predicting")
+        for indices, batch in batches:
+            logits[indices] = model(**batch).logits.float().cpu().numpy()
+        return logits
+
+    def predict(self, model: PreTrainedModel, processor: Any, examples: Examples) -> list[Prediction]:
+        names = names_of(model.config)
+        return [self.describe(row, names) for row in self.logits(model, processor, examples)]
+
+    def evaluate(self, model: PreTrainedModel, processor: Any, examples: Examples) -> dict[str, Any]:
+        targets = self.targets(examples, model.config)
+        return self.score(self.logits(model, processor, examples), targets, names_of(model.config))
+
+    def compute_metrics(self, prediction: EvalPrediction, config: PreTrainedConfig) -> dict[str, Any]:
+        return self.score(prediction.predictions, prediction.label_ids, names_of(config))

@@ -1,0 +1,79 @@
+"""One class for each text or sentence pair."""
+
+from collections.abc import Callable
+from typing import Any
+
+from datasets import Dataset
+from transformers import AutoModelForSequenceClassification, DataCollatorWithPadding, PreTrainedConfig
+
+from ..console import notice
+from ..data.audit import looks_english, unreadable_text
+from ..data.examples import Examples
+from ..data.table import DataOptions, Table
+from ..data.texts import read_texts, text_problem
+from ..errors import listed
+from ..models import BertForAdaptVIB
+from ..models.losses import problem_of
+from .base import Recipe
+from .rowwise import RowTask
+from .tokenizing import load_tokenizer
+
+ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+PRINTED_BOTTLENECK = 384
+
+
+class TextTask(RowTask):
+    name = "text"
+    choices: tuple[str, ...] = ("text", "pair")
+    model_class = BertForAdaptVIB
+    stock_class = AutoModelForSequenceClassification
+    #: The form of the labels, as `data.texts` names it.
+    label_form = "single"
+
+    def recognises(self, table: Table, options: DataOptions) -> bool:
+        return text_problem(table, options) == self.label_form
+
+    def made(self, config: PreTrainedConfig) -> bool:
+        stock = any(name.endswith("ForSequenceClassification") for name in config.architectures or [])
+        ours = config.model_type == self.model_class.config_class.model_type
+        return (ours or stock) and problem_of(config) == self.problem_type
+
+    def read(self, table: Table, options: DataOptions, labelled: bool = True) -> Examples:
+        return read_texts(table, options, self.label_form if labelled else None)
+
+    def kind(self, examples: Examples) -> str:
+        return "pair" if "text_pair" in examples.columns else "text"
+
+    def default_model(self, examples: Examples) -> str:
+        return ENGLISH_ENCODER if looks_english(examples.column("text")) else MULTILINGUAL_ENCODER
+
+    def load_processor(self, model: str, config: PreTrainedConfig, max_length: int | None = None) -> Any:
+        return load_tokenizer(model, config, max_length)
+
+    def warnings(self, examples: Examples, processor: Any, model: str) -> list[str]:
+        return [warning] if (warning := unreadable_text(examples.column("text"), processor)) else []
+
+    def recipe(self, examples: Examples, encoder: PreTrainedConfig, head: str, auto: bool) -> Recipe:
+        recipe = super().recipe(examples, encoder, head, auto)
+        if head == "printed":
+            recipe.config = {"pooling": "cls", "bottleneck_size": PRINTED_BOTTLENECK}
+        elif head == "prototype":
+            # A few hundred rows touch few words, yet Adam would update the whole table in every step.
+            recipe.freeze = "embeddings"
+        return recipe
+
+    def encode(self, examples: Examples, processor: Any, config: PreTrainedConfig) -> Dataset:
+        texts = [examples.column(field) for field in ("text", "text_pair") if field in examples.columns]
+        encoded = processor(*texts, truncation=True)
+        cut = [place for place, row in zip(examples.places, encoded.encodings, strict=True) if row.overflowing]
+        if cut:
+            notice(
+                f"{examples.source}: {len(cut)} of {len(examples)} rows were cut to the limit of "
+                f"{processor.model_max_length} tokens ({listed(cut, 3)}). --max-length sets the limit in training."
+            )
+        labels = {"labels": self.targets(examples, config)} if "label" in examples.rows[0] else {}
+        return Dataset.from_dict({**encoded, **labels})
+
+    def collator(self, processor: Any) -> Callable[[list[Any]], Any]:
+        return DataCollatorWithPadding(processor)

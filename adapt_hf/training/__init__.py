@@ -1,0 +1,1 @@
+"""Arguments, trainers, collators and callbacks."""

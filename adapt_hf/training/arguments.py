@@ -1,0 +1,56 @@
+"""The options of `AdaptTrainer`."""
+
+import copy
+from dataclasses import MISSING, dataclass, field, fields
+from typing import Self
+
+from transformers import TrainingArguments
+
+from ..errors import AdaptError
+
+
+@dataclass
+class AdaptArguments(TrainingArguments):
+    """`TrainingArguments`, where `learning_rate` is the encoder's, with the settings for a head."""
+
+    head_learning_rate: float | None = field(
+        default=None,
+        metadata={"help": "The head's learning rate: by default 1e-3 for our heads, learning_rate for a stock one."},
+    )
+    curvature_learning_rate: float | None = field(
+        default=None, metadata={"help": "The learning rate of a trained curvature's logarithm (default 1e-2)."}
+    )
+    beta: float | None = field(
+        default=None, metadata={"help": "The KL term's weight in the first epoch; by default the model's (1e-5)."}
+    )
+    beta_annealing: bool = field(
+        default=True, metadata={"help": "Weigh the KL term by min(1, epoch x beta), with epochs counted from 1."}
+    )
+    class_weights: str | None = field(
+        default=None,
+        metadata={"help": "'balanced' gives every class the same total weight.", "choices": ["balanced"]},
+    )
+
+    def __post_init__(self) -> None:
+        for name in ("head_learning_rate", "curvature_learning_rate", "beta"):
+            value = getattr(self, name)
+            if value is not None and not value >= 0:
+                raise AdaptError(f"{name} is {value}; give a number that is 0 or more.")
+        if self.class_weights not in (None, "balanced"):
+            raise AdaptError(f"class_weights is {self.class_weights!r}; give 'balanced' or leave it out.")
+        super().__post_init__()
+
+    @classmethod
+    def extending(cls, args: TrainingArguments | None) -> Self:
+        """`args` with this class's defaults for the options that it lacks, so that a script can swap only its trainer."""
+        if args is None:
+            return cls(output_dir="tmp_trainer")
+        if isinstance(args, cls):
+            return args
+        # Not built anew: running __post_init__ a second time would reset accelerate's state.
+        extended = copy.copy(args)
+        extended.__class__ = cls
+        for option in fields(cls):
+            if option.default_factory is not MISSING and not hasattr(extended, option.name):
+                setattr(extended, option.name, option.default_factory())
+        return extended

@@ -1,0 +1,72 @@
+"""The encoder's view of a set of rows, without dropout or gradients."""
+
+import random
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
+from itertools import islice
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..console import track
+from ..models.losses import is_target
+
+Row = Mapping[str, Any]
+Collate = Callable[[list[Row]], Mapping[str, Any]]
+
+
+def some_rows(dataset: Any, limit: int) -> list[Row]:
+    """All rows, or a fixed sample of a large dataset, or the start of a stream."""
+    if isinstance(dataset, torch.utils.data.IterableDataset) or not isinstance(dataset, Sized):
+        return list(islice(dataset, limit))
+    indices = sorted(random.Random(0).sample(range(len(dataset)), min(limit, len(dataset))))
+    return [dataset[index] for index in indices]  # type: ignore[index]
+
+
+def like_length_batches(
+    model: nn.Module, rows: Sequence[Row], collate: Collate, batch_size: int, description: str
+) -> Iterator[tuple[list[int], dict[str, Any]]]:
+    """Row indices and their batch on the model's device, with rows of like length together to save padding.
+
+    The model is in evaluation mode while the batches are consumed.
+    """
+    lengths = [max((len(cell) for cell in row.values() if isinstance(cell, Sized)), default=0) for row in rows]
+    order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
+    device, was_training = next(model.parameters()).device, model.training
+    model.eval()
+    try:
+        for start in track(range(0, len(order), batch_size), description):
+            indices = order[start : start + batch_size]
+            batch = collate([rows[index] for index in indices])
+            yield indices, {name: cell.to(device) if torch.is_tensor(cell) else cell for name, cell in batch.items()}
+    finally:
+        model.train(was_training)
+
+
+@torch.no_grad()
+def row_features(model: Any, rows: Sequence[Row], collate: Collate, batch_size: int) -> Tensor:
+    """One vector a row, in order and on the CPU, from one of our models or a stock one."""
+    order, vectors = [], []
+    for indices, batch in like_length_batches(model, rows, collate, batch_size, "Embedding"):
+        batch.pop("labels", None)
+        features = model.embed(**batch) if hasattr(model, "embed") else model.base_model(**batch)[0]
+        if features.ndim == 3:
+            mask = batch.get("attention_mask")
+            if mask is None or mask.shape != features.shape[:2]:
+                mask = features.new_ones(features.shape[:2])
+            features = (features * mask[..., None]).sum(1) / mask.sum(1, keepdim=True).clamp(min=1)
+        order += indices
+        vectors.append(features.float().cpu())
+    return torch.cat(vectors)[torch.tensor(order).argsort()]
+
+
+@torch.no_grad()
+def labelled_features(model: Any, rows: Sequence[Row], collate: Collate, batch_size: int) -> tuple[Tensor, Tensor]:
+    """What our model's head scores, and its target, for every labelled row (or token)."""
+    features, targets = [], []
+    for _, batch in like_length_batches(model, rows, collate, batch_size, "Starting the head"):
+        labels = batch.pop("labels")
+        kept = is_target(labels, model.head.problem)
+        features.append(model.embed(**batch)[kept].float())
+        targets.append(labels[kept])
+    return torch.cat(features), torch.cat(targets)

@@ -1,0 +1,202 @@
+"""`AdaptTrainer`: the stock loop, with a head that starts from the data and a loss in named parts."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from accelerate.utils import broadcast
+from torch import Tensor, nn
+from transformers import Trainer, TrainerCallback, TrainingArguments
+
+from ..errors import AdaptError
+from ..geometry.curvature import estimate_curvature
+from ..models.head import Head
+from ..models.losses import is_target, problem_of, summed_loss, summed_over_targets
+from .arguments import AdaptArguments
+from .class_weights import balanced_weights
+from .features import Row, labelled_features, row_features, some_rows
+
+HEAD_LEARNING_RATE = 1e-3
+CURVATURE_LEARNING_RATE = 1e-2
+# A head starts as well from this many rows as from all, and class shares are as well known from this many.
+START_ROWS = 5_000
+COUNTED_ROWS = 100_000
+
+
+class _Prepare(TrainerCallback):
+    """Runs after `model_init` and after a checkpoint is loaded, which an override of `train` could not."""
+
+    def __init__(self, trainer: "AdaptTrainer") -> None:
+        self.trainer = trainer
+
+    def on_train_begin(self, *args: Any, **kwargs: Any) -> None:
+        self.trainer.prepare_training()
+
+
+class AdaptTrainer(Trainer):
+    """A `Trainer` for our heads, which also trains stock classifiers and takes plain `TrainingArguments`.
+
+    It starts a new head from the training rows, gives encoder, head and curvature their own learning rates, anneals
+    the KL term, and logs `task_loss`, `kl`, `beta`, `curvature` and `edge_share`.
+    """
+
+    arguments_class = AdaptArguments
+    # `objective` divides by the targets of the whole accumulated batch, so Trainer must not divide again.
+    loss_is_scaled_for_ga = True
+
+    def __init__(self, model: Any = None, args: TrainingArguments | None = None, *more: Any, **kwargs: Any) -> None:
+        super().__init__(model, self.arguments_class.extending(args), *more, **kwargs)
+        self.model_accepts_loss_kwargs = True  # says the same to transformers before `loss_is_scaled_for_ga`
+        self.class_weights: Tensor | None = None
+        self.recorded: dict[str, list[Tensor]] = defaultdict(list)
+        self.callback_handler.callbacks.insert(0, _Prepare(self))
+        self.check_options()
+
+    @property
+    def head(self) -> Head | None:
+        """Our head, or `None` for a stock model."""
+        head = getattr(self.model, "head", None)
+        # Not isinstance: a model loaded as remote code has its own copy of the class.
+        return head if hasattr(head, "start_from") else None
+
+    @property
+    def problem(self) -> str:
+        return problem_of(self.model.config)
+
+    @property
+    def beta(self) -> float:
+        beta = self.model.config.beta if self.args.beta is None else self.args.beta
+        return min(1.0, beta * (int(self.state.epoch or 0) + 1)) if self.args.beta_annealing else beta
+
+    def check_options(self) -> None:
+        """Refuse options that this model would ignore."""
+        if not hasattr(self.head, "prior_mean") and (self.args.beta is not None or not self.args.beta_annealing):
+            raise AdaptError("beta and beta_annealing weigh a bottleneck's KL term, and this model has no bottleneck.")
+        trained = isinstance(getattr(self.head, "log_curvature", None), nn.Parameter)
+        if self.args.curvature_learning_rate is not None and not trained:
+            raise AdaptError("curvature_learning_rate needs a trained curvature, as in the method adapt-vib.")
+
+    def prepare_training(self) -> None:
+        """Set what comes from the training data, just before the first step."""
+        self.recorded.clear()
+        if self.args.class_weights:
+            rows = some_rows(self.train_dataset, COUNTED_ROWS)
+            labels = [self.collate(rows[start : start + 64])["labels"] for start in range(0, len(rows), 64)]
+            weights = balanced_weights(labels, self.problem, self.model.config.num_labels)
+            self.class_weights = weights.to(self.args.device)
+        if self.head is not None and not self.head.started.all():
+            rows = some_rows(self.train_dataset, START_ROWS)
+            features, targets = labelled_features(self.model, rows, self.collate, self.args.per_device_eval_batch_size)
+            self.head.start_from(features, targets, estimate_curvature)
+            floats = [tensor for tensor in self.head.state_dict().values() if tensor.is_floating_point()]
+            broadcast(floats)  # in place: ranks may differ by rounding, and DDP only keeps equal weights equal
+
+    def collate(self, rows: list[Row]) -> Any:
+        """A batch as the training loop would make it."""
+        return self._get_collator_with_removed_columns(self.data_collator)(rows)
+
+    def embed(self, dataset: Sequence[Row]) -> Tensor:
+        """One vector a row from the encoder as it is now."""
+        return row_features(self.model, dataset, self.collate, self.args.per_device_eval_batch_size)
+
+    def get_decay_parameter_names(self, model: nn.Module) -> list[str]:
+        """Not what our heads start from the data: decay would pull it to the origin. Their plain layers do decay."""
+        own = {id(parameter) for parameter in self.head.parameters(recurse=False)} if self.head is not None else set()
+        kept = {name for name, parameter in model.named_parameters() if id(parameter) in own}
+        return [name for name in super().get_decay_parameter_names(model) if name not in kept]
+
+    def learning_rates(self) -> dict[nn.Parameter, float]:
+        """The parameters that have a rate of their own."""
+        rate = self.args.head_learning_rate
+        if self.head is None:
+            encoder = set(self.model.base_model.parameters()) if rate is not None else set(self.model.parameters())
+            return {parameter: rate for parameter in self.model.parameters() if parameter not in encoder}
+        rates = dict.fromkeys(self.head.parameters(), HEAD_LEARNING_RATE if rate is None else rate)
+        if isinstance(self.head.log_curvature, nn.Parameter):
+            rate = self.args.curvature_learning_rate
+            rates[self.head.log_curvature] = CURVATURE_LEARNING_RATE if rate is None else rate
+        return rates
+
+    def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
+        if self.optimizer is not None:  # type: ignore[has-type]
+            return super().create_optimizer(*args, **kwargs)
+        optimizer, rates = super().create_optimizer(*args, **kwargs), self.learning_rates()
+        for group in list(optimizer.param_groups):
+            by_rate = defaultdict(list)
+            for parameter in group["params"]:
+                by_rate[rates.get(parameter)].append(parameter)
+            group["params"] = by_rate.pop(None, [])
+            for rate, parameters in by_rate.items():
+                optimizer.add_param_group({**group, "params": parameters, "lr": rate})
+        return optimizer
+
+    def get_batch_samples(self, epoch_iterator: Iterator[Any], num_batches: int, device: torch.device) -> Any:
+        """The stock count is of label entries; ours is of targets, for each process on average."""
+        batches, _ = super().get_batch_samples(epoch_iterator, num_batches, device)
+        if batches and "labels" not in batches[0]:
+            raise AdaptError("The training batches have no labels. Give the dataset a `label` or `labels` column.")
+        count = sum(int(is_target(batch["labels"], self.problem).sum()) for batch in batches)
+        return batches, self.accelerator.reduce(torch.tensor(float(count), device=device), "mean")
+
+    def compute_loss(
+        self,
+        model: nn.Module,
+        inputs: dict[str, Any],
+        return_outputs: bool = False,
+        num_items_in_batch: Tensor | None = None,
+    ) -> Any:
+        outputs = model(**{name: value for name, value in inputs.items() if name != "labels"})
+        loss = self.objective(outputs, inputs["labels"], num_items_in_batch)
+        return (loss, outputs) if return_outputs else loss
+
+    def objective(
+        self, outputs: Any, targets: Tensor, num_items_in_batch: Tensor | None, name: str = "task_loss"
+    ) -> Tensor:
+        """This batch's share of the accumulated batch's loss, for hard or mixed targets; logged under `name`."""
+        problem, training = self.problem, self.model.training
+        count = is_target(targets, problem).sum().clamp(min=1)
+        whole = num_items_in_batch.clamp(min=1e-6) if training and num_items_in_batch is not None else count
+        if self.compute_loss_func is not None:
+            total = self.compute_loss_func(outputs, targets, num_items_in_batch=whole) * whole
+        else:
+            weights, smoothing = self.class_weights, self.args.label_smoothing_factor
+            total = summed_loss(outputs["logits"], targets, problem, weights, smoothing)
+        if training:
+            self.record(**{name: total / count})
+        if outputs.get("kl") is not None:
+            over_targets = partial(summed_over_targets, targets=targets, problem=problem)
+            kl = over_targets(outputs["kl"])
+            self.record(kl=kl / count, beta=self.beta, edge_share=over_targets(outputs["at_edge"]) / count)
+            total = total + self.beta * kl
+        return total / whole
+
+    def record(self, **figures: Tensor | float) -> None:
+        """Average these into the next log. One that is not finite stops the run, where Trainer would hide it."""
+        for name, value in figures.items():
+            figure = torch.as_tensor(value).detach().float()
+            if not figure.isfinite():
+                raise AdaptError(
+                    f"Training stopped at step {self.state.global_step + 1}: {name} is {figure.item()}, not a finite "
+                    f"number (NaN or infinite). Lower the learning rate (now {self.args.learning_rate:g}) and train again."
+                )
+            self.recorded[name].append(figure)
+
+    def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
+        if "loss" in logs or "train_loss" in logs:
+            for name, figures in sorted(self.recorded.items()):
+                logs[name] = self.accelerator.reduce(torch.stack(figures).mean().to(self.args.device), "mean").item()
+            self.recorded.clear()
+            if self.head is not None and self.head.log_curvature is not None:
+                logs["curvature"] = self.model.curvature
+        super().log(logs, *args, **kwargs)
+
+    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
+        """Weights keep the names that they have in memory: resuming skips BERT's legacy `gamma` and `beta` silently."""
+        model = self.model
+        model.save_pretrained = partial(model.save_pretrained, save_original_format=False)
+        try:
+            super().save_model(output_dir, _internal_call)
+        finally:
+            del model.save_pretrained

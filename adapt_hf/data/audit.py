@@ -1,0 +1,167 @@
+"""Warnings about what spoils small datasets."""
+
+import random
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from adapt_hf.data.cells import counted, quoted
+from adapt_hf.data.examples import Examples
+from adapt_hf.data.identity import input_keys
+from adapt_hf.errors import listed
+
+RARE_CLASS_ROWS = 3
+_SAMPLE_TEXTS = 500
+_SAMPLE_CHARS = 500
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# Words that other languages spell the same way (a, in, is, was, of, to, me, we, will) are in neither list.
+_ENGLISH = _words(
+    """the and that this with you your have has what which who when where why how they their there it its not are
+    were would could should can does did from about my been but or she his our them than then if be at by any
+    some just please get got need want don doesn didn isn very really too out up more all one after into"""
+)
+_OTHER = _words(
+    """le les des du je vous nous mon mes est pas une et pour avec dans sur ce cette qui que ne au mais el los las
+    mi una por para con es del como pero está quiero puedo ich nicht und ist der das ein eine mein meine mit wie
+    auf zu ik het een niet mijn van ook voor zijn kan wil hoe wat il che di non sono mio della não meu minha uma
+    com eu och att det jag inte jeg ikke og ja ei się nie jest bir ve bu için yang dan saya tidak ini na ya kwa
+    wa ni ang ng hai nahi mera kya ka ki ko"""
+)
+
+
+def audit(train: Examples, evaluation: Examples | None, keys: list[list[str]]) -> list[str]:
+    """One warning for each kind of fault found, with counts and examples.
+
+    Args:
+        keys: The classes of each training row.
+    """
+    rows_of: dict[Hashable, list[int]] = defaultdict(list)
+    for index, key in enumerate(input_keys(train)):
+        rows_of[key].append(index)
+    repeated = [indices for indices in rows_of.values() if len(indices) > 1]
+    warnings = [_duplicates(train, repeated), _conflicts(train, repeated), _rare_classes(train, keys)]
+    if evaluation is not None:
+        warnings += [_leaks(train, evaluation, rows_of), _shared_groups(train, evaluation)]
+    return [warning for warning in warnings if warning]
+
+
+def _answer(row: dict[str, Any]) -> Hashable:
+    if "tags" in row:
+        return tuple(row["tags"])
+    return tuple(sorted(row["label"])) if isinstance(row.get("label"), list) else row.get("label")
+
+
+def _shown(examples: Examples, index: int) -> str:
+    """The start of a row's text, followed by a space. A clip is known by its place."""
+    row = examples.rows[index]
+    return "" if "audio" in row else quoted(" ".join(row["tokens"]) if "tokens" in row else row["text"], 40) + " "
+
+
+def _duplicates(train: Examples, repeated: list[list[int]]) -> str | None:
+    copies = []
+    for indices in repeated:
+        first: dict[Hashable, int] = {}
+        copies += [(i, at) for i in indices if (at := first.setdefault(_answer(train.rows[i]), i)) != i]
+    if not copies:
+        return None
+    shown = listed((f"{_shown(train, i)}({train.places[i]} repeats {train.places[at]})" for i, at in copies), 3)
+    return f"{train.source} has {counted(len(copies), 'duplicate row')}, which weigh more in training: {shown}."
+
+
+def _conflicts(train: Examples, repeated: list[list[int]]) -> str | None:
+    shown = []
+    for indices in repeated:
+        first = {_answer(train.rows[index]): index for index in reversed(indices)}
+        if len(first) > 1:
+            sides = (
+                train.places[i] + (f" has {quoted(train.rows[i]['label'])}" if "label" in train.rows[i] else "")
+                for i in sorted(first.values())
+            )
+            shown.append(f"{_shown(train, indices[0])}({listed(sides, 3)})")
+    if not shown:
+        return None
+    return f"{train.source} has {counted(len(shown), 'input')} with conflicting labels: {listed(shown, 3)}. Keep one."
+
+
+def _rare_classes(train: Examples, keys: list[list[str]]) -> str | None:
+    counts = Counter(dict.fromkeys(train.labels, 0))
+    counts.update(name for names in keys for name in names)
+    rare = [f"{quoted(name)} ({counts[name]})" for name in train.labels if counts[name] < RARE_CLASS_ROWS]
+    if not rare:
+        return None
+    return (
+        f"{train.source} has {counted(len(rare), 'class', 'classes')} too rare to learn well, with fewer than "
+        f"{RARE_CLASS_ROWS} examples: {listed(rare)}. Add examples, or check the spelling."
+    )
+
+
+def _leaks(train: Examples, evaluation: Examples, rows_of: dict[Hashable, list[int]]) -> str | None:
+    shown = [
+        f"{_shown(evaluation, index)}({evaluation.places[index]}; {train.places[rows_of[key][0]]} in training)"
+        for index, key in enumerate(input_keys(evaluation))
+        if key in rows_of
+    ]
+    if not shown:
+        return None
+    return (
+        f"{evaluation.source}: {len(shown):,} of {counted(len(evaluation), 'evaluation row')} also in the training "
+        f"rows, which flatters the scores: {listed(shown, 3)}."
+    )
+
+
+def _shared_groups(train: Examples, evaluation: Examples) -> str | None:
+    trained = {row.get("group") for row in train.rows} - {None}
+    shared = Counter(row["group"] for row in evaluation.rows if row.get("group") in trained)
+    if not shared:
+        return None
+    return (
+        f"{evaluation.source} shares {counted(len(shared), 'group')} with the training rows, in {shared.total():,} of "
+        f"its {len(evaluation):,} rows: {listed(map(quoted, shared))}. Scores on new groups may be lower."
+    )
+
+
+def _sample(texts: Sequence[str]) -> list[str]:
+    chosen = random.Random(0).sample(list(texts), min(len(texts), _SAMPLE_TEXTS))
+    return [text[:_SAMPLE_CHARS] for text in chosen if text.strip()]
+
+
+def unreadable_text(texts: Sequence[str], tokenizer: Any) -> str | None:
+    """A warning if the tokenizer turns much of the text into unknown tokens, or spells it out letter by letter."""
+    sample = _sample(texts)
+    if not sample:
+        return None
+    unknown, shattered = [], []
+    for text, ids in zip(sample, tokenizer(sample, add_special_tokens=False, verbose=False)["input_ids"], strict=True):
+        # In Chinese, Japanese and Korean a character is a word or a syllable, so a token each is no fault.
+        letters = sum(char.isalpha() and char < "\u2e80" for char in text)
+        visible = sum(not char.isspace() for char in text)
+        if not ids or ids.count(tokenizer.unk_token_id) > 0.3 * len(ids):
+            unknown.append(text)
+        elif letters >= max(8, visible / 2) and len(ids) > 0.75 * visible:
+            shattered.append(text)
+    bad = unknown + shattered
+    if len(bad) < 0.1 * len(sample):
+        return None
+    fault = "largely become unknown tokens" if len(unknown) >= len(shattered) else "fall apart into single characters"
+    return (
+        f"The tokenizer cannot read {len(bad):,} of {counted(len(sample), 'text')} checked: they {fault}, such as "
+        f"{quoted(max(unknown, shattered, key=len)[0], 40)}. Choose a --model that knows this language."
+    )
+
+
+def looks_english(texts: Sequence[str]) -> bool:
+    """Whether nearly all the texts are English, going by their script and their commonest words. False if unsure."""
+    sample = [re.findall(r"[^\W\d_]+", text.lower()) for text in _sample(texts)]
+    words = english = foreign_texts = 0
+    for text in sample:
+        ours = sum(word in _ENGLISH for word in text)
+        theirs = sum(word in _OTHER or not word.isascii() for word in text)
+        words, english = words + len(text), english + ours
+        foreign_texts += theirs > ours
+    return english >= max(2, 0.08 * words) and foreign_texts <= 0.05 * len(sample)

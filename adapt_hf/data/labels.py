@@ -1,0 +1,157 @@
+"""Class names: which spellings are one class, and the order of the classes."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from adapt_hf.console import notice
+from adapt_hf.data.cells import cell_text, quoted
+from adapt_hf.data.columns import column_list, find_column, name_key
+from adapt_hf.data.examples import Examples
+from adapt_hf.data.limits import MAX_CLASSES
+from adapt_hf.data.table import DataOptions, Table
+from adapt_hf.errors import AdaptError, listed
+
+_WHOLE_FLOAT = re.compile(r"(-?\d+)\.0+")
+_OUTER_SPACE = re.compile(r"^[\s\u200b\ufeff]+|(?<![\s\u200b\ufeff])[\s\u200b\ufeff]+$")
+
+
+def clean_label(value: Any) -> str:
+    """The label without outer spaces or a whole number's `.0`. Empty if there is none."""
+    text = unicodedata.normalize("NFC", _OUTER_SPACE.sub("", cell_text(value)))
+    return whole[1] if (whole := _WHOLE_FLOAT.fullmatch(text)) else text
+
+
+def label_key(value: Any) -> str:
+    """Equal for the spellings of one class."""
+    # Not casefold, which would join German Maße and Masse. Turkish İ lowers to an i with a second dot.
+    return clean_label(value).lower().replace("i\u0307", "i")
+
+
+def natural_key(name: str) -> tuple[Any, ...]:
+    """Sorts -1, 2, 10 and `level 2`, `level 10` as people do."""
+    if re.fullmatch(r"[-+]?\d+(\.\d+)?", name):
+        return 0, float(name), name
+    parts = re.split(r"(\d+)", name.lower())
+    return 1, [float(part) if index % 2 else part for index, part in enumerate(parts)], name
+
+
+def read_labels(table: Table, column: str) -> tuple[list[str | None], list[str]]:
+    """Each row's class, or None where it has none, and the classes in order."""
+    cells = []
+    for row, place in zip(table.rows, table.places, strict=True):
+        cell = row[column] if isinstance(row[column], list | tuple) else [row[column]]
+        if len(cell) > 1:
+            raise AdaptError(
+                f"{table.source}, {place}: the row has several labels, {quoted(str(cell))}, where one is expected. "
+                "Keep one, or use --task multilabel for texts."
+            )
+        cells.append(list(cell))
+    labels, classes = name_classes(table, column, cells)
+    _refuse_free_text(table, column, [label for row in labels for label in row])
+    check_class_count(table, column, classes)
+    return [row[0] if row else None for row in labels], classes
+
+
+def name_classes(table: Table, column: str, cells: list[list[Any]]) -> tuple[list[list[str]], list[str]]:
+    """The class names for each row's values, and the classes in order. The commonest spelling names a class."""
+    for values, place in zip(cells, table.places, strict=True):
+        if nested := [value for value in values if isinstance(value, dict | list | tuple | bytes)]:
+            raise AdaptError(
+                f"{table.source}, {place}: {quoted(str(nested[0]))} in the column {quoted(column)} is not a label. "
+                "A label is a name or a number; choose another column with --label-column."
+            )
+    if column in table.class_names:
+        names = table.class_names[column]
+        return [_decoded(table, names, *pair) for pair in zip(cells, table.places, strict=True)], list(names)
+    typed = Counter(cell_text(value) for values in cells for value in values)
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for text, count in typed.items():
+        if key := label_key(text):
+            spellings[key][clean_label(text)] += count
+    name_of = {text: spellings[key].most_common(1)[0][0] for text in typed if (key := label_key(text))}
+    _report_merges(table.source, name_of)
+    labels = [list(dict.fromkeys(name_of[text] for text in map(cell_text, row) if text in name_of)) for row in cells]
+    return labels, sorted(set(name_of.values()), key=natural_key)
+
+
+def check_class_count(table: Table, column: str, classes: list[str]) -> None:
+    if len(classes) > MAX_CLASSES:
+        raise AdaptError(
+            f"{table.source}: the column {quoted(column)} has {len(classes):,} classes, past the limit of "
+            f"{MAX_CLASSES:,}. If it holds ids or free text, name the labels' column with --label-column; "
+            "if it holds amounts, use --task regression."
+        )
+
+
+def match_labels(examples: Examples, known: list[str]) -> Examples:
+    """The rows with their labels spelled as the model spells them. A label that the model lacks is refused."""
+    if not known:
+        return examples
+    by_key = {label_key(name): name for name in reversed(known)}
+    name_of: dict[str, str] = {}
+    unknown: dict[str, str] = {}
+    for row, place in zip(examples.rows, examples.places, strict=True):
+        for label in row["label"] if isinstance(row["label"], list) else [row["label"]]:
+            if label not in name_of and label not in unknown:
+                if label_key(label) in by_key:
+                    name_of[label] = label if label in known else by_key[label_key(label)]
+                else:
+                    unknown[label] = place
+    if unknown:
+        raise AdaptError(
+            f"{examples.source} has labels unknown to the model: "
+            f"{listed(f'{quoted(label)} ({place})' for label, place in unknown.items())}. "
+            f"The known labels are {column_list(known)}. Correct or remove those rows, or train with such rows too."
+        )
+    _report_merges(examples.source, name_of)
+
+    def renamed(label: Any) -> Any:
+        return [name_of[name] for name in label] if isinstance(label, list) else name_of[label]
+
+    return replace(examples, rows=[row | {"label": renamed(row["label"])} for row in examples.rows], labels=list(known))
+
+
+def read_groups(table: Table, options: DataOptions) -> list[str | None] | None:
+    """Each row's group, such as its speaker or author, if the user named a group column."""
+    column = find_column(table, options.group_column, (), "--group-column")
+    if column is None:
+        return None
+    groups = [label_key(row[column]) or None for row in table.rows]
+    if empty := [place for place, group in zip(table.places, groups, strict=True) if group is None]:
+        notice(f"{table.source}: {quoted(column)} is empty on {listed(empty)}. Each such row is a group of its own.")
+    return groups
+
+
+def _decoded(table: Table, names: list[str], values: Iterable[Any], place: str) -> list[str]:
+    # `datasets` marks an unlabelled row with -1.
+    codes = [value for value in values if value is not None and value != -1]
+    if wrong := [code for code in codes if code not in range(len(names))]:
+        raise AdaptError(f"{table.source}, {place}: the label {wrong[0]} is not one of its {len(names)} classes.")
+    return list(dict.fromkeys(names[code] for code in codes))
+
+
+def _report_merges(source: str, name_of: dict[str, str]) -> None:
+    if merged := [f"{quoted(text)} as {quoted(name)}" for text, name in name_of.items() if text != name]:
+        notice(f"{source}: labels that differ only by case, outer spaces or .0 are merged. Read {listed(merged)}.")
+
+
+def _refuse_free_text(table: Table, column: str, labels: list[str]) -> None:
+    """One row a class is a real way to train, so labels that never repeat must also look like sentences or ids."""
+    different = set(labels)
+    if len(labels) < 6 or len(different) < 0.9 * len(labels) or column in table.class_names:
+        return
+    sentences = sum(len(label.split()) > 3 or len(label) > 50 for label in different) > len(different) / 2
+    numbered = all(any(map(str.isdigit, label)) for label in different)
+    class_numbers = name_key(column) == "label" and all(label.isdigit() and len(label) < 4 for label in different)
+    ids = numbered and not class_numbers and len(different) == len(labels)
+    if sentences or ids or len(different) > 200:
+        raise AdaptError(
+            f"{table.source}: the column {quoted(column)} looks like {'free text' if sentences else 'ids'}, not "
+            f"classes: {len(labels):,} rows have {len(different):,} different values, such as {quoted(labels[0])}. "
+            f"Name the labels' column with --label-column (the columns are {column_list(table.columns)})"
+            + (", or use --task regression for amounts." if numbered and not sentences else ".")
+        )

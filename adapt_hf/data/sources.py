@@ -1,0 +1,211 @@
+"""Whatever the user passes as data, to tables."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from adapt_hf.console import notice
+from adapt_hf.data import arrow, clips, conll, lines
+from adapt_hf.data.cells import Record
+from adapt_hf.data.delimited import delimited_records, has_header
+from adapt_hf.data.hub import load_from_hub
+from adapt_hf.data.jsonfile import as_record, json_records
+from adapt_hf.data.splits import SPLITS, divide_rows, folder_splits, name_splits, table_files, visible
+from adapt_hf.data.table import DataOptions, Table
+from adapt_hf.data.textfile import decode, file_lines, format_suffix, whole_lines
+from adapt_hf.data.workbook import sheet_records
+from adapt_hf.errors import AdaptError, listed
+
+# Reads one split, in tables of at most so many rows, or in one table for None.
+Reader = Callable[[int | None], Iterator[Table]]
+
+_HEAD_LINES = 200
+_UNREAD_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers", ".docx", ".pdf", ".zip", ".tar", ".bz2", ".xz", ".pkl")
+
+
+def load_splits(data: Any, options: DataOptions) -> dict[str, Table]:
+    """The splits of the data, among `train`, `validation` and `test`. Data that has none is all `train`."""
+    splits = {split: _whole(read) for split, read in _readers(data, options, bare_lines=False).items()}
+    return divide_rows(splits["train"]) if list(splits) == ["train"] else splits
+
+
+def load_inputs(data: Any, options: DataOptions) -> Table:
+    """Rows to predict. Beside all that `load_splits` takes, these may be bare texts, and `-` is standard input."""
+    return _whole(_last_split(data, options))
+
+
+def stream_inputs(data: Any, options: DataOptions, rows: int = 2000) -> Iterator[Table]:
+    """What `load_inputs` gives, in tables of at most `rows` rows, read from the file as they are needed."""
+    return _last_split(data, options)(rows)
+
+
+def _last_split(data: Any, options: DataOptions) -> Reader:
+    readers = _readers(data, options, bare_lines=True)
+    split = max(readers, key=SPLITS.index)
+    if len(readers) > 1:
+        notice(f"The data has the splits {listed(readers)}. Using {split}; pass one split to use another.")
+    return readers[split]
+
+
+def _whole(read: Reader) -> Table:
+    first, *others = tables = list(read(None))
+    if not others:
+        return first
+    columns = list(dict.fromkeys(column for table in tables for column in table.columns))
+    return replace(
+        first,
+        source=str(Path(first.source).parent),
+        columns=columns,
+        rows=[dict.fromkeys(columns) | row for table in tables for row in table.rows],
+        places=[f"{Path(table.source).name} {place}" for table in tables for place in table.places],
+    )
+
+
+def _readers(data: Any, options: DataOptions, bare_lines: bool) -> dict[str, Reader]:
+    if isinstance(data, str) and data == "-":
+        if not bare_lines:
+            raise AdaptError("Standard input holds bare texts, which only predict can use. Pass a file with labels.")
+        source = "standard input"
+        text = whole_lines(decode(sys.stdin.buffer, source, options.encoding), source)
+        return {"train": partial(_tables, lines.plain_records(text), source)}
+    if not isinstance(data, str | os.PathLike):
+        return _memory_readers(data, f"the {type(data).__name__}")
+    path = Path(os.path.expanduser(data))  # noqa: PTH111 (pathlib's raises for an unknown user)
+    if not os.fspath(data) or not os.path.exists(path):  # noqa: PTH110 (pathlib's raises for an overlong name)
+        return _memory_readers(load_from_hub(data if isinstance(data, str) else path), str(data))
+    if path.is_dir():
+        return _folder_readers(path, options, bare_lines)
+    if format_suffix(path) in (".xlsx", ".xlsm"):
+        return _sheet_readers(path, options)
+    return {"train": partial(_file_tables, path, options, bare_lines)}
+
+
+def _memory_readers(data: Any, source: str) -> dict[str, Reader]:
+    if isinstance(data, Mapping):
+        names = name_splits(map(str, data), source)
+        if names:
+            return {split: _memory_reader(data[name], f"{source} ({name})") for split, name in names.items()}
+        if len(data) == 1 and hasattr(only := next(iter(data.values())), "features"):
+            return {"train": _memory_reader(only, source)}
+        raise AdaptError(
+            f"{source} has no train, validation or test split: it has {listed(data) or 'nothing'}. "
+            "Pass one split, a DataFrame or a list of rows."
+        )
+    return {"train": _memory_reader(data, source)}
+
+
+def _memory_reader(data: Any, source: str) -> Reader:
+    if hasattr(data, "features") and hasattr(data, "cast_column"):
+        return partial(_tables, arrow.dataset_records(data), source, class_names=arrow.class_names(data.features))
+    if hasattr(data, "itertuples"):
+        return partial(_tables, arrow.frame_records(data, source), source)
+    if isinstance(data, Iterable) and not isinstance(data, str | bytes):
+        return partial(_tables, (as_record(item, source, f"row {n}") for n, item in enumerate(data)), source)
+    raise AdaptError(
+        f"Data cannot be a {type(data).__name__}. Pass a path, a Hub dataset id, a Dataset, a DataFrame or a list."
+    )
+
+
+def _folder_readers(folder: Path, options: DataOptions, bare_lines: bool) -> dict[str, Reader]:
+    def read(paths: list[Path], rows: int | None) -> Iterator[Table]:
+        for path in paths:
+            yield from next(iter(_readers(path, options, bare_lines).values()))(rows)
+
+    if (folder / "dataset_dict.json").exists() or (
+        (folder / "dataset_info.json").exists() and any(folder.glob("*.arrow"))
+    ):
+        from datasets import load_from_disk
+
+        return _memory_readers(load_from_disk(str(folder)), str(folder))
+    if splits := folder_splits(folder):
+        return {split: partial(read, paths) for split, paths in splits.items()}
+    if clips.holds_clips(folder):
+        return {"train": lambda rows: iter([clips.read_clip_folder(folder)])}
+    if folder / "data" in visible(folder):
+        return _readers(folder / "data", options, bare_lines)
+    return {"train": partial(read, table_files(folder))}
+
+
+def _sheet_readers(path: Path, options: DataOptions) -> dict[str, Reader]:
+    sheets = sheet_records(path, options)
+    if len(sheets) > 1 and "train" in (names := name_splits(sheets, str(path))):
+        return {
+            split: partial(_tables, sheets[name], f"{path} (sheet {name})", folder=path.parent)
+            for split, name in names.items()
+        }
+    if len(sheets) > 1:
+        first, *others = sheets
+        notice(f"{path}: reading the sheet {first}, and not {listed(others)}. Save another alone to read it.")
+    return {"train": partial(_tables, next(iter(sheets.values()), iter([])), str(path), folder=path.parent)}
+
+
+def _file_tables(path: Path, options: DataOptions, bare_lines: bool, rows: int | None) -> Iterator[Table]:
+    suffix, source = format_suffix(path), str(path)
+    tables = partial(_tables, source=source, rows=rows, folder=path.parent)
+    if not path.is_file():
+        # A pipe can be read only once, and finding a file's layout takes more than one look.
+        with tempfile.TemporaryDirectory() as folder, path.open("rb") as pipe:
+            with (copy := Path(folder) / path.name).open("wb") as file:
+                shutil.copyfileobj(pipe, file)
+            for table in _file_tables(copy, options, bare_lines, rows):
+                yield replace(table, source=source, folder=".")
+    elif clips.is_clip(path):
+        yield clips.read_clip_folder(path)
+    elif suffix in _UNREAD_SUFFIXES:
+        raise AdaptError(f"{path}: {suffix} files cannot be read. Save the data as CSV UTF-8, .xlsx or JSON Lines.")
+    elif suffix == ".parquet":
+        records, names = arrow.parquet_records(path)
+        yield from tables(records, class_names=names)
+    elif suffix in (".json", ".jsonl", ".ndjson"):
+        yield from tables(json_records(path, options.encoding))
+    else:
+        read = partial(file_lines, path, options.encoding)
+        head = list(islice(read(), _HEAD_LINES))
+        if conll.looks_like_conll([line.rstrip("\r\n") for line in head]):
+            yield conll.read_conll([line.rstrip("\r\n") for line in read()], source, options)
+        else:
+            yield from tables(_text_records(path, head, options, bare_lines))
+
+
+def _text_records(path: Path, head: list[str], options: DataOptions, bare_lines: bool) -> Iterator[Record]:
+    read, suffix = partial(file_lines, path, options.encoding), format_suffix(path)
+    if lines.is_fasttext(head):
+        return lines.fasttext_records(read())
+    if suffix == ".label":
+        return lines.label_first_records(read())
+    if suffix not in (".csv", ".tsv", ".tab"):
+        if "".join(head[:5]).lstrip().startswith(('{"', '[{"')):
+            return json_records(path, options.encoding)
+        if bare_lines and not has_header(head, options):
+            return lines.plain_records(read())
+    return delimited_records(read, str(path), options)
+
+
+def _tables(
+    records: Iterator[Record],
+    source: str,
+    rows: int | None,
+    class_names: dict[str, list[str]] | None = None,
+    folder: Path | None = None,
+) -> Iterator[Table]:
+    columns: dict[str, None] = {}
+    while batch := list(islice(records, rows)):
+        for _, row in batch:
+            columns.update(dict.fromkeys(row))
+        yield Table(
+            source=source,
+            columns=list(columns),
+            rows=[columns | row for _, row in batch],
+            places=[place for place, _ in batch],
+            class_names=class_names or {},
+            folder=None if folder is None else str(folder),
+        )
+    if not columns:
+        raise AdaptError(f"{source} has no rows. It needs one example a row, below a header if it is a table.")

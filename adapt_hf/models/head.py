@@ -1,7 +1,7 @@
 """What every head shares: fp32 arithmetic, one curvature, a start from the data, and the variational bottleneck."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
 import torch
@@ -29,6 +29,8 @@ class Head(nn.Module):
     """Scores features of shape (..., width). Tensors with a value for each label have the labels first."""
 
     started: Tensor
+    #: δ_rel, its spread, its noise reference and the curvature that they gave; zeros if it was not estimated.
+    start_geometry: Tensor
     centre: Tensor
     scale: Tensor
     target_centre: Tensor
@@ -42,6 +44,7 @@ class Head(nn.Module):
         self.config = config
         self.width = width
         self.register_buffer("started", torch.empty(config.num_labels, dtype=torch.bool))
+        self.register_buffer("start_geometry", torch.empty(4))
         self.register_buffer("centre", torch.empty(width))
         self.register_buffer("scale", torch.empty(()))
         if self.problem == REGRESSION:
@@ -65,6 +68,7 @@ class Head(nn.Module):
     def reset_parameters(self) -> None:
         """Values that train under any `Trainer`. Tensors that were loaded from a checkpoint are left alone."""
         init.zeros_(self.started)
+        init.zeros_(self.start_geometry)
         init.zeros_(self.centre)
         init.constant_(self.scale, math.sqrt(self.width) / 3)  # near the norm of a pooled BERT-like vector
         if self.problem == REGRESSION:
@@ -74,15 +78,19 @@ class Head(nn.Module):
             init.constant_(self.log_curvature, math.log(self.config.curvature or 1.0))
 
     @torch.no_grad()
-    def start_from(self, features: Tensor, targets: Tensor, estimate_curvature: Callable[[Tensor], float]) -> None:
-        """Fit a new head to the training rows' features (n, width). A trained head only starts its new labels."""
+    def start_from(self, features: Tensor, targets: Tensor, measure: Callable[[Tensor], Sequence[float]]) -> None:
+        """Fit a new head to the training rows' features (n, width). A trained head only starts its new labels.
+
+        `measure` gives the features' `start_geometry`.
+        """
         features, targets = features.to(self.centre), targets.to(self.centre.device)
         if not self.started.any():
             self.centre.copy_(features.mean(0))
             spread = (features - self.centre).norm(dim=-1).mean()
             self.scale.copy_(spread if spread > 1e-4 else self.scale)
             if self.log_curvature is not None and self.config.curvature is None:
-                self.log_curvature.fill_(math.log(estimate_curvature(features)))
+                self.start_geometry.copy_(torch.tensor(measure(features)))
+                self.log_curvature.copy_(self.start_geometry[-1].log())
             if self.problem == REGRESSION:
                 targets = targets.float().view(len(features), -1)
                 self.target_centre.copy_(targets.mean(0))

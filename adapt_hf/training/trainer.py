@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from transformers import Trainer, TrainerCallback, TrainingArguments
 
 from ..errors import AdaptError
-from ..geometry.curvature import estimate_curvature
+from ..geometry.summary import measure_geometry
 from ..models.head import Head
 from ..models.losses import is_target, problem_of, summed_loss, summed_over_targets
 from .arguments import AdaptArguments
@@ -89,7 +89,7 @@ class AdaptTrainer(Trainer):
         if self.head is not None and not self.head.started.all():
             rows = some_rows(self.train_dataset, START_ROWS)
             features, targets = labelled_features(self.model, rows, self.collate, self.args.per_device_eval_batch_size)
-            self.head.start_from(features, targets, estimate_curvature)
+            self.head.start_from(features, targets, measure_geometry)
             floats = [tensor for tensor in self.head.state_dict().values() if tensor.is_floating_point()]
             broadcast(floats)  # in place: ranks may differ by rounding, and DDP only keeps equal weights equal
 

@@ -1,0 +1,91 @@
+"""The model that a run starts from: a new head on an encoder, or a trained model to go on with."""
+
+import copy
+from typing import Any
+
+import torch
+from transformers import PreTrainedConfig, PreTrainedModel
+
+from .console import notice
+from .errors import AdaptError, listed
+from .loading import read_weights
+from .methods import HEADS
+from .models.configuration_adapt import AdaptVIBConfig
+from .tasks.base import Task
+from .tasks.rowwise import names_of
+
+
+def encoder_of(config: PreTrainedConfig) -> PreTrainedConfig:
+    return config.encoder_config if isinstance(config, AdaptVIBConfig) else config
+
+
+def trained_head(task: Task, config: PreTrainedConfig) -> str | None:
+    """The name of the head in one of our models for this task; `None` for any other checkpoint."""
+    if not isinstance(config, AdaptVIBConfig) or not task.made(config):
+        return None
+    curvature = config.curvature if config.curvature == 0 or config.curvature == 1 else None
+    stored = {"head_type": config.head_type, "curvature": curvature, "train_curvature": config.train_curvature}
+    if config.curvature == 0 or config.head_type == "linear":
+        stored.update(curvature=0.0, train_curvature=False)
+    elif config.train_curvature:
+        stored.update(curvature=None)
+    return next(name for name, settings in HEADS.items() if settings == stored)
+
+
+def continued_model(task: Task, source: str, config: PreTrainedConfig, outputs: list[str]) -> PreTrainedModel:
+    """A trained model with its head, its curvature and its labels, and any new labels after them."""
+    model = read_weights(task.model_class, source, config, new_head=False, dtype=torch.float32)
+    known = names_of(config)
+    if new := [name for name in outputs if name not in known]:
+        model.add_labels(new)
+        notice(f"Adding the labels {listed(new)} to the model's {len(known)}.")
+    if absent := [name for name in known if name not in outputs]:
+        notice(f"The model keeps {listed(absent)}, but may forget them: the training rows have none. Add a few.")
+    return model
+
+
+def new_model(
+    task: Task, source: str, config: PreTrainedConfig, outputs: list[str], head: dict[str, Any]
+) -> PreTrainedModel:
+    """A new head with the config fields `head`, or the stock head if there are none, on the checkpoint's encoder."""
+    labels = {
+        "id2label": dict(enumerate(outputs)),
+        "label2id": {name: index for index, name in enumerate(outputs)},
+        "problem_type": task.problem_type,
+    }
+    encoder = copy.deepcopy(encoder_of(config))
+    vars(encoder).pop("adapt_hf", None)
+    encoder.name_or_path = ""
+    if head:
+        model_class, new_config = (
+            task.model_class,
+            task.model_class.config_class(encoder_config=encoder, **labels, **head),
+        )
+        with torch.device("meta"):
+            _check_buildable(model_class, new_config)
+    else:
+        model_class, new_config = task.stock_class, encoder
+        new_config.update(labels)
+    # A classifier in the checkpoint was trained for other labels, or their order: leave it behind.
+    old_head = {r"^(head|classifier)\.": "left_behind."}
+    return read_weights(model_class, source, new_config, new_head=True, dtype=torch.float32, key_mapping=old_head)
+
+
+def _check_buildable(model_class: type[PreTrainedModel], config: PreTrainedConfig) -> None:
+    try:
+        model_class(copy.deepcopy(config))
+    except ValueError as error:
+        raise AdaptError(str(error)) from error
+
+
+def head_settings(name: str, recipe: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """The config fields of a new head: the recipe's, then the method's, then the user's. Refuses what it would ignore."""
+    own = HEADS[name]
+    unusable = set(given) if not own else set(given) - {"pooling"} if own["head_type"] == "linear" else set()
+    if "curvature" in given and own.get("curvature") == 0:
+        unusable.add("curvature")
+    if unusable:
+        raise AdaptError(
+            f"The method {name} has no use for {listed(sorted(unusable))}. Leave it out, or use adapt-vib."
+        )
+    return {**recipe, **own, **given} if own else {}

@@ -1,0 +1,78 @@
+"""One function a command. Each imports its own workflow, so that none waits for the others' libraries."""
+
+import sys
+from argparse import Namespace
+from typing import Any
+
+from ..console import notice
+from ..data.table import DataOptions
+from ..errors import AdaptError
+from ..record import Record
+from . import display
+from .parser import data_options, parse_options
+
+
+def run_options(args: Namespace, *arguments_classes: type) -> dict[str, Any]:
+    """The keyword arguments behind `add_run_flags`, and the training flags."""
+    from ..settings import HeadOptions
+
+    shared = {name: getattr(args, name) for name in ("eval", "model", "shots", "max_length", "freeze")}
+    return shared | data_options(args) | parse_options(args.training_flags, [HeadOptions, *arguments_classes])
+
+
+def train(args: Namespace) -> None:
+    from ..fitting import fit
+    from ..methods import parse_method
+
+    own = {
+        name: getattr(args, name) for name in ("holdout", "method", "seed", "resume", "overwrite", "keep_checkpoints")
+    }
+    run = fit(
+        args.data, args.output, **own, **run_options(args, parse_method(args.method).mixup.trainer.arguments_class)
+    )
+    if args.first_process:
+        display.show_run(run, args.output)
+        if not run.metrics:
+            notice("No scores: every row was used for training. --eval DATA or --holdout 0.2 gives some.")
+
+
+def predict(args: Namespace) -> None:
+    from ..data.outputs import check_output, to_json, write_predictions
+    from ..predictor import load
+
+    if args.text and args.data:
+        raise AdaptError("Give DATA or --text, not both.")
+    if not args.text and not args.data and sys.stdin.isatty():
+        raise AdaptError("Nothing to predict. Give DATA or --text, or pipe in one text a line.")
+    if args.output:
+        check_output(args.output)
+    predictor = load(args.model)
+    data, record = args.text or args.data or "-", Record.of(predictor.model.config)
+    if args.text and record and record.task == "pair":
+        if len(data) % 2:
+            raise AdaptError(f"{args.model} reads sentence pairs, so --text takes two texts for each row.")
+        data = list(zip(data[::2], data[1::2], strict=True))
+    predictions = predictor.stream(data, DataOptions(**data_options(args)))
+    if args.output:
+        write_predictions(predictions, args.output)
+    else:
+        for prediction in predictions:
+            print(to_json(prediction))
+
+
+def evaluate(args: Namespace) -> None:
+    from ..data.outputs import to_json
+    from ..predictor import load
+
+    scores = load(args.model).evaluate(args.data, **data_options(args))
+    print(to_json(scores)) if args.json else display.show_scores(scores)
+
+
+def inspect(args: Namespace) -> None:
+    from ..data.outputs import to_json
+    from ..inspection import inspect_data
+
+    report = inspect_data(args.data, DataOptions(**data_options(args)), args.model, geometry=not args.no_geometry)
+    for warning in report["warnings"]:
+        notice(warning)
+    print(to_json(report)) if args.json else display.show_inspection(report)

@@ -1,0 +1,59 @@
+"""Results as a person reads them in a terminal."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from rich.console import Console
+from rich.table import Column, Table
+
+from ..record import Record
+
+
+def cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}"
+    return "-" if value is None else "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(value))
+
+
+def show_table(rows: Iterable[Iterable[Any]], headings: list[str]) -> None:
+    first, *others = headings
+    columns = [
+        Column(first, overflow="fold"),
+        *(Column(heading, justify="right", overflow="fold") for heading in others),
+    ]
+    table = Table(*columns, box=None, pad_edge=False, show_header=any(headings))
+    for row in rows:
+        table.add_row(*map(cell, row))
+    Console(markup=False, emoji=False, highlight=False).print(table)
+
+
+def show_scores(scores: dict[str, Any]) -> None:
+    show_table(((name, value) for name, value in scores.items() if not isinstance(value, dict)), ["", ""])
+    for parts in scores.values():
+        if isinstance(parts, dict) and parts:
+            print()
+            show_table(([name, *own.values()] for name, own in parts.items()), ["label", *next(iter(parts.values()))])
+
+
+def show_run(run: Any, output: str) -> None:
+    record = Record.of(run.model.config)
+    assert record is not None
+    encoder = f" of {record.base_model}" if record.base_model else ""
+    print(f"Saved {output}: {record.method} training{encoder} on {record.rows:,} rows.")
+    if curvature := getattr(run.model, "curvature", 0):
+        print(f"Curvature: {curvature:.3f}")
+    if run.metrics:
+        print(f"\nScores on {record.scored_on}:")
+        show_scores(run.metrics)
+
+
+def show_inspection(report: dict[str, Any]) -> None:
+    print(f"Task {report['task']}, {report['rows']:,} rows.")
+    if report["labels"]:
+        print()
+        show_table(report["labels"].items(), ["label", "count"])
+    if "delta_rel" in report:
+        print(f"\nThrough {report['model']}:")
+        print(f"delta_rel {report['delta_rel']:.3f} +/- {report['delta_rel_std']:.3f} (0 for a tree)")
+        print(f"delta_rel {report['delta_rel_noise']:.3f} for Gaussian noise of the same covariance")
+        print(f"curvature {report['curvature']:.3f}")

@@ -1,0 +1,119 @@
+"""The commands' flags."""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+from transformers import HfArgumentParser
+
+from ..data.table import DataOptions
+from ..errors import AdaptError
+from ..version import __version__
+
+DATA_HELP = "a file, a folder of splits or of clips, or a Hub dataset id"
+MODEL_HELP = "a trained model's folder or Hub id"
+
+
+def add_flag(parser: Any, name: str, **settings: Any) -> None:
+    """Flags are spelt with hyphens; with underscores, like Trainer's, they work too."""
+    parser.add_argument(name, **settings)
+    if (underscored := "--" + name[2:].replace("-", "_")) != name:
+        parser.add_argument(underscored, **{**settings, "help": argparse.SUPPRESS})
+
+
+def add_data_flags(parser: argparse.ArgumentParser, groups: bool = False) -> None:
+    group = parser.add_argument_group("what the data leaves open")
+    add_flag(group, "--task", help="text, pair, multilabel, regression, tagging or speech")
+    add_flag(group, "--text-column", metavar="NAME", help="the column of texts, tokens or clips")
+    add_flag(group, "--pair-column", metavar="NAME", help="the column of second sentences")
+    add_flag(group, "--label-column", metavar="NAME", help="the column of labels or tags")
+    if groups:
+        add_flag(group, "--group-column", metavar="NAME", help="speakers, authors or documents to hold out whole")
+    add_flag(group, "--encoding", help="of a text file that is not UTF-8, such as cp1252")
+    add_flag(group, "--no-header", action="store_true", help="the first row is data; columns are numbered from 0")
+
+
+def add_run_flags(parser: argparse.ArgumentParser) -> None:
+    """What every command that trains takes."""
+    parser.set_defaults(takes_training_flags=True)
+    parser.add_argument("data", metavar="DATA", help=DATA_HELP)
+    add_flag(parser, "--output", metavar="DIR", required=True, help="the folder to write")
+    add_flag(parser, "--eval", metavar="DATA", help="rows to score on (default: a validation split in DATA)")
+    add_flag(
+        parser, "--model", metavar="NAME", help="an encoder, or a trained model to go on from (default: by the data)"
+    )
+    add_flag(parser, "--shots", metavar="K", type=int, help="keep K rows a class, drawn by the seed")
+    add_flag(
+        parser, "--max-length", metavar="N", type=int, help="the tokens kept of a row (default: the encoder's limit)"
+    )
+    add_flag(parser, "--freeze", metavar="PART", help="none, embeddings or encoder (default: by the method)")
+    add_data_flags(parser, groups=True)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="adapt-hf", description="Fine-tune a model on a few hundred labelled examples."
+    )
+    parser.add_argument("--version", action="version", version=f"adapt-hf {__version__}")
+    parser.set_defaults(takes_training_flags=False)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, **settings: Any) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False, **settings)
+
+    train = command(
+        "train",
+        "Train a model on labelled data.",
+        epilog="Also takes every TrainingArguments flag (--max_steps, --learning_rate, --bf16, --push_to_hub, ...), "
+        "--class-weights balanced, and the options of the method's head and mixup: see docs/reference.md.",
+    )
+    add_run_flags(train)
+    add_flag(train, "--holdout", metavar="SHARE", type=float, help="score on this share of DATA, such as 0.2")
+    add_flag(train, "--method", default="auto", help="auto (default), a head, a mixup, or head+mixup")
+    add_flag(train, "--seed", metavar="N", type=int, default=42, help="for sampling and training (default 42)")
+    add_flag(train, "--resume", action="store_true", help="go on from the latest checkpoint in --output")
+    add_flag(train, "--overwrite", action="store_true", help="replace a model or an unfinished run in --output")
+    add_flag(train, "--keep-checkpoints", action="store_true", help="leave the checkpoints when the run ends")
+
+    predict = command("predict", "Print one JSON prediction a row.")
+    predict.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    predict.add_argument("data", metavar="DATA", nargs="?", help=f"{DATA_HELP} (default: lines on standard input)")
+    add_flag(predict, "--text", nargs="+", action="extend", help="texts in place of DATA; for a pair model, two a row")
+    add_flag(predict, "--output", metavar="FILE", help="write a .jsonl, .csv or .tsv file")
+    add_data_flags(predict)
+
+    evaluate = command("evaluate", "Score a model on labelled data.")
+    evaluate.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    evaluate.add_argument("data", metavar="DATA", help=DATA_HELP)
+    add_flag(evaluate, "--json", action="store_true", help="print one JSON object")
+    add_data_flags(evaluate)
+
+    inspect = command("inspect", "Report what the data holds and what may spoil it.")
+    inspect.add_argument("data", metavar="DATA", help=DATA_HELP)
+    add_flag(inspect, "--model", metavar="NAME", help="the encoder to measure with (default: by the data)")
+    add_flag(inspect, "--no-geometry", action="store_true", help="load no model")
+    add_flag(inspect, "--json", action="store_true", help="print one JSON object")
+    add_data_flags(inspect, groups=True)
+    return parser
+
+
+def data_options(args: argparse.Namespace) -> dict[str, Any]:
+    return {option.name: getattr(args, option.name) for option in fields(DataOptions) if hasattr(args, option.name)}
+
+
+def parse_options(flags: Sequence[str], dataclasses: Sequence[type]) -> dict[str, Any]:
+    """Those fields of the dataclasses that the flags set, and no defaults: a recipe fills in the rest.
+
+    A flag that none of them has is passed on by name, for `fit` to refuse with its suggestion.
+    """
+    parser = HfArgumentParser(list(dataclasses), add_help=False, allow_abbrev=False, exit_on_error=False)
+    for action in parser._actions:
+        action.default, action.required = argparse.SUPPRESS, False
+    try:
+        known, unknown = parser.parse_known_args(flags)
+    except argparse.ArgumentError as error:
+        raise AdaptError(f"{error}.") from error
+    if unknown and not unknown[0].startswith("--"):
+        raise AdaptError(f"{unknown[0]} is not a flag, and no flag takes it. DATA is one file or folder.")
+    return vars(known) | {flag[2:].partition("=")[0].replace("-", "_"): True for flag in unknown[:1]}

@@ -1,0 +1,285 @@
+"""`fit`: labelled data in, a trained and saved model out."""
+
+import hashlib
+import json
+import os
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from transformers import PreTrainedModel, PrinterCallback, ProgressCallback, set_seed
+
+from .building import continued_model, encoder_of, head_settings, new_model, trained_head
+from .console import notice
+from .errors import AdaptError, listed
+from .loading import locate, read_config, reading
+from .methods import HEADS, Method, parse_method
+from .models.configuration_adapt import FORMAT_VERSION
+from .output import OutputFolder
+from .predictor import Predictor, load
+from .record import Record
+from .settings import Options, build_arguments, training_settings
+from .splitting import Splits, read_splits
+from .tasks.rowwise import names_of
+from .training.checkpoints import Checkpoints, checkpoints_in
+from .training.progress import Progress
+from .training.trainer import AdaptTrainer
+
+# Options that leave the model as it is, so they may change when a run is resumed.
+INCIDENTAL = ("save_", "log", "hub_", "push_to_hub", "report_to", "run_name", "disable_tqdm", "dataloader_num_workers")
+
+
+@dataclass
+class Run(Predictor):
+    """A finished run.
+
+    Attributes:
+        metrics: Scores on the evaluation rows, as `adapt-hf evaluate --json` gives them; empty without such rows.
+        trainer: The trainer, with its logs in `state.log_history`. `None` if `resume` found the run finished.
+    """
+
+    metrics: dict[str, Any] = field(default_factory=dict)
+    trainer: AdaptTrainer | None = None
+
+
+@dataclass
+class Plan:
+    """All that a run needs, checked."""
+
+    splits: Splits
+    method: Method
+    model: PreTrainedModel
+    processor: Any
+    training: dict[str, Any]
+    record: Record
+    identity: dict[str, Any]
+
+
+def fit(
+    data: Any,
+    output: str | Path | None = None,
+    *,
+    eval: Any = None,
+    holdout: float | None = None,
+    model: str | Path | None = None,
+    method: str = "auto",
+    shots: int | None = None,
+    seed: int = 42,
+    max_length: int | None = None,
+    freeze: str | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    keep_checkpoints: bool = False,
+    **options: Any,
+) -> Run:
+    """Train a model on labelled data.
+
+    Args:
+        data: A file, a folder of splits or clips, a Hub dataset id, a `Dataset`, a DataFrame or a list of dicts.
+        output: The folder to save into. Without one, nothing is kept on the disk.
+        eval: Data to score on, in place of a validation split in `data`.
+        holdout: The share of `data` to score on and not train on.
+        model: An encoder, or one of our models to go on from. By default it follows from the data.
+        method: `auto`, a head, a mixup, or `head+mixup`.
+        shots: Keep this many rows a class, drawn by the seed.
+        max_length: The tokens kept of a row.
+        freeze: `none`, `embeddings` or `encoder`. By default it follows from the method.
+        resume: Go on from the latest checkpoint in `output`.
+        overwrite: Replace a model or an unfinished run in `output`.
+        keep_checkpoints: Leave the checkpoints in `output` when the run ends.
+        options: Column options such as `text_column`, head options such as `bottleneck_size`, and any field of the
+            method's training arguments.
+
+    Raises:
+        AdaptError: The data or the options cannot work.
+    """
+    chosen = parse_method(method)
+    given = Options.sort(options, chosen)
+    if eval is not None and holdout is not None:
+        raise AdaptError("Give --eval or --holdout, not both: each says which rows to score on.")
+    if not 0 <= seed < 2**32:
+        raise AdaptError(f"The seed is {seed}; give a whole number from 0 to {2**32 - 1}.")
+    if output is None and (resume or keep_checkpoints):
+        raise AdaptError("resume and keep_checkpoints need an output folder.")
+    with ExitStack() as stack:
+        folder = OutputFolder(stack.enter_context(tempfile.TemporaryDirectory()) if output is None else output)
+        folder.check(resume, overwrite)
+        splits = read_splits(data, given.data, eval, validation=holdout is None)
+        splits = (splits if holdout is None else splits.held_out(holdout, seed)).with_shots(shots, seed)
+        plan = make_plan(splits, chosen, given, model, seed, max_length, freeze)
+        trainer = build_trainer(plan, folder, seed)
+        with folder.explaining_failed_writes():
+            if resume and (finished := finished_run(plan, trainer, folder, overwrite, keep_checkpoints)):
+                return finished
+            return train(plan, trainer, folder, resume, keep_checkpoints, save=output is not None)
+
+
+def make_plan(
+    splits: Splits,
+    method: Method,
+    given: Options,
+    model_name: str | Path | None,
+    seed: int,
+    max_length: int | None,
+    freeze: str | None,
+) -> Plan:
+    task, rows = splits.task, splits.train
+    outputs = task.outputs(rows)
+    name = str(model_name or task.default_model(rows))
+    source = locate(name)
+    config = read_config(source)
+    if trained_head(task, config):
+        source = locate(name, refresh=True)
+        config = read_config(source)
+    with reading(source, "tokenizer or feature extractor"):
+        processor = task.load_processor(source, encoder_of(config), max_length)
+
+    trained = trained_head(task, config)
+    head = (trained or task.auto) if method.head == "auto" else method.head
+    recipe = task.recipe(rows, encoder_of(config), HEADS[head].get("head_type", "stock"), method.head == "auto")
+    set_seed(seed)
+    if trained is None:
+        model = new_model(task, source, config, outputs, head_settings(head, recipe.config, given.head))
+    elif head != trained or given.head:
+        raise AdaptError(
+            f"{name} has a trained {trained} head, which training keeps. Leave out "
+            f"{listed(given.head) or f'the method {head}'}, or start from a plain encoder."
+        )
+    else:
+        model = continued_model(task, source, config, outputs)
+    if head == "probe" and freeze not in (None, "encoder"):
+        raise AdaptError(f"The method probe keeps the encoder frozen, so it cannot take freeze={freeze}.")
+    freeze = "encoder" if head == "probe" else freeze or recipe.freeze
+    task.freeze(model, freeze)
+
+    if splits.evaluation is not None:
+        splits = replace(splits, evaluation=task.conform(splits.evaluation, names_of(model.config)))
+    for warning in [*splits.warnings(), *task.warnings(rows, processor, name)]:
+        notice(warning)
+    training = training_settings(recipe, method, given.training)
+    shaping = {key: value for key, value in training.items() if not key.startswith(INCIDENTAL)}
+    settings = {"seed": seed, "freeze": freeze, "max_length": max_length, **given.head, **shaping}
+    settings = json.loads(json.dumps(settings, default=str))
+    identity = {
+        "format_version": FORMAT_VERSION,
+        "data": digest(rows.rows),
+        "settings": {"method": method.name(head), "model": name, **settings},
+    }
+    record = Record(
+        task=task.kind(rows),
+        method=method.name(head),
+        base_model=None if Path(name).expanduser().exists() else name,
+        columns=rows.columns,
+        rows=len(rows),
+        settings={key: value for key, value in settings.items() if value is not None and not names_a_path(value)},
+        scored_on=splits.scored_on,
+        fingerprint=digest(identity),
+    )
+    return Plan(splits, method, model, processor, training, record, identity)
+
+
+def names_a_path(value: Any) -> bool:
+    return isinstance(value, str) and (os.sep in value or Path(value).is_file())
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=repr).encode()).hexdigest()
+
+
+def build_trainer(plan: Plan, folder: OutputFolder, seed: int) -> AdaptTrainer:
+    task, evaluation, config = plan.splits.task, plan.splits.evaluation, plan.model.config
+    args = build_arguments(plan.method, plan.training, str(folder.path), seed)
+    evaluates = args.eval_strategy != "no" or args.eval_on_start
+    if evaluates and evaluation is None:
+        raise AdaptError("Evaluation during training needs rows to score. Give --eval or --holdout.")
+    if args.load_best_model_at_end:
+        notice("The evaluation rows choose the checkpoint, so their scores will flatter it a little.")
+    return plan.method.mixup.trainer(
+        model=plan.model,
+        args=args,
+        data_collator=task.collator(plan.processor),
+        train_dataset=task.encode_training(plan.splits.train, plan.processor, plan.model),
+        eval_dataset=task.encode(evaluation, plan.processor, config) if evaluates and evaluation else None,
+        processing_class=plan.processor,
+        compute_metrics=lambda prediction: summary(task.compute_metrics(prediction, config)),
+    )
+
+
+def summary(scores: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in scores.items() if isinstance(value, int | float)}
+
+
+def finished_run(
+    plan: Plan, trainer: AdaptTrainer, folder: OutputFolder, overwrite: bool, keep_checkpoints: bool
+) -> Run | None:
+    """The run, if there is nothing left to resume."""
+    with trainer.accelerator.main_process_first():
+        folder.finish_replacing()
+    if not folder.finished(plan.record.fingerprint or ""):
+        if folder.holds_model() and not (overwrite or folder.whole_checkpoints()):
+            raise AdaptError(
+                f"Cannot resume: {folder.path} holds a finished model from other data or settings. "
+                "Give another --output, or --overwrite to replace it."
+            )
+        return None
+    notice(f"{folder.path} already holds this run's finished model.")
+    if trainer.args.should_save:
+        folder.remove_checkpoints(keep_whole=keep_checkpoints)
+    done = load(folder.path)
+    metrics = {} if plan.splits.evaluation is None else done.score(plan.splits.evaluation)
+    return Run(done.task, done.model, done.processor, metrics)
+
+
+def train(plan: Plan, trainer: AdaptTrainer, folder: OutputFolder, resume: bool, keep: bool, save: bool) -> Run:
+    args = trainer.args
+    start = folder.resume_point(plan.identity) if resume else None
+    if resume:
+        notice(
+            f"Resuming from {start}."
+            if start
+            else f"{folder.path} has no whole checkpoint; starting from the beginning."
+        )
+    trainer.accelerator.wait_for_everyone()
+    if args.should_save:
+        folder.remove_checkpoints(keep_whole=resume)
+
+    # `Checkpoints` removes old checkpoints only once a new one is whole; Trainer would do so a moment before.
+    limit, args.save_total_limit = args.save_total_limit or (None if keep else 1), None
+    checkpoints = Checkpoints(
+        trainer.accelerator, plan.identity, limit, by_clock=save and "save_strategy" not in plan.training
+    )
+    progress = Progress(bar=not plan.training.get("disable_tqdm"), every_log="logging_steps" in plan.training)
+    for stock in (ProgressCallback, PrinterCallback):
+        trainer.remove_callback(stock)
+    trainer.add_callback(progress)
+    trainer.add_callback(checkpoints)
+
+    run = Run(plan.splits.task, plan.model, plan.processor, trainer=trainer)
+    plan.record.store(plan.model.config)
+    with ExitStack() as stack:
+        if save:
+            stack.enter_context(checkpoints.catching_signals())
+        try:
+            trainer.train(resume_from_checkpoint=start and str(start))
+        finally:
+            progress.close()
+        if not all(parameter.isfinite().all() for parameter in plan.model.parameters() if parameter.requires_grad):
+            raise AdaptError(
+                "The last step left weights that are NaN or infinite. Lower the learning rate and train again."
+            )
+        # Without accelerate's autocast, so that the scores are those of the model as it will be loaded.
+        trainer.accelerator.unwrap_model(plan.model, keep_fp32_wrapper=False).eval()
+        if plan.splits.evaluation is not None:
+            run.metrics = run.score(plan.splits.evaluation)
+        replace(plan.record, scores=summary(run.metrics)).store(plan.model.config)
+        if save and args.should_save:
+            with folder.replacing_model() as draft:
+                plan.model.save_pretrained(draft)
+                plan.processor.save_pretrained(draft)
+            if not keep and args.save_strategy != "no" and checkpoints_in(folder.path):
+                notice("Removing the checkpoints of the finished run; --keep-checkpoints keeps them.")
+            folder.remove_checkpoints(keep_whole=keep)
+        trainer.accelerator.wait_for_everyone()
+    return run

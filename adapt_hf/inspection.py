@@ -1,0 +1,57 @@
+"""What the data holds, what may spoil it, and how tree-like an encoder finds it."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from accelerate import PartialState
+
+from .building import encoder_of, head_settings, new_model
+from .data.sampling import sample_shots
+from .data.table import DataOptions
+from .errors import AdaptError
+from .geometry.summary import measure_geometry
+from .loading import locate, read_config, reading
+from .splitting import Splits, read_splits
+from .training.features import labelled_features
+
+# Ten draws of 200 points learn little more from more rows.
+GEOMETRY_ROWS = 1000
+
+
+def inspect_data(data: Any, options: DataOptions, model: str | None = None, geometry: bool = True) -> dict[str, Any]:
+    """The report of `adapt-hf inspect --json`, on the training split."""
+    if model is not None and not geometry:
+        raise AdaptError("--no-geometry loads no model, so it cannot take --model.")
+    splits = read_splits(data, options)
+    counts = Counter(name for names in splits.classes for name in names)
+    report = {
+        "task": splits.task.kind(splits.train),
+        "rows": len(splits.train),
+        "labels": {name: counts[name] for name in splits.train.labels},
+        "warnings": splits.warnings(),
+    }
+    if geometry:
+        report.update(_through_encoder(splits, model or splits.task.default_model(splits.train), report["warnings"]))
+    return report
+
+
+def _through_encoder(splits: Splits, name: str, warnings: Any) -> dict[str, Any]:
+    """The geometry of the features that `adapt-vib` would start from."""
+    task, source = splits.task, locate(name)
+    rows = sample_shots(splits.train, GEOMETRY_ROWS, 0, [[] for _ in splits.train.rows])
+    config = read_config(source)
+    with reading(source, "tokenizer or feature extractor"):
+        processor = task.load_processor(source, encoder_of(config))
+    recipe = task.recipe(rows, encoder_of(config), "prototype", auto=False)
+    # Only the encoder is used, so one class is as good as two.
+    labels = rows.labels if len(rows.labels) != 1 else [*rows.labels, f"not {rows.labels[0]}"]
+    outputs = task.outputs(replace(splits.train, labels=labels))
+    model = new_model(task, source, config, outputs, head_settings("adapt-vib", recipe.config, {}))
+    encoded = task.encode(rows, processor, model.config).to_list()
+    features, _ = labelled_features(model.to(PartialState().device), encoded, task.collator(processor), 32)
+    return {
+        "warnings": warnings + task.warnings(rows, processor, name),
+        "model": name,
+        **measure_geometry(features)._asdict(),
+    }

@@ -1,0 +1,110 @@
+"""A trained model with its processor: data in, predictions or scores out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from accelerate import PartialState
+from transformers import PreTrainedModel
+
+from .building import encoder_of
+from .console import notice
+from .data.examples import Examples
+from .data.sources import load_splits, stream_inputs
+from .data.table import DataOptions, Table
+from .errors import AdaptError
+from .loading import locate, read_config, read_weights, reading
+from .models.configuration_adapt import AdaptVIBConfig
+from .record import Record
+from .tasks import task_of_model
+from .tasks.base import Prediction, Task
+from .tasks.rowwise import names_of
+
+COLUMN_OPTIONS = {"text": "text_column", "text_pair": "pair_column", "label": "label_column"}
+
+
+def with_columns(options: DataOptions, table: Table, columns: dict[str, str]) -> DataOptions:
+    """Options that look first for the columns that training used."""
+    found: dict[str, Any] = {
+        option: columns[name]
+        for name, option in COLUMN_OPTIONS.items()
+        if getattr(options, option) is None and columns.get(name) in table.columns
+    }
+    return replace(options, **found)
+
+
+def check_kind(task: Task, examples: Examples, kind: str) -> None:
+    if task.kind(examples) != kind:
+        raise AdaptError(
+            f"The model is for the task {kind}, but {examples.source} has rows for the task {task.kind(examples)}. "
+            "Give the same kind of rows as in training; --text-column, --pair-column and --task say which they are."
+        )
+
+
+@dataclass
+class Predictor:
+    """Both methods take data in any form that `fit` does, and its options for columns and encoding."""
+
+    task: Task
+    model: PreTrainedModel
+    processor: Any
+
+    def predict(self, data: Any, **options: Any) -> list[Prediction]:
+        """One prediction a row, in order, with the row's own fields under `input`. `data` may be a list of texts."""
+        return list(self.stream(data, DataOptions(**options)))
+
+    def stream(self, data: Any, options: DataOptions) -> Iterator[Prediction]:
+        """The same, read and yielded a part at a time."""
+        if isinstance(data, list) and not data:
+            return
+        for table in stream_inputs(data, options):
+            examples = self.read(table, options, labelled=False)
+            predictions = self.task.predict(self.model, self.processor, examples)
+            for prediction, original in zip(predictions, examples.originals, strict=True):
+                yield {**prediction, "input": original}
+
+    def evaluate(self, data: Any, **options: Any) -> dict[str, Any]:
+        """Scores on labelled rows; of data with splits, on the test split or else the validation split."""
+        settings = DataOptions(**options)
+        return self.score(self.read(evaluation_table(data, settings), settings, labelled=True))
+
+    def score(self, examples: Examples) -> dict[str, Any]:
+        examples = self.task.conform(examples, names_of(self.model.config))
+        return {"rows": len(examples), **self.task.evaluate(self.model, self.processor, examples)}
+
+    def read(self, table: Table, options: DataOptions, labelled: bool) -> Examples:
+        if options.task is not None and options.task not in self.task.choices:
+            raise AdaptError(f"This model's task is {self.task.name}, not {options.task}. Leave --task out.")
+        record = Record.of(self.model.config)
+        if record is None:
+            return self.task.read(table, options, labelled)
+        if record.task in self.task.choices:
+            options = replace(options, task=record.task)
+        examples = self.task.read(table, with_columns(options, table, record.columns), labelled)
+        check_kind(self.task, examples, record.task)
+        return examples
+
+
+def evaluation_table(data: Any, options: DataOptions) -> Table:
+    splits = load_splits(data, options)
+    name = next(name for name in ("test", "validation", "train") if name in splits)
+    if len(splits) > 1:
+        notice(f"Scoring the {name} split ({splits[name].source}).")
+    return splits[name]
+
+
+def load(model: str | Path) -> Predictor:
+    """Open a trained model by folder or Hub id, on the best device. Code in the checkpoint is never run."""
+    source = locate(model, refresh=True)
+    config = read_config(source)
+    task = task_of_model(config)
+    if task is None:
+        raise AdaptError(
+            f"{model} is not a trained classifier. Train one on it first: adapt-hf train DATA --model {model}"
+        )
+    model_class = task.model_class if isinstance(config, AdaptVIBConfig) else task.stock_class
+    loaded = read_weights(model_class, source, config, new_head=False)
+    with reading(source, "tokenizer or feature extractor"):
+        processor = task.load_processor(source, encoder_of(config))
+    return Predictor(task, loaded.to(PartialState().device), processor)

@@ -1,0 +1,105 @@
+"""A run's options: sorted by what they configure, checked, and laid over the task's recipe."""
+
+import difflib
+import math
+import os
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
+
+import torch
+
+from .data.table import DataOptions
+from .errors import AdaptError
+from .methods import Method
+from .tasks.base import Recipe
+from .training.arguments import AdaptArguments
+
+# A recipe's steps shrink with a larger batch (or more processes), but not below this many.
+FEWEST_STEPS = 60
+# Trainer options that `fit` sets itself, and the option of ours to use instead.
+REPLACED = {"output_dir": "output", "resume_from_checkpoint": "resume", "do_predict": "the predict command"}
+
+
+@dataclass(frozen=True)
+class HeadOptions:
+    """Config fields of our heads that a user may set."""
+
+    bottleneck_size: int | None = field(default=None, metadata={"help": "the width of the head's code"})
+    curvature: float | None = field(default=None, metadata={"help": "the starting curvature, not the data's"})
+    samples: int | None = field(default=None, metadata={"help": "codes drawn for each training row (default 5)"})
+    pooling: str | None = field(default=None, metadata={"help": "mean or cls"})
+
+
+def names_in(options: type) -> set[str]:
+    return {option.name for option in fields(options) if option.init}
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options that the user gave, without defaults."""
+
+    data: DataOptions
+    head: dict[str, Any]
+    training: dict[str, Any]
+
+    @classmethod
+    def sort(cls, given: dict[str, Any], method: Method) -> Self:
+        groups = [names_in(group) for group in (DataOptions, HeadOptions, method.mixup.trainer.arguments_class)]
+        known = set().union(*groups)
+        for name, value in given.items():
+            if name in REPLACED:
+                raise AdaptError(f"{name} is not an option here; use {REPLACED[name]}.")
+            if name not in known:
+                close = difflib.get_close_matches(name, known, n=1)
+                hint = f" Did you mean {close[0]}?" if close else ""
+                raise AdaptError(f"The method {method.name('auto')} has no option {name}.{hint}")
+            if value != method.mixup.settings.get(name, value):
+                raise AdaptError(f"The method {method.mixup_name} fixes {name} at {method.mixup.settings[name]!r}.")
+        data, head, training = (
+            {name: value for name, value in given.items() if name in group and value is not None} for group in groups
+        )
+        return cls(DataOptions(**data), head, training)
+
+
+def training_settings(recipe: Recipe, method: Method, given: dict[str, Any]) -> dict[str, Any]:
+    """The recipe's training arguments, then the method's, then the user's."""
+    settings = {**recipe.training, **method.mixup.settings, **given}
+    if "max_steps" in recipe.training and "max_steps" not in given:
+        steps = settings.pop("max_steps")
+        if "num_train_epochs" not in given:
+            growth = _rows_a_step(settings) * int(os.environ.get("WORLD_SIZE", 1)) / _rows_a_step(recipe.training)
+            settings["max_steps"] = max(min(steps, FEWEST_STEPS), math.ceil(steps / growth))
+    return settings
+
+
+def _rows_a_step(settings: dict[str, Any]) -> int:
+    for name in ("per_device_train_batch_size", "gradient_accumulation_steps"):
+        if settings.get(name, 1) < 1:
+            raise AdaptError(f"{name} is {settings[name]}; give 1 or more.")
+    return settings.get("per_device_train_batch_size", 8) * settings.get("gradient_accumulation_steps", 1)
+
+
+def build_arguments(method: Method, settings: dict[str, Any], output: str, seed: int) -> AdaptArguments:
+    """The trainer's arguments, with defaults that suit a short run on this machine."""
+    use_cpu = settings.get("use_cpu", not torch.accelerator.is_available())
+    on_cuda = not use_cpu and torch.cuda.is_available()
+    defaults: dict[str, Any] = {
+        "use_cpu": use_cpu,
+        "bf16": on_cuda and torch.cuda.is_bf16_supported(including_emulation=False) and not settings.get("fp16"),
+        "dataloader_pin_memory": on_cuda,
+        "logging_steps": 10,
+        # Unless the user sets a schedule, checkpoints go by the clock.
+        "save_strategy": "steps" if "save_steps" in settings else "no",
+        "ddp_broadcast_buffers": False,
+    }
+    if "eval_steps" in settings:
+        defaults["eval_strategy"] = "steps"
+    if settings.get("load_best_model_at_end"):
+        schedule = settings.get("eval_strategy", defaults.setdefault("eval_strategy", "epoch"))
+        defaults["save_strategy"] = schedule
+        if "eval_steps" in settings:
+            defaults["save_steps"] = settings["eval_steps"]
+    try:
+        return method.mixup.trainer.arguments_class(**{**defaults, **settings}, output_dir=output, seed=seed)
+    except ValueError as error:
+        raise AdaptError(str(error)) from error

@@ -1,0 +1,63 @@
+"""The user's data to a task, its training rows, and the rows that score it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .console import notice
+from .data.audit import audit
+from .data.examples import Examples
+from .data.sampling import hold_out, sample_shots
+from .data.sources import load_splits
+from .data.table import DataOptions
+from .errors import AdaptError
+from .predictor import check_kind, evaluation_table, with_columns
+from .tasks import task_of_data
+from .tasks.base import Task
+
+
+@dataclass(frozen=True)
+class Splits:
+    """`scored_on` says in words what the evaluation rows are."""
+
+    task: Task
+    train: Examples
+    evaluation: Examples | None = None
+    scored_on: str | None = None
+
+    @property
+    def classes(self) -> list[list[str]]:
+        return [self.task.classes_of(row) for row in self.train.rows]
+
+    def held_out(self, share: float, seed: int) -> "Splits":
+        train, evaluation = hold_out(self.train, share, seed, self.classes)
+        return Splits(self.task, train, evaluation, "a held-out share of the data")
+
+    def with_shots(self, shots: int | None, seed: int) -> "Splits":
+        return self if shots is None else replace(self, train=sample_shots(self.train, shots, seed, self.classes))
+
+    def warnings(self) -> list[str]:
+        return audit(self.train, self.evaluation, self.classes)
+
+
+def read_splits(data: Any, options: DataOptions, evaluation: Any = None, validation: bool = True) -> Splits:
+    """Evaluation rows are `evaluation`, or else the data's validation split unless `validation` is off."""
+    tables = load_splits(data, options)
+    if "train" not in tables:
+        name, table = next(iter(tables.items()))
+        raise AdaptError(f"The data has a {name} split but no train split. To train on it, give {table.source} itself.")
+    task = task_of_data(tables["train"], options)
+    train = task.read(tables["train"], options)
+    if evaluation is not None:
+        table, scored_on = evaluation_table(evaluation, options), "a separate evaluation set"
+    elif validation and "validation" in tables:
+        table, scored_on = tables["validation"], "the validation split"
+    else:
+        if validation and "test" in tables:
+            notice(f"The test split ({tables['test'].source}) is left alone. Score it with --eval, or with evaluate.")
+        return Splits(task, train)
+    # Groups keep a held-out share apart; a separate set need not have them.
+    if options.group_column and options.group_column.casefold() not in map(str.casefold, table.columns):
+        options = replace(options, group_column=None)
+    scored = task.read(table, with_columns(options, table, train.columns))
+    check_kind(task, scored, task.kind(train))
+    return Splits(task, train, scored, scored_on)

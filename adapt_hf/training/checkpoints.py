@@ -1,0 +1,107 @@
+"""Checkpoints that survive a kill: saved by the clock and on a signal, and marked only once they are whole."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
+
+SECONDS_BETWEEN_CHECKPOINTS = 60
+MARKER = "adapt_run.json"
+
+
+class Interrupted(KeyboardInterrupt):
+    """Training stopped on a signal, after saving a checkpoint."""
+
+    def __init__(self, message: str, signal_number: int) -> None:
+        super().__init__(message)
+        self.signal_number = signal_number
+
+
+def flush(folder: Path) -> None:
+    """Put a folder's files on the disk, so that what is written after them cannot outlive them in a power cut."""
+    for file in folder.iterdir():
+        if file.is_file():
+            with file.open("r+b") as opened:
+                os.fsync(opened.fileno())
+
+
+def checkpoints_in(folder: Path) -> list[Path]:
+    """Oldest first, whole or not."""
+    found = [
+        path for path in folder.glob("checkpoint-*") if re.fullmatch(r"checkpoint-\d+", path.name) and path.is_dir()
+    ]
+    return sorted(found, key=lambda path: int(path.name.rpartition("-")[2]))
+
+
+def remove_checkpoint(checkpoint: Path) -> None:
+    (checkpoint / MARKER).unlink(missing_ok=True)  # first, so that a half-removed checkpoint does not pass for whole
+    shutil.rmtree(checkpoint)
+
+
+class Checkpoints(TrainerCallback):
+    """Must be the last callback, so that the marker follows all that the others save. `run` goes into the marker."""
+
+    def __init__(self, accelerator: Accelerator, run: dict[str, Any], keep: int | None, by_clock: bool) -> None:
+        self.accelerator = accelerator
+        self.run = run
+        self.keep = keep
+        self.by_clock = by_clock
+        self.signal_number = 0
+        self.stopping = False
+        self.last_save = time.monotonic()
+
+    @contextmanager
+    def catching_signals(self) -> Iterator[None]:
+        """Defer Ctrl-C and SIGTERM to the end of the step. A second Ctrl-C stops at once."""
+
+        def defer(number: int, frame: object) -> None:
+            # Under torchrun one Ctrl-C arrives twice: from the terminal and from the launcher.
+            if self.signal_number == number == signal.SIGINT and self.accelerator.num_processes == 1:
+                raise KeyboardInterrupt
+            self.signal_number = number
+
+        numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+        previous = {number: signal.signal(number, defer) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, handler)
+
+    def on_step_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        due = self.by_clock and time.monotonic() - self.last_save > SECONDS_BETWEEN_CHECKPOINTS
+        # Summed over the processes, because all must save together.
+        votes = self.accelerator.reduce(torch.tensor([due, bool(self.signal_number)], device=args.device).int(), "sum")
+        if state.global_step < state.max_steps:
+            self.stopping = bool(votes[1])
+            control.should_save |= bool(votes.any())
+
+    def on_save(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        checkpoint = Path(args.output_dir) / f"checkpoint-{state.global_step}"
+        self.accelerator.wait_for_everyone()
+        if args.should_save:
+            flush(checkpoint)
+            (draft := checkpoint / f"{MARKER}.part").write_text(json.dumps(self.run))
+            draft.replace(checkpoint / MARKER)
+            for old in checkpoints_in(checkpoint.parent)[: -self.keep] if self.keep else []:
+                if str(old) != state.best_model_checkpoint:
+                    remove_checkpoint(old)
+        self.accelerator.wait_for_everyone()
+        self.last_save = time.monotonic()
+        if self.stopping:
+            raise Interrupted(
+                f"Stopped after step {state.global_step} of {state.max_steps} and saved {checkpoint}. "
+                "Run the same command with --resume to go on.",
+                self.signal_number or signal.SIGTERM,
+            )

@@ -1,0 +1,42 @@
+"""Training progress on standard error. Trainer's own callbacks print their logs to standard output."""
+
+import sys
+from typing import Any
+
+from tqdm.auto import tqdm
+from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
+
+IN_THE_BAR = ("task_loss", "mixed_loss", "kl", "curvature", "edge_share")
+
+
+class Progress(TrainerCallback):
+    """A bar with the latest figures. Evaluations, and with `every_log` all logs, also get a line each."""
+
+    def __init__(self, bar: bool, every_log: bool) -> None:
+        self.show_bar = bar
+        self.every_log = every_log
+        self.bar: Any = None
+
+    def on_train_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
+        hidden = not (self.show_bar and state.is_world_process_zero)
+        pause = 0.1 if sys.stderr.isatty() else 10
+        self.bar = tqdm(
+            total=state.max_steps, initial=state.global_step, desc="Training", mininterval=pause, disable=hidden
+        )
+
+    def on_step_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        self.bar.update()
+
+    def on_log(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        figures = {name: f"{value:.4g}" for name, value in kwargs["logs"].items() if isinstance(value, int | float)}
+        if shown := {name: figures[name] for name in IN_THE_BAR if name in figures}:
+            self.bar.set_postfix(shown, refresh=False)
+        if state.is_world_process_zero and ("eval_loss" in figures or (self.every_log and "loss" in figures)):
+            line = " ".join(f"{name}={value}" for name, value in figures.items())
+            tqdm.write(f"step={state.global_step} {line}", file=sys.stderr)
+
+    def close(self) -> None:
+        if self.bar is not None:
+            self.bar.close()

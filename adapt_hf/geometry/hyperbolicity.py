@@ -11,7 +11,7 @@ from ..errors import AdaptError
 
 Points = Tensor | ArrayLike
 
-_CELLS_AT_ONCE = 2**16
+_CELLS_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def delta_hyperbolicity(points: Points, sample_size: int = 200, draws: int = 10,
     for _ in range(draws):
         sample = matrix[torch.randperm(len(matrix), generator=generator)[:sample_size]].double()
         sample = sample - sample[0]
-        distances = torch.cdist(sample, sample).fill_diagonal_(0)
+        distances = torch.cdist(sample, sample).fill_diagonal_(0).numpy()
         delta, diameter = delta_from_distances(distances), float(distances.max())
         deltas.append(delta)
         relative.append(2 * delta / diameter if diameter else 0.0)
@@ -61,29 +61,32 @@ def noise_reference(points: Points, sample_size: int = 200, draws: int = 10, see
     return delta_hyperbolicity(noise @ root, sample_size, draws, seed)
 
 
-def delta_from_distances(distances: Tensor) -> float:
+def delta_from_distances(distances: np.ndarray) -> float:
     """The exact δ of a distance matrix, with its first point as the base.
 
-    With G the Gromov products, a pair (i, j) gives max_k min(G_ik, G_jk) - G_ij, which cannot exceed the smaller of
-    the two rows' maxima less G_ij. Pairs are visited in falling order of that bound, until it cannot win.
+    With G the Gromov products, a pair (i, j) gives max_k min(G_ik, G_jk) - G_ij. Two upper bounds rule out nearly
+    every pair: the smaller of the two rows' maxima, then the same max-min product on G rounded up to one byte.
     """
-    products = (distances[0, :, None] + distances[0]).sub_(distances).div_(2)
-    # k = i never gives more than 0, but the diagonal is each row's maximum and would make every bound useless.
-    products.fill_diagonal_(0)
-    highest, best_k = products.max(1)
-    # Trying each row's own best k first gives a value that rules out most pairs before they are sorted.
-    delta = float(products[best_k].clamp_max_(highest[:, None]).sub_(products).fill_diagonal_(0).max())
-    bounds = torch.minimum(highest[:, None], highest).sub_(products).triu_(1).flatten()
-    pairs = (bounds > delta).nonzero().squeeze(1)
-    pairs = pairs[bounds[pairs].argsort(descending=True)]
-    size = len(products)
-    for chunk in pairs.split(max(_CELLS_AT_ONCE // size, 1)):
-        if not len(chunk) or bounds[chunk[0]] <= delta:
-            break
-        i, j = chunk // size, chunk % size
-        through = torch.minimum(products.index_select(0, i), products.index_select(0, j)).amax(1)
-        delta = max(delta, float((through - products[i, j]).max()))
-    return delta
+    products = (distances[0, :, None] + distances[0] - distances) / 2
+    # k = i never gives more than 0, but the diagonal is each row's maximum and would make the first bound useless.
+    np.fill_diagonal(products, 0)
+    highest = products.max(1)
+    unit = highest.max() / 254
+    if unit <= 0:
+        return 0.0
+    # Each row's own best k gives a value near the answer for the bounds to beat.
+    guesses = np.minimum(products[products.argmax(1)], highest[:, None]) - products
+    np.fill_diagonal(guesses, 0)
+    delta = guesses.max()
+    rounded = (products / unit + 1).astype(np.uint8)
+    rows, columns = np.triu(np.minimum(highest[:, None], highest) - products > delta, 1).nonzero()
+    step = max(_CELLS_AT_ONCE // len(products), 1)
+    for start in range(0, len(rows), step):
+        i, j = rows[start : start + step], columns[start : start + step]
+        may_win = np.minimum(rounded[i], rounded[j]).max(1) * unit - products[i, j] > delta
+        i, j = i[may_win], j[may_win]
+        delta = (np.minimum(products[i], products[j]).max(1) - products[i, j]).max(initial=delta)
+    return float(delta)
 
 
 def as_matrix(points: Points) -> Tensor:

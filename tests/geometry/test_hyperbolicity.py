@@ -32,7 +32,7 @@ def test_a_tree_has_delta_zero():
         paths[node] = paths[rng.integers(node)]
         paths[node, node] = rng.integers(1, 9)
     paths = paths.roll(7, 0)
-    assert delta_from_distances(torch.cdist(paths, paths, p=1)) == 0
+    assert delta_from_distances(torch.cdist(paths, paths, p=1).numpy()) == 0
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -42,7 +42,7 @@ def test_pruning_gives_the_value_of_the_cubic_form(seed):
     if seed % 3 == 0:
         points = points.round()
     distances = torch.cdist(points, points, compute_mode="donot_use_mm_for_euclid_dist")
-    assert delta_from_distances(distances) == pytest.approx(cubic_delta(distances), abs=1e-12)
+    assert delta_from_distances(distances.numpy()) == pytest.approx(cubic_delta(distances), abs=1e-12)
 
 
 def test_delta_rel_ignores_scale_and_shift():

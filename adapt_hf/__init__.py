@@ -4,22 +4,35 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .errors import AdaptError
-from .models import AdaptVIBConfig, BertForAdaptVIB
+from .models import AdaptVIBConfig, AdaptVIBTokenConfig, BertForAdaptVIB, BertForAdaptVIBTokenClassification
 from .version import __version__
 
 if TYPE_CHECKING:
     from .fitting import Run, fit
+    from .geometry.adapted import adapt
     from .geometry.curvature import estimate_curvature
     from .geometry.hyperbolicity import delta_hyperbolicity, noise_reference
     from .predictor import load
     from .training.arguments import AdaptArguments
+    from .training.ciaug import CIAugTrainer
+    from .training.ciaug_arguments import CIAugArguments
+    from .training.mixup_collators import CIAugCollator, SSMixCollator
+    from .training.ssmix import SSMixTrainer
+    from .training.ssmix_arguments import SSMixArguments
     from .training.trainer import AdaptTrainer
 
 # Imported on first use: Trainer, datasets and geoopt would double the start-up time of a script that only predicts.
 _LAZY = {
     "AdaptArguments": "training.arguments",
     "AdaptTrainer": "training.trainer",
+    "CIAugArguments": "training.ciaug_arguments",
+    "CIAugCollator": "training.mixup_collators",
+    "CIAugTrainer": "training.ciaug",
     "Run": "fitting",
+    "SSMixArguments": "training.ssmix_arguments",
+    "SSMixCollator": "training.mixup_collators",
+    "SSMixTrainer": "training.ssmix",
+    "adapt": "geometry.adapted",
     "delta_hyperbolicity": "geometry.hyperbolicity",
     "estimate_curvature": "geometry.curvature",
     "fit": "fitting",
@@ -32,9 +45,18 @@ __all__ = [
     "AdaptError",
     "AdaptTrainer",
     "AdaptVIBConfig",
+    "AdaptVIBTokenConfig",
     "BertForAdaptVIB",
+    "BertForAdaptVIBTokenClassification",
+    "CIAugArguments",
+    "CIAugCollator",
+    "CIAugTrainer",
     "Run",
+    "SSMixArguments",
+    "SSMixCollator",
+    "SSMixTrainer",
     "__version__",
+    "adapt",
     "delta_hyperbolicity",
     "estimate_curvature",
     "fit",

@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .errors import AdaptError
+from .training.ciaug import CIAugTrainer
+from .training.mixup_hidden import MixupTrainer
+from .training.ssmix import SSMixTrainer
 from .training.trainer import AdaptTrainer
 
 # The four rungs of ADAPT's ladder. A curvature of None is estimated from the training rows.
@@ -31,7 +34,23 @@ class Mixup:
     settings: dict[str, Any] = field(default_factory=dict)
 
 
-MIXUPS: dict[str, Mixup] = {}
+_EUCLIDEAN = {"diversity_distance": "euclidean", "curriculum_distance": "euclidean"}
+
+MIXUPS: dict[str, Mixup] = {
+    "ssmix": Mixup(SSMixTrainer, {"saliency_curvature": "none"}),
+    "hsmix": Mixup(SSMixTrainer, {"saliency_curvature": "one"}),
+    "hsmix-c": Mixup(SSMixTrainer, {"saliency_curvature": "data"}),
+    "adapt-ssmix": Mixup(SSMixTrainer, {"saliency_curvature": "adaptive"}),
+    "ciaug": Mixup(CIAugTrainer),
+    "ciaug-nt": Mixup(CIAugTrainer, {"train_mix_weights": False}),
+    "ciaug-nc": Mixup(CIAugTrainer, {"curriculum": False}),
+    "euc-ciaug": Mixup(CIAugTrainer, _EUCLIDEAN),
+    "euc-ciaug-nt": Mixup(CIAugTrainer, {**_EUCLIDEAN, "train_mix_weights": False}),
+    "wordmix": Mixup(MixupTrainer, {"mix_at": "embeddings"}),
+    "sentmix": Mixup(MixupTrainer, {"mix_at": "pooled"}),
+    "tmix": Mixup(MixupTrainer, {"mix_at": "layers"}),
+    "hypmix": Mixup(MixupTrainer, {"mix_at": "layers", "mobius_mixing": True}),
+}
 
 
 @dataclass(frozen=True)

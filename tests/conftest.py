@@ -1,9 +1,17 @@
+import gc
+
 import pytest
 import torch
 
 from tests import tiny
 
 torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_garbage_collection():
+    """Every `train()` collects garbage, which takes a third of a second unless the imported objects are exempt."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -20,6 +20,10 @@ class AdaptArguments(TrainingArguments):
     curvature_learning_rate: float | None = field(
         default=None, metadata={"help": "The learning rate of a trained curvature's logarithm (default 1e-2)."}
     )
+    curvature_texts: str | None = field(
+        default=None,
+        metadata={"help": "A file of unlabelled texts, such as in a target language, to estimate curvature from."},
+    )
     beta: float | None = field(
         default=None, metadata={"help": "The KL term's weight in the first epoch; by default the model's (1e-5)."}
     )
@@ -45,6 +49,8 @@ class AdaptArguments(TrainingArguments):
         """`args` with this class's defaults for the options that it lacks, so that a script can swap only its trainer."""
         if args is None:
             return cls(output_dir="tmp_trainer")
+        if (needed := getattr(args, "trainer_name", None)) not in (None, getattr(cls, "trainer_name", None)):
+            raise AdaptError(f"This trainer would ignore the mixup settings of {type(args).__name__}. Use {needed}.")
         if isinstance(args, cls):
             return args
         # Not built anew: running __post_init__ a second time would reset accelerate's state.

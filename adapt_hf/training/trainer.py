@@ -16,6 +16,7 @@ from ..models.head import Head
 from ..models.losses import is_target, problem_of, summed_loss, summed_over_targets
 from .arguments import AdaptArguments
 from .class_weights import balanced_weights
+from .curvature_texts import CurvatureTexts
 from .features import Row, labelled_features, row_features, some_rows
 
 HEAD_LEARNING_RATE = 1e-3
@@ -53,6 +54,8 @@ class AdaptTrainer(Trainer):
         self.recorded: dict[str, list[Tensor]] = defaultdict(list)
         self.callback_handler.callbacks.insert(0, _Prepare(self))
         self.check_options()
+        source = self.args.curvature_texts
+        self.curvature_texts = None if source is None else CurvatureTexts(source, self.model, self.text_tokenizer)
 
     @property
     def head(self) -> Head | None:
@@ -70,6 +73,23 @@ class AdaptTrainer(Trainer):
         beta = self.model.config.beta if self.args.beta is None else self.args.beta
         return min(1.0, beta * (int(self.state.epoch or 0) + 1)) if self.args.beta_annealing else beta
 
+    @property
+    def text_tokenizer(self) -> Any:
+        holders = (self.processing_class, self.data_collator)
+        found = (one for holder in holders for one in (holder, getattr(holder, "tokenizer", None)))
+        return next((one for one in found if hasattr(one, "all_special_ids")), None)
+
+    @property
+    def estimates_curvature(self) -> bool:
+        head = self.head
+        new = head is not None and not head.started.any() and head.config.curvature is None
+        return new and getattr(head, "log_curvature", None) is not None
+
+    def curvature_points(self, features: Tensor) -> Tensor:
+        """What curvature is estimated from: `curvature_texts` if given, or else the training rows' features."""
+        texts = self.curvature_texts
+        return features if texts is None else texts.features(self.model, self.args.per_device_eval_batch_size)
+
     def check_options(self) -> None:
         """Refuse options that this model would ignore."""
         if not hasattr(self.head, "prior_mean") and (self.args.beta is not None or not self.args.beta_annealing):
@@ -77,6 +97,11 @@ class AdaptTrainer(Trainer):
         trained = isinstance(getattr(self.head, "log_curvature", None), nn.Parameter)
         if self.args.curvature_learning_rate is not None and not trained:
             raise AdaptError("curvature_learning_rate needs a trained curvature, as in the method adapt-vib.")
+        if self.args.curvature_texts is not None and not self.estimates_curvature:
+            raise AdaptError(
+                "curvature_texts would have no effect, because nothing here estimates a curvature. Use a new hvib-c or "
+                "adapt-vib head, or the mixup hsmix-c, adapt-ssmix or ciaug."
+            )
 
     def prepare_training(self) -> None:
         """Set what comes from the training data, just before the first step."""
@@ -89,7 +114,7 @@ class AdaptTrainer(Trainer):
         if self.head is not None and not self.head.started.all():
             rows = some_rows(self.train_dataset, START_ROWS)
             features, targets = labelled_features(self.model, rows, self.collate, self.args.per_device_eval_batch_size)
-            self.head.start_from(features, targets, measure_geometry)
+            self.head.start_from(features, targets, lambda points: measure_geometry(self.curvature_points(points)))
             floats = [tensor for tensor in self.head.state_dict().values() if tensor.is_floating_point()]
             broadcast(floats)  # in place: ranks may differ by rounding, and DDP only keeps equal weights equal
 

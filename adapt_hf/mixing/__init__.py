@@ -1,0 +1,1 @@
+"""Saliency, spans, partners, curriculum and layer hooks, as functions of tensors."""

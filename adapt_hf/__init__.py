@@ -4,7 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .errors import AdaptError
-from .models import AdaptVIBConfig, AdaptVIBTokenConfig, BertForAdaptVIB, BertForAdaptVIBTokenClassification
+from .models import (
+    AdaptVIBAudioConfig,
+    AdaptVIBConfig,
+    AdaptVIBTokenConfig,
+    BertForAdaptVIB,
+    BertForAdaptVIBTokenClassification,
+    Wav2Vec2ForAdaptVIB,
+)
 from .version import __version__
 
 if TYPE_CHECKING:
@@ -44,6 +51,7 @@ __all__ = [
     "AdaptArguments",
     "AdaptError",
     "AdaptTrainer",
+    "AdaptVIBAudioConfig",
     "AdaptVIBConfig",
     "AdaptVIBTokenConfig",
     "BertForAdaptVIB",
@@ -55,6 +63,7 @@ __all__ = [
     "SSMixArguments",
     "SSMixCollator",
     "SSMixTrainer",
+    "Wav2Vec2ForAdaptVIB",
     "__version__",
     "adapt",
     "delta_hyperbolicity",

@@ -13,6 +13,7 @@ from transformers import PreTrainedModel, PrinterCallback, ProgressCallback, set
 
 from .building import continued_model, encoder_of, head_settings, new_model, trained_head
 from .console import notice
+from .data.identity import input_keys
 from .errors import AdaptError, listed
 from .loading import locate, read_config, reading
 from .methods import HEADS, Method, parse_method
@@ -149,6 +150,7 @@ def make_plan(
         )
     else:
         model = continued_model(task, source, config, outputs)
+    processor = task.prepare(model, processor, rows)
     if head == "probe" and freeze not in (None, "encoder"):
         raise AdaptError(f"The method probe keeps the encoder frozen, so it cannot take freeze={freeze}.")
     freeze = "encoder" if head == "probe" else freeze or recipe.freeze
@@ -164,7 +166,7 @@ def make_plan(
     settings = json.loads(json.dumps(settings, default=str))
     identity = {
         "format_version": FORMAT_VERSION,
-        "data": digest(rows.rows),
+        "data": digest([rows.rows, input_keys(rows)]),
         "settings": {"method": method.name(head), "model": name, **settings},
     }
     record = Record(
@@ -200,7 +202,7 @@ def build_trainer(plan: Plan, folder: OutputFolder, seed: int) -> AdaptTrainer:
         model=plan.model,
         args=args,
         data_collator=task.collator(plan.processor),
-        train_dataset=task.encode_training(plan.splits.train, plan.processor, plan.model),
+        train_dataset=task.encode_training(plan.splits.train, plan.processor, plan.model.to(args.device)),
         eval_dataset=task.encode(evaluation, plan.processor, config) if evaluates and evaluation else None,
         processing_class=plan.processor,
         compute_metrics=lambda prediction: summary(task.compute_metrics(prediction, config)),

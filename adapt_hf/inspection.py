@@ -48,7 +48,8 @@ def _through_encoder(splits: Splits, name: str, warnings: Any) -> dict[str, Any]
     labels = rows.labels if len(rows.labels) != 1 else [*rows.labels, f"not {rows.labels[0]}"]
     outputs = task.outputs(replace(splits.train, labels=labels))
     model = new_model(task, source, config, outputs, head_settings("adapt-vib", recipe.config, {}))
-    encoded = task.encode(rows, processor, model.config).to_list()
+    processor = task.prepare(model, processor, rows)
+    encoded = list(task.encode(rows, processor, model.config))
     features, _ = labelled_features(model.to(PartialState().device), encoded, task.collator(processor), 32)
     return {
         "warnings": warnings + task.warnings(rows, processor, name),

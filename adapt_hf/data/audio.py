@@ -66,7 +66,7 @@ def _decode(clip: Clip) -> tuple[np.ndarray, int]:
     elif clip.get("path"):
         samples, rate = _read_path(Path(clip["path"]))
     else:
-        raise _Fault("has no `path`, `bytes` or `array`")
+        raise _Fault("has no clip")
     if not len(samples):
         raise _Fault("is empty")
     if not np.isfinite(samples).all():

@@ -2,11 +2,18 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from adapt_hf.console import notice
-from adapt_hf.data.audio import READABLE_SUFFIXES, UNREADABLE_SUFFIXES
-from adapt_hf.data.table import Table
+from adapt_hf.console import notice, track
+from adapt_hf.data.audio import READABLE_SUFFIXES, UNREADABLE_SUFFIXES, Clip, clip_fault, clip_name
+from adapt_hf.data.cells import cell_text, counted, quoted
+from adapt_hf.data.columns import LABEL_NAMES, column_list, find_column, name_key
+from adapt_hf.data.examples import Examples
+from adapt_hf.data.labels import read_groups, read_labels
+from adapt_hf.data.table import DataOptions, Table
 from adapt_hf.errors import AdaptError, listed
+
+_AUDIO_NAMES = ("audio", "file", "path", "file_name", "audio_path", "file_path", "clip", "wav")
 
 
 def is_clip(path: str | Path) -> bool:
@@ -39,6 +46,112 @@ def read_clip_folder(path: str | Path) -> Table:
         for row, clip in zip(rows, clips, strict=True):
             row["label"] = clip.parts[0] if len(clip.parts) > 1 else ""
     return Table(str(path), list(rows[0]), rows, [clip.as_posix() for clip in clips])
+
+
+def audio_column(table: Table) -> str | None:
+    """The column that holds clips or their paths. One with the sound itself comes before one that only names it."""
+
+    def holds(column: str) -> bool:
+        cells = [row[column] for row in table.rows[:100] if _is_filled(row[column])]
+        return 2 * sum(map(_is_clip_cell, cells)) > len(cells)
+
+    def rank(column: str) -> tuple[bool, int]:
+        usual = [*map(name_key, _AUDIO_NAMES), name_key(column)]
+        return not isinstance(table.rows[0][column], dict), usual.index(name_key(column))
+
+    return min(filter(holds, table.columns), key=rank, default=None)
+
+
+def read_clips(table: Table, options: DataOptions, labelled: bool) -> Examples:
+    """Checked rows, each with a clip that decodes. Unlabelled ones are for prediction: all are kept, in order."""
+    if options.pair_column is not None:
+        raise AdaptError("--pair-column names a second text, and clips have none. Leave it out.")
+    column = find_column(table, options.text_column, (), "--text-column") or audio_column(table)
+    column = column or find_column(table, None, _AUDIO_NAMES, "--text-column")
+    if column is None:
+        raise AdaptError(
+            f"{table.source} has no column of clips: its columns are {column_list(table.columns)}. Give WAV, FLAC, MP3 "
+            "or OGG files, a folder of them, or a table of their paths, whose column --text-column can name."
+        )
+    rows = [{"audio": _as_clip(row[column], table.folder)} for row in table.rows]
+    originals = [{name: _without_sound(cell) for name, cell in row.items()} for row in table.rows]
+    examples = Examples(table.source, rows, table.places, originals, columns={"audio": column})
+    if labelled:
+        examples = _with_labels(examples, table, options)
+    _refuse_faults(examples)
+    return examples
+
+
+def _with_labels(examples: Examples, table: Table, options: DataOptions) -> Examples:
+    column = find_column(table, options.label_column, LABEL_NAMES, "--label-column")
+    others = [name for name in table.columns if name != examples.columns["audio"]]
+    if column is None and not others:
+        raise AdaptError(
+            f"{table.source} has clips but no labels. Put the clips in one subfolder for each class, or pass a table "
+            "with a column of paths and a column of labels."
+        )
+    if column is None and len(others) > 1:
+        raise AdaptError(f"{table.source}: which of {column_list(others)} holds the labels? Say with --label-column.")
+    if column is None:
+        column = others[0]
+        notice(f"{table.source}: reading the labels from {quoted(column)}.")
+    labels, classes = read_labels(table, column)
+    kept = [index for index, label in enumerate(labels) if label is not None]
+    if not kept:
+        raise AdaptError(f"{table.source}: the column {quoted(column)} is empty. Name the labels with --label-column.")
+    if left_out := [place for place, label in zip(table.places, labels, strict=True) if label is None]:
+        notice(f"{table.source}: left out {counted(len(left_out), 'clip')} without a label: {listed(left_out)}.")
+    groups = read_groups(table, options)
+    rows = [
+        row | {"label": labels[index]} | ({} if groups is None else {"group": groups[index]})
+        for index, row in enumerate(examples.rows)
+    ]
+    columns = examples.columns | {"label": column}
+    return Examples(table.source, rows, table.places, examples.originals, classes, columns).select(kept)
+
+
+def _refuse_faults(examples: Examples) -> None:
+    faults = []
+    for row, place in track(zip(examples.rows, examples.places, strict=True), "Checking clips", len(examples)):
+        name = clip_name(row["audio"])
+        if fault := clip_fault(row["audio"]):
+            faults.append(
+                f"{place}: {name} {fault}" if name and not Path(name).as_posix().endswith(place) else f"{place} {fault}"
+            )
+    if faults:
+        lines = "".join(f"\n  {fault}" for fault in faults)
+        raise AdaptError(f"{examples.source} has {counted(len(faults), 'clip')} to mend or remove:{lines}")
+
+
+def _is_filled(cell: Any) -> bool:
+    return isinstance(cell, dict | bytes | list) or bool(cell_text(cell).strip())
+
+
+def _is_clip_cell(cell: Any) -> bool:
+    if isinstance(cell, dict):
+        return "array" in cell or {"bytes", "path"} <= cell.keys() or is_clip(str(cell.get("path")))
+    return isinstance(cell, str | Path) and is_clip(str(cell).strip())
+
+
+def _as_clip(cell: Any, folder: str | None) -> Clip:
+    if isinstance(cell, bytes):
+        return {"bytes": cell}
+    if isinstance(cell, list):
+        return {"array": cell}
+    if isinstance(cell, dict):
+        if cell.get("array") is not None or cell.get("bytes") is not None:
+            return cell
+        cell = cell.get("path")
+    # Tables written on Windows have backslashes.
+    path = cell_text(cell).strip().replace("\\", "/")
+    return str(Path(folder or "", path)) if path else {}
+
+
+def _without_sound(cell: Any) -> Any:
+    """A cell as predictions repeat it: of a stored clip, only the path."""
+    if isinstance(cell, dict) and _is_clip_cell(cell):
+        return cell.get("path")
+    return None if isinstance(cell, bytes) else cell
 
 
 def _is_hidden(path: Path) -> bool:

@@ -1,13 +1,24 @@
 """Configs, heads and models. These files ship inside checkpoints, so they import only torch, transformers and each other."""
 
-from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForAudioClassification,
+    AutoModelForSequenceClassification,
+    AutoModelForTokenClassification,
+)
 
-from .configuration_adapt import AdaptVIBConfig
+from .configuration_adapt import AdaptVIBConfig, AdaptVIBTokenConfig
+from .configuration_speech import AdaptVIBAudioConfig
+from .modeling_speech import AdaptVIBAudioModel, Wav2Vec2ForAdaptVIB
+from .modeling_tagging import AdaptVIBTokenModel, BertForAdaptVIBTokenClassification
 from .modeling_text import AdaptVIBModel, BertForAdaptVIB
 
 # One row a task: the Auto class, the model that it loads, and the bare encoder that `AutoModel` loads.
 MODELS = [
+    (AutoModelForAudioClassification, Wav2Vec2ForAdaptVIB, AdaptVIBAudioModel),
     (AutoModelForSequenceClassification, BertForAdaptVIB, AdaptVIBModel),
+    (AutoModelForTokenClassification, BertForAdaptVIBTokenClassification, AdaptVIBTokenModel),
 ]
 
 for auto_class, model_class, encoder_class in MODELS:
@@ -16,4 +27,11 @@ for auto_class, model_class, encoder_class in MODELS:
     AutoModel.register(config_class, encoder_class, exist_ok=True)
     auto_class.register(config_class, model_class, exist_ok=True)
 
-__all__ = ["AdaptVIBConfig", "BertForAdaptVIB"]
+__all__ = [
+    "AdaptVIBAudioConfig",
+    "AdaptVIBConfig",
+    "AdaptVIBTokenConfig",
+    "BertForAdaptVIB",
+    "BertForAdaptVIBTokenClassification",
+    "Wav2Vec2ForAdaptVIB",
+]

@@ -7,10 +7,12 @@ from ..errors import AdaptError
 from .base import Task
 from .multilabel import MultiLabelTask
 from .regression import RegressionTask
+from .speech import SpeechTask
+from .tagging import TaggingTask
 from .text import TextTask
 
 # Data goes to the first task that recognises it, so the most particular come first.
-TASKS: list[Task] = [MultiLabelTask(), RegressionTask(), TextTask()]
+TASKS: list[Task] = [SpeechTask(), TaggingTask(), MultiLabelTask(), RegressionTask(), TextTask()]
 
 
 def task_of_data(table: Table, options: DataOptions) -> Task:

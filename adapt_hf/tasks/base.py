@@ -88,6 +88,10 @@ class Task(ABC):
     def load_processor(self, model: str, config: PreTrainedConfig, max_length: int | None = None) -> Any:
         """The processor of `model`, whose encoder has `config`. A length limit is saved with it."""
 
+    def prepare(self, model: PreTrainedModel, processor: Any, examples: Examples) -> Any:
+        """Fit a model that was just built, and its processor, to each other and the rows. Returns the processor."""
+        return processor
+
     def warnings(self, examples: Examples, processor: Any, model: str) -> list[str]:
         """What the user should know about this encoder on these rows."""
         return []

@@ -17,7 +17,7 @@ from ..models.losses import is_target, problem_of, summed_loss, summed_over_targ
 from .arguments import AdaptArguments
 from .class_weights import balanced_weights
 from .curvature_texts import CurvatureTexts
-from .features import Row, labelled_features, row_features, some_rows
+from .features import Row, encoder_in, labelled_features, row_features, some_rows
 
 HEAD_LEARNING_RATE = 1e-3
 CURVATURE_LEARNING_RATE = 1e-2
@@ -136,7 +136,7 @@ class AdaptTrainer(Trainer):
         """The parameters that have a rate of their own."""
         rate = self.args.head_learning_rate
         if self.head is None:
-            encoder = set(self.model.base_model.parameters()) if rate is not None else set(self.model.parameters())
+            encoder = set((self.model if rate is None else encoder_in(self.model)).parameters())
             return {parameter: rate for parameter in self.model.parameters() if parameter not in encoder}
         rates = dict.fromkeys(self.head.parameters(), HEAD_LEARNING_RATE if rate is None else rate)
         if isinstance(self.head.log_curvature, nn.Parameter):

@@ -1,0 +1,199 @@
+"""One class for each sound clip."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from transformers import (
+    AutoFeatureExtractor,
+    AutoModelForAudioClassification,
+    PreTrainedConfig,
+    PreTrainedModel,
+    Wav2Vec2FeatureExtractor,
+    WhisperFeatureExtractor,
+)
+
+from ..console import notice, track
+from ..data.audio import load_clip
+from ..data.clips import audio_column, read_clips
+from ..data.columns import TEXT_NAMES, find_column
+from ..data.examples import Examples
+from ..data.table import DataOptions, Table
+from ..errors import AdaptError
+from ..mixing.layers import find_layers
+from ..models.configuration_speech import AdaptVIBAudioConfig
+from ..models.modeling_speech import Wav2Vec2ForAdaptVIB, middle_layers
+from ..models.speech_encoders import FRAME_SAMPLES, SAMPLING_RATE, family_of
+from ..training.features import encoder_in
+from .base import Recipe
+from .rowwise import RowTask
+from .speech_inputs import ClipReader, ClipRows, Row, batches, cached_rows, collate, reads_mels
+
+DEFAULT_ENCODER = "openai/whisper-small"
+PRINTED_SIZE = 512
+# About four hours of sound at a width of 768.
+CACHE_BYTES = 2 * 2**30
+CONVOLUTIONS = ("feature_extractor", "conv1", "conv2")
+
+
+class SpeechTask(RowTask):
+    name = "speech"
+    choices = ("speech",)
+    model_class = Wav2Vec2ForAdaptVIB
+    stock_class = AutoModelForAudioClassification
+
+    def recognises(self, table: Table, options: DataOptions) -> bool:
+        column = audio_column(table)
+        if column is None or options.text_column is not None:
+            return column is not None and find_column(table, options.text_column, ()) == column
+        if text := find_column(table, None, TEXT_NAMES):
+            if text != column:
+                notice(f"{table.source}: using the clips in {column!r}. For the text, give --text-column {text}.")
+        return True
+
+    def made(self, config: PreTrainedConfig) -> bool:
+        if isinstance(config, AdaptVIBAudioConfig):
+            return True
+        return any(name.endswith("Classification") for name in config.architectures or []) and any(
+            hasattr(config, field) for field in ("conv_stride", "num_mel_bins")
+        )
+
+    def read(self, table: Table, options: DataOptions, labelled: bool = True) -> Examples:
+        return read_clips(table, options, labelled)
+
+    def default_model(self, examples: Examples) -> str:
+        return DEFAULT_ENCODER
+
+    def load_processor(self, model: str, config: PreTrainedConfig, max_length: int | None = None) -> Any:
+        if max_length is not None:
+            raise AdaptError("--max-length counts tokens, and clips are used whole. Leave it out.")
+        try:
+            family_of(config)
+        except ValueError as error:
+            raise AdaptError(str(error)) from None
+        processor = AutoFeatureExtractor.from_pretrained(model, trust_remote_code=False)
+        # With a mask, the stock pipeline tells a clip's own samples from the padding.
+        processor.return_attention_mask = not reads_mels(processor)
+        return processor
+
+    def prepare(self, model: PreTrainedModel, processor: Any, examples: Examples) -> Any:
+        """Whisper's extractor pads every clip to 30 seconds, which costs ten times what a short clip needs."""
+        if not reads_mels(processor):
+            return processor
+        if isinstance(model.config, AdaptVIBAudioConfig):
+            return Wav2Vec2FeatureExtractor(do_normalize=False, return_attention_mask=True)
+        longest = max(len(load_clip(clip, SAMPLING_RATE)) for clip in examples.column("audio"))
+        seconds = min(longest // SAMPLING_RATE + 1, processor.chunk_length)
+        positions = seconds * SAMPLING_RATE // FRAME_SAMPLES
+        table = model.encoder.embed_positions.weight[:positions].detach().clone()
+        model.encoder.embed_positions = nn.Embedding.from_pretrained(table)
+        model.config.max_source_positions = model.encoder.max_source_positions = positions
+        return WhisperFeatureExtractor(feature_size=processor.feature_size, chunk_length=seconds)
+
+    def recipe(self, examples: Examples, encoder: PreTrainedConfig, head: str, auto: bool) -> Recipe:
+        recipe = super().recipe(examples, encoder, head, auto)
+        depth = encoder.num_hidden_layers
+        recipe.training.update(per_device_eval_batch_size=8, learning_rate=5e-5)
+        if head in ("stock", "printed"):
+            recipe.freeze = "embeddings"
+            recipe.training.update(per_device_train_batch_size=8, max_steps=2 * recipe.training["max_steps"])
+            recipe.training.update(learning_rate=1e-4)
+        if head == "printed":
+            sizes = {"bottleneck_size": PRINTED_SIZE, "classifier_hidden_size": PRINTED_SIZE}
+            recipe.config = {"pooled_layers": [depth, depth], **sizes}
+        elif head == "prototype" and auto:
+            recipe.freeze = "encoder"
+            recipe.training.update(max_steps=max(300, recipe.training["max_steps"]))
+        elif head == "prototype":
+            recipe.freeze = str(middle_layers(depth)[0] - 1)
+        return recipe
+
+    def freeze(self, model: PreTrainedModel, part: str) -> None:
+        """A number freezes that many layers and all that lies beneath them; `embeddings` are the convolutions."""
+        layers = find_layers(model)
+        encoder = encoder_in(model)
+        if part == "embeddings":
+            for name, module in encoder.named_modules():
+                if name.rpartition(".")[2] in CONVOLUTIONS:
+                    module.requires_grad_(False)
+        elif part == "encoder" or str(part) in map(str, range(len(layers) + 1)):
+            encoder.requires_grad_(False)
+            layers[len(layers) if part == "encoder" else int(part) :].requires_grad_(True)
+        elif part != "none":
+            raise AdaptError(
+                f"freeze is {part!r}; choose none, embeddings, encoder or a number of layers from 0 to {len(layers)}."
+            )
+        if part != "none" and hasattr(encoder, "feature_extractor"):
+            encoder.feature_extractor._freeze_parameters()  # or it makes the waveform ask for a gradient
+
+    def encode(self, examples: Examples, processor: Any, config: PreTrainedConfig) -> Sequence[Row]:
+        return self.rows(examples, processor, config)
+
+    def rows(self, examples: Examples, processor: Any, config: PreTrainedConfig, window: int | None = None) -> ClipRows:
+        labels = self.targets(examples, config) if "label" in examples.rows[0] else None
+        return ClipRows(ClipReader(processor, config), examples.column("audio"), labels, window)
+
+    def encode_training(self, examples: Examples, processor: Any, model: PreTrainedModel) -> Sequence[Row]:
+        frozen = frozen_layers(model) if isinstance(model, Wav2Vec2ForAdaptVIB) else None
+        window = None if frozen == len(find_layers(model)) else window_of(model, processor)
+        rows = self.rows(examples, processor, model.config, window)
+        if len(rows) > len(examples):
+            seconds = window_of(model, processor) / SAMPLING_RATE
+            notice(f"Clips over {seconds:g} seconds are trained on in windows, each with its clip's label.")
+        if frozen is None:
+            return rows
+        if rows.samples // FRAME_SAMPLES * model.feature_size() * 4 > CACHE_BYTES:
+            notice("There is too much sound to keep the frozen layers' output in memory, so they run in every step.")
+            return rows
+        with evaluating(model):
+            return cached_rows(model, rows, frozen)
+
+    def collator(self, processor: Any) -> Callable[[list[Any]], Any]:
+        return collate
+
+    @torch.no_grad()
+    def logits(self, model: PreTrainedModel, processor: Any, examples: Examples) -> np.ndarray:
+        reader, clips = ClipReader(processor, model.config), examples.column("audio")
+        with evaluating(model):
+            if reader.stock:
+                logits = [stock_logits(model, reader, clip) for clip in track(clips, "Predicting", len(clips))]
+            else:
+                rows = ClipRows(reader, clips, None)
+                logits = [model(**batch).logits for batch in batches(rows, model.device, "Predicting")]
+        return torch.cat(logits).double().cpu().numpy()
+
+
+def frozen_layers(model: Wav2Vec2ForAdaptVIB) -> int | None:
+    """How many layers lie beneath the first weight that trains; `None` if that one is beneath them all."""
+    layers = model.encoder_layers
+    beneath = set(model.base_model.parameters()) - set(layers.parameters())
+    if any(parameter.requires_grad for parameter in beneath):
+        return None
+    trains = [any(parameter.requires_grad for parameter in layer.parameters()) for layer in layers]
+    return [*trains, True].index(True)
+
+
+def window_of(model: PreTrainedModel, processor: Any) -> int:
+    if reads_mels(processor):
+        return processor.n_samples
+    return getattr(model, "window_samples", AdaptVIBAudioConfig.window_samples)
+
+
+def stock_logits(model: PreTrainedModel, reader: ClipReader, clip: Any) -> torch.Tensor:
+    """The mean over the clip's windows. Each runs alone, because a stock model lets padding change its answer."""
+    windows = [collate([row]) for row in reader.inputs(clip, window_of(model, reader.processor))]
+    inputs = [{name: cell.to(model.device) for name, cell in window.items()} for window in windows]
+    return torch.stack([model(**window).logits.float() for window in inputs]).mean(0)
+
+
+@contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    was_training = model.training
+    model.eval()
+    try:
+        yield
+    finally:
+        model.train(was_training)

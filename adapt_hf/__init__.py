@@ -12,6 +12,8 @@ from .models import (
     BertForAdaptVIBTokenClassification,
     Wav2Vec2ForAdaptVIB,
 )
+from .models.modeling_base import HeadedModel
+from .sharing.pushing import push_to_hub
 from .version import __version__
 
 if TYPE_CHECKING:
@@ -27,6 +29,9 @@ if TYPE_CHECKING:
     from .training.ssmix import SSMixTrainer
     from .training.ssmix_arguments import SSMixArguments
     from .training.trainer import AdaptTrainer
+
+# Set from here, because the models' own files ship inside checkpoints and cannot import it.
+HeadedModel.push_to_hub = push_to_hub
 
 # Imported on first use: Trainer, datasets and geoopt would double the start-up time of a script that only predicts.
 _LAZY = {

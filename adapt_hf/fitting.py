@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import tempfile
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -20,8 +19,12 @@ from .methods import HEADS, Method, parse_method
 from .models.configuration_adapt import FORMAT_VERSION
 from .output import OutputFolder
 from .predictor import Predictor, load
-from .record import Record
+from .publishing import hub_options, push_run
+from .record import Record, publishable
 from .settings import Options, build_arguments, training_settings
+from .sharing.cards import language_codes, save_card, write_card
+from .sharing.files import save_model
+from .sharing.pushing import attach
 from .splitting import Splits, read_splits
 from .tasks.rowwise import names_of
 from .training.checkpoints import Checkpoints, checkpoints_in
@@ -73,6 +76,8 @@ def fit(
     resume: bool = False,
     overwrite: bool = False,
     keep_checkpoints: bool = False,
+    language: str | list[str] | None = None,
+    private: bool = False,
     **options: Any,
 ) -> Run:
     """Train a model on labelled data.
@@ -90,6 +95,8 @@ def fit(
         resume: Go on from the latest checkpoint in `output`.
         overwrite: Replace a model or an unfinished run in `output`.
         keep_checkpoints: Leave the checkpoints in `output` when the run ends.
+        language: The rows' language for the model card, as ISO 639 codes. English is found without it.
+        private: With `push_to_hub=True`, push to a private repository.
         options: Column options such as `text_column`, head options such as `bottleneck_size`, and any field of the
             method's training arguments.
 
@@ -97,7 +104,8 @@ def fit(
         AdaptError: The data or the options cannot work.
     """
     chosen = parse_method(method)
-    given = Options.sort(options, chosen)
+    given = Options.sort(hub_options(options, private, saved=output is not None), chosen)
+    languages = language_codes(language)
     if eval is not None and holdout is not None:
         raise AdaptError("Give --eval or --holdout, not both: each says which rows to score on.")
     if not 0 <= seed < 2**32:
@@ -110,11 +118,15 @@ def fit(
         splits = read_splits(data, given.data, eval, validation=holdout is None)
         splits = (splits if holdout is None else splits.held_out(holdout, seed)).with_shots(shots, seed)
         plan = make_plan(splits, chosen, given, model, seed, max_length, freeze)
+        plan.record.language = languages or splits.task.language(splits.train)
         trainer = build_trainer(plan, folder, seed)
         with folder.explaining_failed_writes():
-            if resume and (finished := finished_run(plan, trainer, folder, overwrite, keep_checkpoints)):
-                return finished
-            return train(plan, trainer, folder, resume, keep_checkpoints, save=output is not None)
+            run = finished_run(plan, trainer, folder, overwrite, keep_checkpoints) if resume else None
+            run = run or train(plan, trainer, folder, resume, keep_checkpoints, save=output is not None)
+        attach(run.model, run.processor, folder.path)
+        if trainer.args.push_to_hub and trainer.is_world_process_zero():
+            notice(f"Pushed {push_run(run, folder.path, trainer.repository())}")
+        return run
 
 
 def make_plan(
@@ -172,18 +184,14 @@ def make_plan(
     record = Record(
         task=task.kind(rows),
         method=method.name(head),
-        base_model=None if Path(name).expanduser().exists() else name,
+        base_model=getattr(Record.of(config), "base_model", None) if Path(name).expanduser().exists() else name,
         columns=rows.columns,
         rows=len(rows),
-        settings={key: value for key, value in settings.items() if value is not None and not names_a_path(value)},
+        settings=publishable(settings),
         scored_on=splits.scored_on,
         fingerprint=digest(identity),
     )
     return Plan(splits, method, model, processor, training, record, identity)
-
-
-def names_a_path(value: Any) -> bool:
-    return isinstance(value, str) and (os.sep in value or Path(value).is_file())
 
 
 def digest(value: Any) -> str:
@@ -275,11 +283,12 @@ def train(plan: Plan, trainer: AdaptTrainer, folder: OutputFolder, resume: bool,
         trainer.accelerator.unwrap_model(plan.model, keep_fp32_wrapper=False).eval()
         if plan.splits.evaluation is not None:
             run.metrics = run.score(plan.splits.evaluation)
-        replace(plan.record, scores=summary(run.metrics)).store(plan.model.config)
+        record = replace(plan.record, scores=summary(run.metrics))
+        record.store(plan.model.config)
         if save and args.should_save:
             with folder.replacing_model() as draft:
-                plan.model.save_pretrained(draft)
-                plan.processor.save_pretrained(draft)
+                save_model(plan.model, plan.processor, draft)
+                save_card(write_card(plan.model, record), folder.path, draft)
             if not keep and args.save_strategy != "no" and checkpoints_in(folder.path):
                 notice("Removing the checkpoints of the finished run; --keep-checkpoints keeps them.")
             folder.remove_checkpoints(keep_whole=keep)

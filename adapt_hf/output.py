@@ -11,6 +11,7 @@ from typing import Any
 from .errors import AdaptError, listed
 from .loading import WEIGHT_FILES
 from .record import check_format
+from .sharing.files import CODE
 from .training.checkpoints import MARKER, checkpoints_in, flush, remove_checkpoint
 
 CONFIG = "config.json"
@@ -103,7 +104,7 @@ class OutputFolder:
         ready = self.path / ".model-ready"
         if (ready / CONFIG).exists():
             if (self.path / CONFIG).exists():
-                for stale in [file for pattern in STALE for file in self.path.glob(pattern)]:
+                for stale in [file for pattern in STALE + CODE for file in self.path.glob(pattern)]:
                     stale.unlink()
                 (self.path / CONFIG).unlink()
             for file in sorted(ready.iterdir(), key=lambda file: file.name == CONFIG):

@@ -24,9 +24,8 @@ def train(args: Namespace) -> None:
     from ..fitting import fit
     from ..methods import parse_method
 
-    own = {
-        name: getattr(args, name) for name in ("holdout", "method", "seed", "resume", "overwrite", "keep_checkpoints")
-    }
+    names = ("holdout", "method", "seed", "resume", "overwrite", "keep_checkpoints", "language", "private")
+    own = {name: getattr(args, name) for name in names}
     run = fit(
         args.data, args.output, **own, **run_options(args, parse_method(args.method).mixup.trainer.arguments_class)
     )
@@ -66,6 +65,12 @@ def evaluate(args: Namespace) -> None:
 
     scores = load(args.model).evaluate(args.data, **data_options(args))
     print(to_json(scores)) if args.json else display.show_scores(scores)
+
+
+def push(args: Namespace) -> None:
+    from ..publishing import push_saved
+
+    print(f"Pushed {push_saved(args.model, args.repo, args.private)}")
 
 
 def inspect(args: Namespace) -> None:

@@ -75,6 +75,8 @@ def build_parser() -> argparse.ArgumentParser:
     add_flag(train, "--resume", action="store_true", help="go on from the latest checkpoint in --output")
     add_flag(train, "--overwrite", action="store_true", help="replace a model or an unfinished run in --output")
     add_flag(train, "--keep-checkpoints", action="store_true", help="leave the checkpoints when the run ends")
+    add_flag(train, "--language", metavar="CODE", help="the data's language for the model card, such as de or tr,en")
+    add_flag(train, "--private", action="store_true", help="with --push_to_hub, push to a private repository")
 
     predict = command("predict", "Print one JSON prediction a row.")
     predict.add_argument("model", metavar="MODEL", help=MODEL_HELP)
@@ -95,6 +97,11 @@ def build_parser() -> argparse.ArgumentParser:
     add_flag(inspect, "--no-geometry", action="store_true", help="load no model")
     add_flag(inspect, "--json", action="store_true", help="print one JSON object")
     add_data_flags(inspect, groups=True)
+
+    push = command("push", "Upload a trained model and its card to the Hub.")
+    push.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    push.add_argument("repo", metavar="REPO", help="the repository, such as me/my-model; it is created if need be")
+    add_flag(push, "--private", action="store_true", help="only you and your organisation can see it")
     return parser
 
 

@@ -26,6 +26,11 @@ for auto_class, model_class, encoder_class in MODELS:
     AutoConfig.register(config_class.model_type, config_class, exist_ok=True)
     AutoModel.register(config_class, encoder_class, exist_ok=True)
     auto_class.register(config_class, model_class, exist_ok=True)
+    config_class.auto_classes = {
+        "AutoConfig": config_class,
+        "AutoModel": encoder_class,
+        auto_class.__name__: model_class,
+    }
 
 __all__ = [
     "AdaptVIBAudioConfig",

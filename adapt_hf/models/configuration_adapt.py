@@ -4,10 +4,12 @@ from typing import Any
 
 from transformers import AutoConfig, PreTrainedConfig
 
+from .shipping import ShipsCode
+
 FORMAT_VERSION = 1
 
 
-class AdaptVIBConfig(PreTrainedConfig):
+class AdaptVIBConfig(ShipsCode, PreTrainedConfig):
     """The config of `BertForAdaptVIB`. Loading a plain encoder's config through it wraps that config.
 
     Each task has its own `model_type`: under the encoder's, the Auto classes would load a stock model with a random head.
@@ -64,6 +66,14 @@ class AdaptVIBConfig(PreTrainedConfig):
 
 
 class AdaptVIBTokenConfig(AdaptVIBConfig):
-    """The config of `BertForAdaptVIBTokenClassification`."""
+    """The config of `BertForAdaptVIBTokenClassification`.
+
+    Args:
+        split_tags: Whether the prototype head scores types apart from boundaries. By default, if the labels are IOB2.
+        word_shapes: Whether the model takes `word_shapes`, which tell an uncased encoder how each word was written.
+    """
 
     model_type = "adapt_vib_token"
+
+    split_tags: bool | None = None
+    word_shapes: bool = False

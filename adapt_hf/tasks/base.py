@@ -9,6 +9,7 @@ from typing import Any
 from datasets import Dataset
 from transformers import EvalPrediction, PreTrainedConfig, PreTrainedModel
 
+from ..data.audit import looks_english
 from ..data.examples import Examples
 from ..data.labels import match_labels
 from ..data.table import DataOptions, Table
@@ -91,6 +92,11 @@ class Task(ABC):
     def prepare(self, model: PreTrainedModel, processor: Any, examples: Examples) -> Any:
         """Fit a model that was just built, and its processor, to each other and the rows. Returns the processor."""
         return processor
+
+    def language(self, examples: Examples) -> list[str]:
+        """The rows' language for the card, where it can be told."""
+        texts = [row.get("text") or " ".join(row.get("tokens", ())) for row in examples.rows]
+        return ["en"] if looks_english(texts) else []
 
     def warnings(self, examples: Examples, processor: Any, model: str) -> list[str]:
         """What the user should know about this encoder on these rows."""

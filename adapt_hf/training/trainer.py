@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from accelerate.utils import broadcast
 from torch import Tensor, nn
-from transformers import Trainer, TrainerCallback, TrainingArguments
+from transformers import TrainerCallback, TrainingArguments
 
 from ..errors import AdaptError
 from ..geometry.summary import measure_geometry
@@ -18,6 +18,7 @@ from .arguments import AdaptArguments
 from .class_weights import balanced_weights
 from .curvature_texts import CurvatureTexts
 from .features import Row, encoder_in, labelled_features, row_features, some_rows
+from .sharing import SharingTrainer
 
 HEAD_LEARNING_RATE = 1e-3
 CURVATURE_LEARNING_RATE = 1e-2
@@ -36,7 +37,7 @@ class _Prepare(TrainerCallback):
         self.trainer.prepare_training()
 
 
-class AdaptTrainer(Trainer):
+class AdaptTrainer(SharingTrainer):
     """A `Trainer` for our heads, which also trains stock classifiers and takes plain `TrainingArguments`.
 
     It starts a new head from the training rows, gives encoder, head and curvature their own learning rates, anneals

@@ -1,0 +1,58 @@
+"""The files that make a published model. Whatever else lies beside them stays on the user's disk."""
+
+import json
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from transformers import PreTrainedModel
+
+from .. import models
+
+CODE = tuple(file.name for file in Path(models.__file__).parent.glob("[!_]*.py"))
+MODEL_FILES = ("config.json", "model.safetensors", "model-*-of-*.safetensors", "model.safetensors.index.json", *CODE)
+PROCESSOR_FILES = (
+    "added_tokens.json",
+    "bpe.codes",
+    "merges.txt",
+    "preprocessor_config.json",
+    "processor_config.json",
+    "sentencepiece.bpe.model",
+    "special_tokens_map.json",
+    "spiece.model",
+    "spm.model",
+    "tokenizer.json",
+    "tokenizer.model",
+    "tokenizer_config.json",
+    "vocab.json",
+    "vocab.txt",
+)
+# The endings of the keys under which transformers notes where it loaded something from.
+PATH_KEYS = ("name_or_path", "_file", "cache_dir")
+
+
+def matches(name: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def allowed_files(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.iterdir() if matches(file.name, MODEL_FILES + PROCESSOR_FILES))
+
+
+def save_model(model: PreTrainedModel, processor: Any, folder: Path, **options: Any) -> None:
+    """All that loading needs. `options` go to the model's `save_pretrained`."""
+    model.save_pretrained(folder, **options)
+    if processor is not None:
+        processor.save_pretrained(folder)
+    forget_paths(folder)
+
+
+def forget_paths(folder: Path) -> None:
+    """Take the user's folder names out of freshly saved configs."""
+
+    def without_paths(stored: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in stored.items() if not (key.endswith(PATH_KEYS) and isinstance(value, str))}
+
+    for file in folder.glob("*config.json"):
+        stored = json.loads(file.read_bytes(), object_hook=without_paths)
+        file.write_text(json.dumps(stored, indent=2) + "\n", encoding="utf-8")

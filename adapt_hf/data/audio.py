@@ -20,7 +20,6 @@ READABLE_SUFFIXES = frozenset({".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus",
 UNREADABLE_SUFFIXES = frozenset({".m4a", ".aac", ".wma", ".amr", ".webm", ".mp4", ".3gp"})
 
 _BLOCK_FRAMES = 1 << 16
-# libsndfile reads what is left of a cut-off WAV or AIFF file and only logs the size that the header promised.
 _SHORT_DATA_CHUNK = re.compile(r"^\s*(?:data|SSND) : (\d+) \(should be (\d+)\)", re.MULTILINE)
 # Programs that write to a pipe cannot know the size, and put a number near 2**31 or 2**32 in the header.
 _UNKNOWN_SIZE = 0x7F000000
@@ -91,19 +90,28 @@ def _read_path(path: Path) -> tuple[np.ndarray, int]:
 def _read_file(file: io.BufferedIOBase) -> tuple[np.ndarray, int]:
     try:
         with soundfile.SoundFile(file) as sound:
-            if _is_cut_off(sound):
-                raise _Fault("is damaged: the file ends before its sound does")
             _check_duration(sound.frames, sound.samplerate)
             blocks = [np.zeros(0, dtype=np.float32)]
             while len(block := sound.read(_BLOCK_FRAMES, dtype="float32", always_2d=True)):
                 blocks.append(block.mean(axis=1))
-            return np.concatenate(blocks), sound.samplerate
+            samples = np.concatenate(blocks)
+            if _is_cut_off(sound, len(samples)):
+                raise _Fault("is damaged: the file ends before its sound does")
+            return samples, sound.samplerate
     except soundfile.LibsndfileError:
         raise _Fault("is damaged, or is not WAV, FLAC, MP3 or OGG sound") from None
 
 
-def _is_cut_off(sound: soundfile.SoundFile) -> bool:
-    sizes = _SHORT_DATA_CHUNK.search(sound.extra_info)
+def _is_cut_off(sound: soundfile.SoundFile, decoded: int) -> bool:
+    """libsndfile reads what is left of such a file, and says so only in its log."""
+    log = sound.extra_info
+    if sound.format == "MP3":
+        # Without a header, a file passes for constant bitrate, and its length is a guess.
+        return decoded < 0.98 * sound.frames and ": constant" not in log
+    if sound.format == "OGG":
+        # Either one alone occurs in whole files.
+        return "lacks an end-of-stream bit" in log and "Junk after the last page" in log
+    sizes = _SHORT_DATA_CHUNK.search(log)
     return sizes is not None and int(sizes[2]) + 8 < int(sizes[1]) < _UNKNOWN_SIZE
 
 

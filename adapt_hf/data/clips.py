@@ -115,9 +115,8 @@ def _refuse_faults(examples: Examples) -> None:
     for row, place in track(zip(examples.rows, examples.places, strict=True), "Checking clips", len(examples)):
         name = clip_name(row["audio"])
         if fault := clip_fault(row["audio"]):
-            faults.append(
-                f"{place}: {name} {fault}" if name and not Path(name).as_posix().endswith(place) else f"{place} {fault}"
-            )
+            named = not name or Path(name).as_posix().endswith(place)
+            faults.append(f"{place} {fault}" if named else f"{place}: {name} {fault}")
     if faults:
         lines = "".join(f"\n  {fault}" for fault in faults)
         raise AdaptError(f"{examples.source} has {counted(len(faults), 'clip')} to mend or remove:{lines}")

@@ -144,7 +144,7 @@ class Wav2Vec2ForAdaptVIB(HeadedModel, AdaptVIBAudioModel):
         if "inputs_embeds" in inputs:
             states = inputs["inputs_embeds"]
             mask = torch.ones_like(states[..., 0]) if mask is None else mask
-            start = int(inputs["cached_layers"][0]) if "cached_layers" in inputs else 0
+            start = int(inputs["cached_layers"][0, 0]) if "cached_layers" in inputs else 0
             return self.climb(states, mask.bool(), start, depth)[1] + inputs.get("pooled_states", 0), ModelOutput()
         if "pooled_states" in inputs:
             return inputs["pooled_states"], ModelOutput()
@@ -166,7 +166,7 @@ class Wav2Vec2ForAdaptVIB(HeadedModel, AdaptVIBAudioModel):
             return [{"pooled_states": vector} for vector in pooled]
         windows = [window for (window,) in self.windows(input_values, attention_mask)]
         return [
-            {"inputs_embeds": states, "pooled_states": vector, "cached_layers": torch.tensor(layers)}
+            {"inputs_embeds": states, "pooled_states": vector, "cached_layers": torch.tensor([layers])}
             for states, vector in self.climb_windows(windows, layers)
         ]
 

@@ -58,8 +58,7 @@ class WavLMFamily(Wav2Vec2Family):
         # The first layer owns the position bias of them all, and a pass may start above it.
         rows, length = mask.shape
         bias = model.encoder.layers[0].attention.compute_bias(length, length).repeat(rows, 1, 1)
-        padding = torch.zeros_like(mask, dtype=bias.dtype).masked_fill(~mask, 1)
-        return {"attention_mask": 1 - padding, "position_bias": bias}
+        return {"attention_mask": mask, "position_bias": bias}
 
 
 class WhisperFamily(Wav2Vec2Family):
@@ -96,7 +95,7 @@ FAMILIES = {
 def family_of(config: PreTrainedConfig) -> Wav2Vec2Family:
     if config.model_type not in FAMILIES:
         raise ValueError(
-            f"A {config.model_type} model cannot encode sound here. Use a wav2vec2, XLS-R, HuBERT, WavLM or Whisper one."
+            f"A {config.model_type} model cannot encode sound here. Use wav2vec2, XLS-R, HuBERT, WavLM or Whisper."
         )
     return FAMILIES[config.model_type]
 

@@ -49,9 +49,8 @@ class SpeechTask(RowTask):
         column = audio_column(table)
         if column is None or options.text_column is not None:
             return column is not None and find_column(table, options.text_column, ()) == column
-        if text := find_column(table, None, TEXT_NAMES):
-            if text != column:
-                notice(f"{table.source}: using the clips in {column!r}. For the text, give --text-column {text}.")
+        if (text := find_column(table, None, TEXT_NAMES)) and text != column:
+            notice(f"{table.source}: using the clips in {column!r}. For the text, give --text-column {text}.")
         return True
 
     def made(self, config: PreTrainedConfig) -> bool:

@@ -7,7 +7,7 @@ import torch
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from .console import notice
-from .errors import AdaptError, listed
+from .errors import AdaptError, UnusedOption, listed
 from .loading import read_weights
 from .methods import HEADS
 from .models.configuration_adapt import AdaptVIBConfig
@@ -85,7 +85,7 @@ def head_settings(name: str, recipe: dict[str, Any], given: dict[str, Any]) -> d
     if "curvature" in given and own.get("curvature") == 0:
         unusable.add("curvature")
     if unusable:
-        raise AdaptError(
-            f"The method {name} has no use for {listed(sorted(unusable))}. Leave it out, or use adapt-vib."
+        raise UnusedOption(
+            f"The method {name} has no use for {listed(sorted(unusable))}. Leave it out, or use adapt-vib.", unusable
         )
     return {**recipe, **own, **given} if own else {}

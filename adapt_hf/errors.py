@@ -1,4 +1,4 @@
-"""The one exception for a user's mistake."""
+"""The exception for a user's mistake."""
 
 from collections.abc import Iterable
 
@@ -8,6 +8,14 @@ class AdaptError(ValueError):
 
     The command line prints it without a traceback and exits with status 2.
     """
+
+
+class UnusedOption(AdaptError):
+    """Options that this method has no use for. `compare` leaves them to the methods that have."""
+
+    def __init__(self, message: str, names: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.names = list(names)
 
 
 def listed(items: Iterable[object], limit: int = 5) -> str:

@@ -13,7 +13,7 @@ from transformers import PreTrainedModel, PrinterCallback, ProgressCallback, set
 from .building import continued_model, encoder_of, head_settings, new_model, trained_head
 from .console import notice
 from .data.identity import input_keys
-from .errors import AdaptError, listed
+from .errors import AdaptError, UnusedOption, listed
 from .loading import locate, read_config, reading
 from .methods import HEADS, Method, parse_method
 from .models.configuration_adapt import FORMAT_VERSION
@@ -164,7 +164,7 @@ def make_plan(
         model = continued_model(task, source, config, outputs)
     processor = task.prepare(model, processor, rows)
     if head == "probe" and freeze not in (None, "encoder"):
-        raise AdaptError(f"The method probe keeps the encoder frozen, so it cannot take freeze={freeze}.")
+        raise UnusedOption(f"The method probe keeps the encoder frozen, so it cannot take freeze={freeze}.", ["freeze"])
     freeze = "encoder" if head == "probe" else freeze or recipe.freeze
     task.freeze(model, freeze)
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 import torch
 
 from .data.table import DataOptions
-from .errors import AdaptError
+from .errors import AdaptError, UnusedOption
 from .methods import Method
 from .tasks.base import Recipe
 from .training.arguments import AdaptArguments
@@ -52,9 +52,10 @@ class Options:
             if name not in known:
                 close = difflib.get_close_matches(name, known, n=1)
                 hint = f" Did you mean {close[0]}?" if close else ""
-                raise AdaptError(f"The method {method.name('auto')} has no option {name}.{hint}")
+                raise UnusedOption(f"The method {method.name('auto')} has no option {name}.{hint}", [name])
             if value != method.mixup.settings.get(name, value):
-                raise AdaptError(f"The method {method.mixup_name} fixes {name} at {method.mixup.settings[name]!r}.")
+                fixed = method.mixup.settings[name]
+                raise UnusedOption(f"The method {method.mixup_name} fixes {name} at {fixed!r}.", [name])
         data, head, training = (
             {name: value for name, value in given.items() if name in group and value is not None} for group in groups
         )
@@ -101,5 +102,7 @@ def build_arguments(method: Method, settings: dict[str, Any], output: str, seed:
             defaults["save_steps"] = settings["eval_steps"]
     try:
         return method.mixup.trainer.arguments_class(**{**defaults, **settings}, output_dir=output, seed=seed)
+    except AdaptError:
+        raise
     except ValueError as error:
         raise AdaptError(str(error)) from error

@@ -16,6 +16,7 @@ from ..data.table import DataOptions, Table
 from ..errors import AdaptError
 from ..models.losses import SINGLE_LABEL
 from ..models.modeling_base import HeadedModel
+from .judging import Call, Headline, Judgement
 
 Prediction = dict[str, Any]
 BATCH_SIZE = 16
@@ -47,6 +48,7 @@ class Task(ABC):
     problem_type: str = SINGLE_LABEL
     #: The method behind `auto`.
     auto: str = "adapt-vib"
+    headline = Headline("accuracy", "accuracy")
 
     @abstractmethod
     def recognises(self, table: Table, options: DataOptions) -> bool:
@@ -143,6 +145,11 @@ class Task(ABC):
     @abstractmethod
     def evaluate(self, model: PreTrainedModel, processor: Any, examples: Examples) -> dict[str, Any]:
         """The scores that `adapt-hf evaluate --json` prints (without `rows`)."""
+
+    def judge(self, row: dict[str, Any], prediction: Prediction) -> Judgement:
+        """A labelled row's part in the `headline` score."""
+        call = Call(row["label"], prediction["label"], prediction["score"])
+        return Judgement(int(call.truth == call.predicted), 1, [call])
 
     @abstractmethod
     def compute_metrics(self, prediction: EvalPrediction, config: PreTrainedConfig) -> dict[str, Any]:

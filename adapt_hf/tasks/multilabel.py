@@ -9,6 +9,7 @@ from transformers import PreTrainedConfig
 from ..data.examples import Examples
 from ..models.losses import MULTI_LABEL
 from .base import Prediction
+from .judging import Call, Headline, Judgement
 from .metrics import MultiLabel
 from .rowwise import names_of
 from .text import TextTask
@@ -19,6 +20,7 @@ class MultiLabelTask(TextTask):
     choices = ("multilabel",)
     problem_type = MULTI_LABEL
     label_form = "multi"
+    headline = Headline("micro_f1", "micro F1")
 
     def classes_of(self, row: dict[str, Any]) -> list[str]:
         return row["label"]
@@ -30,6 +32,11 @@ class MultiLabelTask(TextTask):
     def describe(self, logits: np.ndarray, names: list[str]) -> Prediction:
         scores = dict(zip(names, expit(logits).tolist(), strict=True))
         return {"labels": [name for name in names if scores[name] > 0.5], "scores": scores}
+
+    def judge(self, row: dict[str, Any], prediction: Prediction) -> Judgement:
+        truth, given, scores = row["label"], prediction["labels"], prediction["scores"]
+        calls = [Call(name if name in truth else None, name, scores[name]) for name in given]
+        return Judgement.by_f1(calls + [Call(name, None, 1 - scores[name]) for name in truth if name not in given])
 
     def score(self, logits: np.ndarray, targets: Any, names: list[str]) -> dict[str, Any]:
         return MultiLabel().compute(predictions=expit(logits), references=targets, names=names)

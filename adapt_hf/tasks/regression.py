@@ -9,6 +9,7 @@ from ..data.examples import Examples
 from ..errors import AdaptError
 from ..models.losses import REGRESSION
 from .base import Prediction
+from .judging import Call, Headline, Judgement
 from .metrics import Regression
 from .text import TextTask
 
@@ -18,6 +19,7 @@ class RegressionTask(TextTask):
     choices = ("regression",)
     problem_type = REGRESSION
     label_form = "regression"
+    headline = Headline("mae", "mean absolute error", is_error=True)
 
     def classes_of(self, row: dict[str, Any]) -> list[str]:
         return []
@@ -35,6 +37,10 @@ class RegressionTask(TextTask):
 
     def describe(self, logits: np.ndarray, names: list[str]) -> Prediction:
         return {"value": logits.item()}
+
+    def judge(self, row: dict[str, Any], prediction: Prediction) -> Judgement:
+        truth, value = row["label"], prediction["value"]
+        return Judgement(abs(value - truth), 1, [Call(f"{truth:g}", f"{value:g}")])
 
     def score(self, logits: np.ndarray, targets: Any, names: list[str]) -> dict[str, Any]:
         return Regression().compute(predictions=logits.ravel(), references=targets)

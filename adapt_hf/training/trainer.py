@@ -10,7 +10,7 @@ from accelerate.utils import broadcast
 from torch import Tensor, nn
 from transformers import TrainerCallback, TrainingArguments
 
-from ..errors import AdaptError
+from ..errors import AdaptError, UnusedOption
 from ..geometry.summary import measure_geometry
 from ..models.head import Head
 from ..models.losses import is_target, problem_of, summed_loss, summed_over_targets
@@ -94,10 +94,16 @@ class AdaptTrainer(SharingTrainer):
     def check_options(self) -> None:
         """Refuse options that this model would ignore."""
         if not hasattr(self.head, "prior_mean") and (self.args.beta is not None or not self.args.beta_annealing):
-            raise AdaptError("beta and beta_annealing weigh a bottleneck's KL term, and this model has no bottleneck.")
+            raise UnusedOption(
+                "beta and beta_annealing weigh a bottleneck's KL term, and this model has no bottleneck.",
+                ["beta", "beta_annealing"],
+            )
         trained = isinstance(getattr(self.head, "log_curvature", None), nn.Parameter)
         if self.args.curvature_learning_rate is not None and not trained:
-            raise AdaptError("curvature_learning_rate needs a trained curvature, as in the method adapt-vib.")
+            raise UnusedOption(
+                "curvature_learning_rate needs a trained curvature, as in the method adapt-vib.",
+                ["curvature_learning_rate"],
+            )
         if self.args.curvature_texts is not None and not self.estimates_curvature:
             raise AdaptError(
                 "curvature_texts would have no effect, because nothing here estimates a curvature. Use a new hvib-c or "

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import transformers
 
@@ -15,12 +15,16 @@ from . import commands
 from .parser import build_parser
 
 
-def quieten_libraries(first_process: bool) -> None:
+def is_first_process() -> bool:
+    return os.environ.get("RANK", "0") == "0"
+
+
+def quieten_libraries() -> None:
     """Leave standard error to our own notices, from one process."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    logger.setLevel(logging.WARNING if first_process else logging.ERROR)
+    logger.setLevel(logging.WARNING if is_first_process() else logging.ERROR)
     if not sys.warnoptions:
         warnings.simplefilter("ignore")
 
@@ -31,16 +35,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     if more and not args.takes_training_flags:
         parser.error(f"{args.command} does not take {' '.join(more)}")
     args.training_flags = more
-    args.first_process = os.environ.get("RANK", "0") == "0"
-    quieten_libraries(args.first_process)
+    args.first_process = is_first_process()
+    return exit_status(lambda: getattr(commands, args.command)(args))
+
+
+def exit_status(work: Callable[[], None]) -> int:
+    """Do the work, and turn a user's mistake or a stop into one message and a status."""
+    quieten_libraries()
     try:
-        getattr(commands, args.command)(args)
+        work()
         sys.stdout.flush()
     except AdaptError as error:
         print(f"adapt-hf: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt as stop:
-        if args.first_process:
+        if is_first_process():
             print(f"adapt-hf: {str(stop) or 'Stopped.'}", file=sys.stderr)
         return 128 + getattr(stop, "signal_number", signal.SIGINT)
     except BrokenPipeError:  # the reader, such as `head`, has had enough

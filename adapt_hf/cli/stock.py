@@ -1,0 +1,192 @@
+"""What the example scripts share: the flags and result files of transformers' own scripts, on top of `fit`."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, Self
+
+from huggingface_hub import snapshot_download
+from transformers import HfArgumentParser
+
+from ..console import notice
+from ..data.sources import load_splits
+from ..data.table import DataOptions, Table
+from ..errors import AdaptError
+from ..fitting import fit
+from ..loading import reading
+from ..methods import parse_method
+from ..predictor import Predictor, load
+from ..settings import HeadOptions
+from . import exit_status, is_first_process
+from .parser import parse_options
+
+# Stock flags that have nothing to change here, and why.
+NEEDLESS = {
+    "overwrite_cache": "nothing is cached between runs",
+    "preprocessing_num_workers": "rows are prepared in this process",
+    "pad_to_max_length": "padding does not change the result, so batches are padded to their longest row",
+    "ignore_mismatched_sizes": "a classifier for other labels is always replaced",
+    "use_fast_tokenizer": "transformers has only fast tokenizers",
+}
+
+
+@dataclass
+class StockScript:
+    """A script adds its own flags in a subclass. Flags that no field takes go to `fit`."""
+
+    output_dir: str = "trainer_output"
+    model_name_or_path: str | None = None
+    method: str = field(default="auto", metadata={"help": "auto, a head, a mixup, or head+mixup"})
+    do_train: bool = False
+    do_eval: bool = False
+    do_predict: bool = False
+    dataset_name: str | None = None
+    dataset_config_name: str | None = None
+    train_file: str | None = None
+    validation_file: str | None = None
+    test_file: str | None = None
+    max_train_samples: int | None = None
+    max_eval_samples: int | None = None
+    max_predict_samples: int | None = None
+    seed: int = 42
+    shots: int | None = None
+    freeze: str | None = None
+    encoding: str | None = None
+    overwrite_output_dir: bool = False
+    resume_from_checkpoint: str | None = None
+    config_name: str | None = None
+    tokenizer_name: str | None = None
+    model_revision: str = "main"
+    cache_dir: str | None = None
+    token: str | None = None
+    trust_remote_code: bool = False
+    overwrite_cache: bool | None = None
+    preprocessing_num_workers: int | None = None
+    pad_to_max_length: bool | None = None
+    ignore_mismatched_sizes: bool | None = None
+    use_fast_tokenizer: bool | None = None
+
+    @classmethod
+    def run(cls, work: Callable[[Self], None], argv: Sequence[str] | None = None) -> int:
+        """Parse flags (or one JSON file of them) and do the work, with the exit statuses of `adapt-hf`."""
+        return exit_status(lambda: work(cls.parse(sys.argv[1:] if argv is None else argv)))
+
+    @classmethod
+    def parse(cls, argv: Sequence[str]) -> Self:
+        if len(argv) == 1 and argv[0].endswith(".json"):
+            with reading(argv[0], "JSON"):
+                given = json.loads(Path(argv[0]).read_text(encoding="utf-8"))
+            script = cls(**{option.name: given.pop(option.name) for option in fields(cls) if option.name in given})
+        else:
+            parser = HfArgumentParser(
+                cls, allow_abbrev=False, epilog="Also takes every training flag of adapt-hf train."
+            )
+            script, flags = parser.parse_args_into_dataclasses(argv, return_remaining_strings=True)
+            given = parse_options(flags, [HeadOptions, parse_method(script.method).mixup.trainer.arguments_class])
+        script.options = given
+        script.check()
+        return script
+
+    def __post_init__(self) -> None:
+        self.options: dict[str, Any] = {}
+        self.results: dict[str, Any] = {}
+
+    def check(self) -> None:
+        if not (self.do_train or self.do_eval or self.do_predict):
+            raise AdaptError("Nothing to do. Give --do_train, --do_eval or --do_predict.")
+        if not self.do_train and self.model_name_or_path is None:
+            raise AdaptError("Without --do_train, --model_name_or_path must name a trained model.")
+        if {self.config_name, self.tokenizer_name} - {None, self.model_name_or_path}:
+            raise AdaptError(
+                "--config_name and --tokenizer_name cannot differ from the model. Save all into one folder."
+            )
+        if self.trust_remote_code:
+            raise AdaptError("--trust_remote_code is not supported: use an encoder that transformers itself has.")
+        resumed = self.resume_from_checkpoint
+        if resumed and Path(self.output_dir).resolve() not in (Path(resumed).resolve(), Path(resumed).resolve().parent):
+            raise AdaptError(
+                "--resume_from_checkpoint must lie in --output_dir; the run goes on from the latest there."
+            )
+        for name, reason in NEEDLESS.items():
+            if getattr(self, name) is not None:
+                notice(f"--{name} has no effect: {reason}.")
+        if not self.do_train and self.options:
+            notice(f"Without --do_train these have no effect: {', '.join(self.options)}.")
+        if self.token:
+            os.environ["HF_TOKEN"] = self.token
+
+    def tables(self, options: DataOptions) -> dict[str, Table]:
+        """The dataset's splits, with the files that were named in their place."""
+        name = ":".join(filter(None, [self.dataset_name, self.dataset_config_name]))
+        splits = load_splits(name, options) if name else {}
+        for split in ("train", "validation", "test"):
+            if file := getattr(self, f"{split}_file"):
+                own = load_splits(file, options)
+                splits[split] = own.get(split) or next(iter(own.values()))
+        return splits
+
+    def split(self, tables: dict[str, Table], name: str) -> Table:
+        """One split, cut to its `--max_..._samples`."""
+        kind = name.partition("_")[0]
+        if name not in tables:
+            raise AdaptError(f"There is no {name} split. Give --{kind}_file, or a dataset that has one.")
+        limit = {
+            "train": self.max_train_samples,
+            "validation": self.max_eval_samples,
+            "test": self.max_predict_samples,
+        }[kind]
+        return replace(tables[name], rows=tables[name].rows[:limit], places=tables[name].places[:limit])
+
+    def model(
+        self, tables: dict[str, Table], options: DataOptions, validation: str = "validation", **more: Any
+    ) -> Predictor:
+        """The model trained on the train split, or with no --do_train the one that was named. `more` goes to `fit`."""
+        model = self.model_name_or_path
+        if model and not Path(model).exists() and (self.cache_dir or self.model_revision != "main"):
+            with reading(model, f"revision {self.model_revision}"):
+                files = ["*.json", "*.txt", "*.model", "*.safetensors"]
+                model = snapshot_download(
+                    model, revision=self.model_revision, cache_dir=self.cache_dir, allow_patterns=files
+                )
+        if not self.do_train:
+            return load(str(model))
+        train = self.split(tables, "train")
+        run = fit(
+            train,
+            self.output_dir,
+            eval=self.split(tables, validation) if self.do_eval or validation in tables else None,
+            model=model,
+            method=self.method,
+            shots=self.shots,
+            seed=self.seed,
+            freeze=self.freeze,
+            resume=bool(self.resume_from_checkpoint),
+            overwrite=self.overwrite_output_dir,
+            keep_checkpoints=True,
+            **{**vars(options), **more, **self.options},
+        )
+        if run.trainer is not None:
+            run.trainer.save_state()
+            summary = next(log for log in reversed(run.trainer.state.log_history) if "train_loss" in log)
+            stock = {name: value for name, value in summary.items() if name.startswith(("train_", "total_", "epoch"))}
+            self.report("train", {**stock, "train_samples": run.model.config.adapt_hf["rows"]})
+        return run
+
+    def report(self, stage: str, metrics: dict[str, Any]) -> None:
+        """Print a stage's metrics, and write them to `<stage>_results.json` and `all_results.json`."""
+        self.results.update(metrics)
+        if is_first_process():
+            print(
+                f"***** {stage} metrics *****", *(f"  {name} = {metrics[name]}" for name in sorted(metrics)), sep="\n"
+            )
+        self.write(f"{stage}_results.json", json.dumps(metrics, indent=4, sort_keys=True))
+        self.write("all_results.json", json.dumps(self.results, indent=4, sort_keys=True))
+
+    def write(self, name: str, text: str) -> None:
+        if is_first_process():
+            Path(self.output_dir).mkdir(parents=True, exist_ok=True)
+            (draft := Path(self.output_dir, f".{name}")).write_text(text + "\n", encoding="utf-8")
+            draft.replace(draft.with_name(name))

@@ -17,6 +17,7 @@ from .sharing.pushing import push_to_hub
 from .version import __version__
 
 if TYPE_CHECKING:
+    from .comparing.workflow import compare
     from .fitting import Run, fit
     from .geometry.adapted import adapt
     from .geometry.curvature import estimate_curvature
@@ -45,6 +46,7 @@ _LAZY = {
     "SSMixCollator": "training.mixup_collators",
     "SSMixTrainer": "training.ssmix",
     "adapt": "geometry.adapted",
+    "compare": "comparing.workflow",
     "delta_hyperbolicity": "geometry.hyperbolicity",
     "estimate_curvature": "geometry.curvature",
     "fit": "fitting",
@@ -71,6 +73,7 @@ __all__ = [
     "Wav2Vec2ForAdaptVIB",
     "__version__",
     "adapt",
+    "compare",
     "delta_hyperbolicity",
     "estimate_curvature",
     "fit",

@@ -12,6 +12,7 @@ from .building import encoder_of
 from .console import notice
 from .data.examples import Examples
 from .data.sources import load_splits, stream_inputs
+from .data.synonyms import SHARE, swap_synonyms
 from .data.table import DataOptions, Table
 from .errors import AdaptError
 from .loading import locate, read_config, read_weights, reading
@@ -64,10 +65,21 @@ class Predictor:
             for prediction, original in zip(predictions, examples.originals, strict=True):
                 yield {**prediction, "input": original}
 
-    def evaluate(self, data: Any, **options: Any) -> dict[str, Any]:
-        """Scores on labelled rows; of data with splits, on the test split or else the validation split."""
+    def evaluate(
+        self, data: Any, perturb: str | None = None, perturb_share: float | None = None, **options: Any
+    ) -> dict[str, Any]:
+        """Scores on labelled rows; of data with splits, on the test split or else the validation split.
+
+        `perturb="synonyms"` first swaps `perturb_share` of the words (0.1) for WordNet synonyms.
+        """
+        if perturb != "synonyms" and (perturb is not None or perturb_share is not None):
+            raise AdaptError("The one perturbation is --perturb synonyms, and --perturb-share goes with it.")
         settings = DataOptions(**options)
-        return self.score(self.read(evaluation_table(data, settings), settings, labelled=True))
+        examples = self.read(evaluation_table(data, settings), settings, labelled=True)
+        if perturb is None:
+            return self.score(examples)
+        examples, swapped = swap_synonyms(examples, SHARE if perturb_share is None else perturb_share)
+        return {"words_swapped": swapped, **self.score(examples)}
 
     def score(self, examples: Examples) -> dict[str, Any]:
         examples = self.task.conform(examples, names_of(self.model.config))

@@ -63,8 +63,24 @@ def evaluate(args: Namespace) -> None:
     from ..data.outputs import to_json
     from ..predictor import load
 
-    scores = load(args.model).evaluate(args.data, **data_options(args))
+    scores = load(args.model).evaluate(args.data, args.perturb, args.perturb_share, **data_options(args))
     print(to_json(scores)) if args.json else display.show_scores(scores)
+
+
+def compare(args: Namespace) -> None:
+    from ..comparing import workflow
+    from ..comparing.choices import method_names
+    from ..methods import parse_method
+
+    methods = method_names(workflow.METHODS if args.methods is None else args.methods)
+    classes = dict.fromkeys(parse_method(name).mixup.trainer.arguments_class for name in methods)
+    own = {name: getattr(args, name) for name in ("holdout", "seeds", "seed", "overwrite")}
+    comparison = workflow.compare(args.data, args.output, methods=methods, **own, **run_options(args, *classes))
+    for standing in comparison.standings.values():
+        print(standing.sentence)
+    for failure in comparison.failures:
+        print("{method} failed with seed {seed}; the same command tries it again.".format(**failure))
+    print(f"\nBrackets hold 95% intervals over seeds and rows. The full report: {comparison.report}")
 
 
 def push(args: Namespace) -> None:

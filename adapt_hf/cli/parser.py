@@ -89,6 +89,8 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     evaluate.add_argument("data", metavar="DATA", help=DATA_HELP)
     add_flag(evaluate, "--json", action="store_true", help="print one JSON object")
+    add_flag(evaluate, "--perturb", choices=["synonyms"], help="first swap some words for WordNet synonyms")
+    add_flag(evaluate, "--perturb-share", metavar="SHARE", type=float, help="the share of words swapped (default 0.1)")
     add_data_flags(evaluate)
 
     inspect = command("inspect", "Report what the data holds and what may spoil it.")
@@ -97,6 +99,21 @@ def build_parser() -> argparse.ArgumentParser:
     add_flag(inspect, "--no-geometry", action="store_true", help="load no model")
     add_flag(inspect, "--json", action="store_true", help="print one JSON object")
     add_data_flags(inspect, groups=True)
+
+    compare = command(
+        "compare",
+        "Say which methods really help on your data.",
+        epilog="Also takes train's other options, each for the methods that have it. The same command goes on where it "
+        "stopped; with more seeds or methods it adds their runs.",
+    )
+    add_run_flags(compare)
+    add_flag(
+        compare, "--methods", metavar="A,B,...", help="the baseline first (default finetune,probe,auto,auto+ciaug)"
+    )
+    add_flag(compare, "--seeds", metavar="N", type=int, default=5, help="runs of each method (default 5)")
+    add_flag(compare, "--seed", metavar="N", type=int, default=42, help="the first of them (default 42)")
+    add_flag(compare, "--holdout", metavar="SHARE", type=float, help="each seed scores on a new share (default 0.2)")
+    add_flag(compare, "--overwrite", action="store_true", help="discard the runs saved in --output")
 
     push = command("push", "Upload a trained model and its card to the Hub.")
     push.add_argument("model", metavar="MODEL", help=MODEL_HELP)
@@ -114,7 +131,9 @@ def parse_options(flags: Sequence[str], dataclasses: Sequence[type]) -> dict[str
 
     A flag that none of them has is passed on by name, for `fit` to refuse with its suggestion.
     """
-    parser = HfArgumentParser(list(dataclasses), add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser = HfArgumentParser(
+        list(dataclasses), add_help=False, allow_abbrev=False, exit_on_error=False, conflict_handler="resolve"
+    )
     for action in parser._actions:
         action.default, action.required = argparse.SUPPRESS, False
     try:

@@ -105,9 +105,10 @@ class AdaptTrainer(SharingTrainer):
                 ["curvature_learning_rate"],
             )
         if self.args.curvature_texts is not None and not self.estimates_curvature:
-            raise AdaptError(
+            raise UnusedOption(
                 "curvature_texts would have no effect, because nothing here estimates a curvature. Use a new hvib-c or "
-                "adapt-vib head, or the mixup hsmix-c, adapt-ssmix or ciaug."
+                "adapt-vib head, or the mixup hsmix-c, adapt-ssmix or ciaug.",
+                ["curvature_texts"],
             )
 
     def prepare_training(self) -> None:

@@ -1,0 +1,1 @@
+"""`compare`: methods on the same splits and seeds, a verdict on each, and a report."""

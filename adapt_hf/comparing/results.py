@@ -1,0 +1,87 @@
+"""`results.json`: every finished run, and the data and settings that further runs must share with them."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..errors import AdaptError, listed
+from ..version import __version__
+from .trials import Trial
+
+FORMAT_VERSION = 1
+START_ANEW = "Give another --output, or --overwrite to start anew."
+
+
+def write_whole(path: Path, text: str) -> None:
+    """After a kill or a power cut, the file is either the old one or the new one."""
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("w", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise AdaptError(
+            f"Cannot write {path}: {error.strerror}. The runs saved earlier are unharmed; free some disk space and "
+            "repeat the command."
+        ) from error
+
+
+@dataclass
+class Results:
+    """
+    Attributes:
+        data: A digest of the rows.
+        settings: What all runs share.
+        options: What each method was given.
+        failures: The method, seed and error of each run that failed when it was last tried.
+        summary: The standings, for other programs to read. They are worked out anew from the runs.
+    """
+
+    data: str
+    settings: dict[str, Any]
+    options: dict[str, dict[str, Any]]
+    runs: list[Trial] = field(default_factory=list)
+    failures: list[dict[str, Any]] = field(default_factory=list)
+    summary: dict[str, Any] = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        write_whole(path, json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, ensure_ascii=False) + "\n")
+
+    def resume(self, path: Path) -> None:
+        """Take over the runs saved at `path`, unless they would not be comparable with new ones."""
+        stored = _read(path) if path.exists() else None
+        if stored is None or not stored.runs:
+            return
+        kept = {run.method: stored.options[run.method] for run in stored.runs}
+        changes = ["the data has changed"] if stored.data != self.data else []
+        changes += _changes(stored.settings, self.settings)
+        for method in (method for method in self.options if method in kept):
+            changes += _changes(kept[method], self.options[method])
+        if changes:
+            shown = listed(dict.fromkeys(changes), 3)
+            raise AdaptError(f"{path} holds a comparison with other data or settings: {shown}. {START_ANEW}")
+        self.runs, self.options = stored.runs, kept | self.options
+
+
+def _changes(then: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    changed = [name for name in then | now if then.get(name) != now.get(name)]
+    return [f"{name} was {then.get(name, 'not given')}, now {now.get(name, 'not given')}" for name in changed]
+
+
+def _read(path: Path) -> Results:
+    try:
+        stored = json.loads(path.read_text(encoding="utf-8"))
+        if (version := stored["format_version"]) <= FORMAT_VERSION:
+            runs = [Trial.from_json(run) for run in stored["runs"]]
+            return Results(stored["data"], stored["settings"], stored["options"], runs)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise AdaptError(f"{path} is damaged, or was not written by compare. {START_ANEW}") from error
+    raise AdaptError(
+        f"{path} has format version {version}, from a newer adapt-hf; this one ({__version__}) reads up to version "
+        f"{FORMAT_VERSION}. Upgrade adapt-hf."
+    )

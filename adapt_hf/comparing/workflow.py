@@ -1,0 +1,207 @@
+"""`compare`: labelled data in, a verdict on each method out."""
+
+import json
+import logging
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from ..console import logger, notice
+from ..data.cells import counted
+from ..data.identity import input_keys
+from ..data.table import DataOptions
+from ..errors import AdaptError
+from ..fitting import INCIDENTAL, digest
+from ..output import OutputFolder
+from ..settings import names_in
+from ..splitting import Splits, read_splits
+from ..tasks.judging import Headline
+from ..version import __version__
+from .choices import method_names, refuse_foreign, share_out
+from .report import render_report
+from .results import Results, write_whole
+from .standings import Standing, standings_of
+from .trials import Trial, run_trial
+from .watching import Watch
+
+METHODS = ("finetune", "probe", "auto", "auto+ciaug")
+HOLDOUT = 0.2
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What `compare` found.
+
+    Attributes:
+        standings: One for each method, by its name, with the baseline first.
+        failures: The `method`, `seed` and `error` of each run that failed. The same call tries them again.
+        report: The path of `report.html`; `results.json` is beside it.
+    """
+
+    headline: Headline
+    standings: dict[str, Standing]
+    failures: list[dict[str, Any]]
+    report: Path
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How each seed draws its rows from the data, just as `fit` would."""
+
+    whole: Splits
+    holdout: float | None
+    shots: int | None
+
+    def splits(self, seed: int) -> Splits:
+        splits = self.whole if self.holdout is None else self.whole.held_out(self.holdout, seed)
+        return splits.with_shots(self.shots, seed)
+
+    def scored_rows(self, splits: Splits) -> list[int] | None:
+        """Which rows of the data were held out."""
+        if self.holdout is None or splits.evaluation is None:
+            return None
+        index = {id(row): position for position, row in enumerate(self.whole.train.rows)}
+        return [index[id(row)] for row in splits.evaluation.rows]
+
+    def digest(self) -> str:
+        parts = filter(None, [self.whole.train, self.whole.evaluation])
+        return digest([(part.rows, input_keys(part)) for part in parts])
+
+
+def compare(
+    data: Any,
+    output: str | Path,
+    *,
+    eval: Any = None,
+    holdout: float | None = None,
+    model: str | Path | None = None,
+    methods: str | Sequence[str] = METHODS,
+    seeds: int = 5,
+    seed: int = 42,
+    shots: int | None = None,
+    overwrite: bool = False,
+    **options: Any,
+) -> Comparison:
+    """Train each method on the same splits and seeds, and say which are better or worse than the first.
+
+    Each run is saved as it ends. The same call goes on where it stopped; with more seeds or methods it adds their runs.
+
+    Args:
+        data: Labelled data, in any form that `fit` takes.
+        output: The folder for `results.json` and `report.html`.
+        eval: Data to score on, in place of a validation split in `data`.
+        holdout: The share of `data` that each seed scores on. It is a fifth where there are no evaluation rows.
+        model: The encoder. By default it follows from the data.
+        methods: The baseline, then the methods to judge against it.
+        seeds: The number of runs of each method.
+        seed: The first seed; the others follow it.
+        shots: Keep this many rows a class, drawn by each seed.
+        overwrite: Discard the runs saved in `output`.
+        options: `fit`'s other options. Each goes to the methods that have it.
+
+    Raises:
+        AdaptError: The data or the options cannot work, `output` holds another comparison, or every run failed.
+    """
+    names = method_names(methods)
+    options = {name: value for name, value in options.items() if value is not None}
+    refuse_foreign(options)
+    if eval is not None and holdout is not None:
+        raise AdaptError("Give --eval or --holdout, not both: each says which rows to score on.")
+    if seeds < 1 or not 0 <= seed <= 2**32 - seeds:
+        raise AdaptError(f"--seeds is {seeds} and --seed {seed}. Give one seed or more, all from 0 to {2**32 - 1}.")
+    folder = OutputFolder(output)
+    folder.check(resume=True, overwrite=overwrite)
+
+    data_options = DataOptions(**{name: options.pop(name) for name in names_in(DataOptions) & options.keys()})
+    whole = read_splits(data, data_options, eval, validation=holdout is None)
+    sampling = Sampling(whole, HOLDOUT if holdout is None and whole.evaluation is None else holdout, shots)
+    model = str(model or whole.task.default_model(whole.train))
+    settings = {"model": model, "holdout": sampling.holdout, "shots": shots, "adapt-hf": __version__}
+    chosen = range(seed, seed + seeds)
+    with _each_notice_once():
+        shares = share_out({**options, "model": model}, names, sampling.splits(seed), seed)
+        given = {name: value for name, value in settings.items() if value is not None}
+        results = Results(sampling.digest(), given, {name: _shaping(own) for name, own in shares.items()})
+        path = folder.path / "results.json"
+        if not overwrite:
+            results.resume(path)
+        _run_missing(results, path, sampling, shares, chosen, bar=not options.get("disable_tqdm"))
+
+    runs = sorted((run for run in results.runs if run.seed in chosen), key=lambda run: run.seed)
+    trials = {name: [run for run in runs if run.method == name] for name in names}
+    if not any(trials.values()):
+        raise AdaptError(
+            "Every run failed. The first, {method} with seed {seed}: {error}".format(**results.failures[0])
+        )
+    headline, report = whole.task.headline, folder.path / "report.html"
+    standings = standings_of(trials, headline)
+    results.summary = {"headline": headline.name, "standings": [asdict(standing) for standing in standings]}
+    results.save(path)
+    write_whole(report, render_report(whole, results, trials, standings))
+    return Comparison(headline, dict(zip(names, standings, strict=True)), results.failures, report)
+
+
+def _shaping(options: dict[str, Any]) -> dict[str, Any]:
+    """A method's options as `results.json` keeps them, without those that leave its runs as they are."""
+    kept = {name: value for name, value in options.items() if not name.startswith(("model", *INCIDENTAL))}
+    return json.loads(json.dumps(kept, default=str))
+
+
+def _run_missing(
+    results: Results, path: Path, sampling: Sampling, shares: dict[str, dict[str, Any]], seeds: range, bar: bool
+) -> None:
+    """Seed by seed, so that the time left is known early and a stop leaves the methods level."""
+    done = {(run.method, run.seed) for run in results.runs}
+    missing = [(method, seed) for seed in seeds for method in shares if (method, seed) not in done]
+    total = len(seeds) * len(shares)
+    if len(missing) < total:
+        notice(f"{path} already holds {total - len(missing)} of the {counted(total, 'run')}.")
+    layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left"
+    pause = 0.1 if sys.stderr.isatty() else 10
+    hidden = not (bar and missing)
+    with tqdm(total=len(missing), bar_format=layout, mininterval=pause, smoothing=0, disable=hidden) as progress:
+
+        def advance(share: float) -> None:
+            progress.update(min(share, len(missing) - progress.n))
+
+        for number, (method, seed) in enumerate(missing, 1):
+            progress.set_description_str(f"Run {number} of {len(missing)}, {method} with seed {seed}")
+            watch = Watch(geometry=not any(run.method == method for run in results.runs), progress=advance)
+            try:
+                results.runs.append(_trial(sampling, method, seed, shares[method], watch))
+            except KeyboardInterrupt:
+                saved = counted(len(results.runs), "run")
+                raise KeyboardInterrupt(f"Stopped with {saved} saved. Run the same command to go on.") from None
+            except Exception as error:  # whatever it is, such as a lack of memory, the other runs may not share it
+                cause = str(error) if isinstance(error, AdaptError) else f"{type(error).__name__}: {error}"
+                results.failures.append({"method": method, "seed": seed, "error": cause})
+                notice(f"{method} failed with seed {seed}, and the comparison goes on. {cause}")
+            results.save(path)
+            progress.update(number - progress.n)
+
+
+def _trial(sampling: Sampling, method: str, seed: int, options: dict[str, Any], watch: Watch) -> Trial:
+    splits = sampling.splits(seed)
+    return run_trial(splits, method, seed, options, watch, sampling.scored_rows(splits))[0]
+
+
+@contextmanager
+def _each_notice_once() -> Iterator[None]:
+    """Every run would repeat what there is to say about the data."""
+    said: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        new = record.getMessage() not in said
+        said.add(record.getMessage())
+        return new
+
+    logger.addFilter(is_new)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_new)

@@ -1,7 +1,7 @@
 """Swap each row's least salient span for its partner's most salient one."""
 
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -42,9 +42,18 @@ def number_sentences(input_ids: Tensor, mask: Tensor, special: Collection[int], 
 
 
 def entity_starts(tags: Tensor, names: Mapping[int, str]) -> Tensor:
-    """Which tokens begin a word that does not continue an entity. Spans cut only there need no tag repaired."""
+    """Which tokens have a tag that does not continue an entity. Spans cut only there need no tag repaired."""
     inside = [index for index, name in names.items() if name[:2].upper() in ("I-", "E-", "L-", "I_", "I")]
     return (tags != IGNORED) & ~torch.isin(tags, tags.new_tensor(inside))
+
+
+def later_pieces(input_ids: Tensor, tokenizer: Any) -> Tensor:
+    """Which tokens plainly go on with a word. Some scripts tag those too, so the tags alone do not tell."""
+    ids, positions = input_ids.unique(return_inverse=True)
+    pieces = tokenizer.convert_ids_to_tokens(ids.tolist())
+    marks_starts = any(piece.startswith(("▁", "Ġ")) for piece in pieces)
+    later = [piece.startswith("##") or (marks_starts and piece.isascii() and piece.isalnum()) for piece in pieces]
+    return torch.tensor(later, device=ids.device)[positions]
 
 
 def pair_up(rows: int) -> list[int]:

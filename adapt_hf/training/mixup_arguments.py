@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ..errors import AdaptError
+from ..errors import AdaptError, UnusedOption
 from .arguments import AdaptArguments
 
 MIX_LAYERS_HELP = (
@@ -35,12 +35,12 @@ class MixingArguments(AdaptArguments):
     def refuse_unused(self, names: list[str], reason: str) -> None:
         for name in names:
             if getattr(self, name) is not None:
-                raise AdaptError(f"{name} would have no effect, because {reason}. Leave it out.")
+                raise UnusedOption(f"{name} would have no effect, because {reason}. Leave it out.", [name])
 
 
 @dataclass
 class MixupArguments(MixingArguments):
-    """The baselines `wordmix`, `sentmix`, `tmix` and `hypmix`: a random partner, and a weight from a Beta distribution."""
+    """The options of the baselines `wordmix`, `sentmix`, `tmix` and `hypmix`."""
 
     trainer_name = "MixupTrainer"
 

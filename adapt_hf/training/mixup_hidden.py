@@ -32,9 +32,11 @@ class HiddenMixTrainer(MixingTrainer):
 
     def check_options(self) -> None:
         depth, asked = len(find_layers(self.model)), self.args.mix_layers
-        if asked is not None and not (asked and all(layer in range(depth + 1) for layer in asked)):
+        valid = isinstance(asked, list | tuple) and asked and all(layer in range(depth + 1) for layer in asked)
+        if asked is not None and not valid:
             raise AdaptError(
-                f"mix_layers is {asked}, and this model has {depth} layers. Choose from 0 (the embeddings) to {depth}."
+                f"mix_layers is {asked}, and this model has {depth} layers. Give a list of layers from 0 (the "
+                f"embeddings) to {depth}."
             )
         if self.train_dataset is not None:
             self.check_rows()

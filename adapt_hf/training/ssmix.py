@@ -10,9 +10,10 @@ from torch.utils.data import DataLoader
 from ..console import notice
 from ..errors import AdaptError
 from ..mixing.saliency import gradient_probes, saliency, unit_scaled
-from ..mixing.spans import apply_swaps, choose_swaps, entity_starts, pair_up, partner_shares
+from ..mixing.spans import apply_swaps, choose_swaps, entity_starts, later_pieces, pair_up, partner_shares
 from ..mixing.targets import are_tags, mix_targets
 from ..models.losses import REGRESSION
+from .features import some_rows
 from .mixup_base import MixingTrainer
 from .mixup_collators import SENTENCES, SSMixCollator
 from .ssmix_arguments import SSMixArguments
@@ -54,6 +55,9 @@ class SSMixTrainer(MixingTrainer):
             raise AdaptError(f"plain_steps is {plain:g}, which leaves none of the {steps} steps to mix in. Lower it.")
         if self.args.per_device_train_batch_size == 1:
             notice("Span mixups find partners within a batch, so in batches of 1 each row is mixed only with itself.")
+        first = self.collate(some_rows(self.train_dataset, 1)).get("labels")
+        if first is not None and are_tags(first, self.problem) and self.model.config.id2label[0] == "LABEL_0":
+            notice("The model's tags have no names, so a swapped span may cut an entity. Give it id2label in IOB2.")
         self.left_to_show = self.args.show_mixed if self.is_world_process_zero() else 0
         super().prepare_training()
 
@@ -103,15 +107,16 @@ class SSMixTrainer(MixingTrainer):
         return (loss, outputs) if return_outputs else loss
 
     def mix_batch(self, inputs: dict[str, Any], gradients: Tensor) -> dict[str, Any]:
-        """The batch with its spans swapped. Tags move with their tokens; a row's label is mixed by the share swapped."""
+        """The batch with its spans swapped. A row's label is mixed by the share of its tokens that were replaced."""
         args, config = self.args, self.model.config
         ids, labels, sentences = inputs["input_ids"], inputs["labels"], inputs[SENTENCES]
         c = self.model.curvature if self.shares_curvature else float(self.plan["curvature"])
         scores = saliency(gradients if args.printed_form else unit_scaled(gradients, sentences > 0), c)
         tagged = are_tags(labels, self.problem)
-        swaps = choose_swaps(
-            scores, sentences, args.span_share, entity_starts(labels, config.id2label) if tagged else None
-        )
+        starts = entity_starts(labels, config.id2label) if tagged else None
+        if starts is not None and self.text_tokenizer is not None:
+            starts &= ~later_pieces(ids, self.text_tokenizer)
+        swaps = choose_swaps(scores, sentences, args.span_share, starts)
         # Whatever describes a token moves with it: its id, its tag, and inputs such as a tagger's word shapes.
         moving = {name for name, value in inputs.items() if torch.is_tensor(value) and value.shape == ids.shape}
         mixed = {**inputs, **{name: apply_swaps(inputs[name], swaps) for name in moving - _POSITIONAL}}

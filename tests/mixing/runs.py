@@ -2,12 +2,22 @@
 
 import torch
 from datasets import Dataset
-from transformers import AutoModelForSequenceClassification, AutoModelForTokenClassification, TrainerCallback
+from transformers import (
+    AutoModelForSequenceClassification,
+    AutoModelForTokenClassification,
+    TrainerCallback,
+    TrainingArguments,
+)
 
 from adapt_hf.methods import MIXUPS
 from tests import tiny
 
 TAGS = ["O", "B-TOPIC", "I-TOPIC", "B-CODE", "I-CODE"]
+CHECKPOINTING = next(
+    name
+    for name in ("activation_checkpointing", "gradient_checkpointing")
+    if name in TrainingArguments.__dataclass_fields__
+)
 QUIET = {"use_cpu": True, "report_to": [], "disable_tqdm": True, "save_strategy": "no", "logging_steps": 1}
 
 

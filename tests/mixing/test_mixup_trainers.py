@@ -15,7 +15,9 @@ import adapt_hf
 from adapt_hf.methods import MIXUPS
 from tests import tiny
 from tests.mixing.runs import (
+    CHECKPOINTING,
     QUIET,
+    TAGS,
     Watch,
     first_gradients,
     logged,
@@ -121,12 +123,9 @@ def test_extra_padding_changes_nothing(method, family, tmp_path):
 
 @BOTH
 def test_activation_checkpointing_keeps_the_gradients(method, tmp_path):
-    option = next(
-        f"{name}_checkpointing"
-        for name in ("activation", "gradient")
-        if hasattr(TrainingArguments, f"{name}_checkpointing")
-    )
-    runs = [trainer(method, tmp_path, tiny.model(dropout=0.1), **ONE_STEP, **{option: on}) for on in (False, True)]
+    runs = [
+        trainer(method, tmp_path, tiny.model(dropout=0.1), **ONE_STEP, **{CHECKPOINTING: on}) for on in (False, True)
+    ]
     plain, checkpointed = (torch.manual_seed(0) and first_gradients(run) for run in runs)
     assert all(layer.gradient_checkpointing for layer in runs[1].model.base_model.encoder.layer)
     assert_close(checkpointed, plain)
@@ -172,7 +171,8 @@ def test_no_hook_outlives_training(method, failing_call, tmp_path):
     run = trainer(method, tmp_path, model)
     with model.bert.encoder.layer[0].attention.register_forward_pre_hook(fail):
         if failing_call:
-            pytest.raises(KeyboardInterrupt, run.train)
+            with pytest.raises(KeyboardInterrupt):
+                run.train()
         else:
             run.train()
     assert hooks(model) == 0
@@ -225,6 +225,29 @@ def test_mixups_train_a_tagger(method, tmp_path):
     assert run.evaluate(data)["eval_loss"] < 0.6 * before
 
 
+@pytest.mark.parametrize("method", ["adapt-ssmix", "ciaug", "sentmix"])
+def test_mixups_train_our_tagger(method, tmp_path):
+    torch.manual_seed(0)
+    kind, data = adapt_hf.BertForAdaptVIBTokenClassification, tagged_rows()
+    model = kind(kind.config_class(encoder_config=tiny.encoder_config(), id2label=dict(enumerate(TAGS))))
+    prediction = trained(method, tmp_path, model, data, tagging(), num_train_epochs=6).predict(data)
+    right = prediction.predictions.argmax(-1) == prediction.label_ids
+    assert right[prediction.label_ids != -100].mean() > 0.8
+
+
+def test_what_describes_a_token_moves_with_it(tmp_path, caplog):
+    model = stock_tagger()
+    model.config.id2label = {index: f"LABEL_{index}" for index in range(len(TAGS))}
+    run = trained("ssmix", tmp_path, model, tagged_rows(), tagging(), max_steps=1)
+    assert "Give it id2label" in caplog.text
+    batch = next(iter(run.get_train_dataloader()))
+    ids = batch["input_ids"]
+    mixed = run.mix_batch({**batch, "word_shapes": 2 * ids, "labels": ids % 5}, ids[..., None].float())
+    assert not torch.equal(mixed["input_ids"], ids)
+    assert torch.equal(mixed["word_shapes"], 2 * mixed["input_ids"])
+    assert torch.equal(mixed["labels"], mixed["input_ids"] % 5)
+
+
 @BOTH
 def test_frozen_encoders_are_mixed_too(method, tmp_path):
     model = tiny.model(head_type="linear")
@@ -244,6 +267,16 @@ def test_curvature_can_come_from_unlabelled_text(method, tmp_path):
     run = trained(method, tmp_path, model, curvature_texts=str(path))
     assert [*logged(run, "mix_curvature"), model.curvature] == pytest.approx([expected] * 5, rel=1e-3)
     assert logged(trained(method, tmp_path, tiny.model()), "mix_curvature")[0] != pytest.approx(expected, rel=1e-2)
+
+
+def test_a_head_alone_can_take_its_curvature_from_unlabelled_text(tmp_path):
+    (path := tmp_path / "target.txt").write_text("\n".join(row["text"] for row in tiny.rows(20, seed=5)))
+    model = tiny.model(train_curvature=False)
+    args = adapt_hf.AdaptArguments(str(tmp_path), max_steps=1, curvature_texts=str(path), **QUIET)
+    run = adapt_hf.AdaptTrainer(model, args, train_dataset=tiny.dataset(), processing_class=tiny.tokenizer())
+    expected = adapt_hf.estimate_curvature(run.embed(tiny.dataset(20, seed=5)))
+    run.train()
+    assert model.curvature == pytest.approx(expected, rel=1e-3)
 
 
 def test_persistent_workers_follow_each_epochs_partners(tmp_path):

@@ -7,10 +7,12 @@ import torch
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from .console import notice
+from .data.labels import label_key
 from .errors import AdaptError, UnusedOption, listed
 from .loading import read_weights
 from .methods import HEADS
 from .models.configuration_adapt import AdaptVIBConfig
+from .record import Record
 from .tasks.base import Task
 from .tasks.rowwise import names_of
 
@@ -21,8 +23,10 @@ def encoder_of(config: PreTrainedConfig) -> PreTrainedConfig:
 
 def trained_head(task: Task, config: PreTrainedConfig) -> str | None:
     """The name of the head in one of our models for this task; `None` for any other checkpoint."""
-    if not isinstance(config, AdaptVIBConfig) or not task.made(config):
+    if not task.made(config):
         return None
+    if not isinstance(config, AdaptVIBConfig):
+        return "finetune" if Record.of(config) else None
     curvature = config.curvature if config.curvature == 0 or config.curvature == 1 else None
     stored = {"head_type": config.head_type, "curvature": curvature, "train_curvature": config.train_curvature}
     if config.curvature == 0 or config.head_type == "linear":
@@ -34,25 +38,43 @@ def trained_head(task: Task, config: PreTrainedConfig) -> str | None:
 
 def continued_model(task: Task, source: str, config: PreTrainedConfig, outputs: list[str]) -> PreTrainedModel:
     """A trained model with its head, its curvature and its labels, and any new labels after them."""
-    model = read_weights(task.model_class, source, config, new_head=False, dtype=torch.float32)
+    ours = isinstance(config, AdaptVIBConfig)
+    model_class = task.model_class if ours else task.stock_class
+    model = read_weights(model_class, source, config, new_head=False, dtype=torch.float32)
     known = names_of(config)
-    if new := [name for name in outputs if name not in known]:
-        model.add_labels(new)
+    if new := _others(outputs, known):
+        if ours:
+            model.add_labels(new)
+        else:
+            model = _with_more_labels(model, [*known, *new])
         notice(f"Adding the labels {listed(new)} to the model's {len(known)}.")
-    if absent := [name for name in known if name not in outputs]:
+    if absent := _others(known, outputs):
         notice(f"The model keeps {listed(absent)}, but may forget them: the training rows have none. Add a few.")
     return model
+
+
+def _others(names: list[str], among: list[str]) -> list[str]:
+    keys = set(map(label_key, among))
+    return [name for name in names if label_key(name) not in keys]
+
+
+def _label_fields(names: list[str]) -> dict[str, Any]:
+    return {"id2label": dict(enumerate(names)), "label2id": {name: index for index, name in enumerate(names)}}
+
+
+def _with_more_labels(stock: PreTrainedModel, names: list[str]) -> PreTrainedModel:
+    stock.config.update(_label_fields(names))
+    grown, learned = type(stock)(stock.config), stock.state_dict()
+    for name, tensor in grown.state_dict().items():
+        tensor[tuple(map(slice, learned[name].shape))] = learned[name]
+    return grown
 
 
 def new_model(
     task: Task, source: str, config: PreTrainedConfig, outputs: list[str], head: dict[str, Any]
 ) -> PreTrainedModel:
     """A new head with the config fields `head`, or the stock head if there are none, on the checkpoint's encoder."""
-    labels = {
-        "id2label": dict(enumerate(outputs)),
-        "label2id": {name: index for index, name in enumerate(outputs)},
-        "problem_type": task.problem_type,
-    }
+    labels = {**_label_fields(outputs), "problem_type": task.problem_type}
     encoder = copy.deepcopy(encoder_of(config))
     vars(encoder).pop("adapt_hf", None)
     encoder.name_or_path = ""
@@ -66,9 +88,12 @@ def new_model(
     else:
         model_class, new_config = task.stock_class, encoder
         new_config.update(labels)
-    # A classifier in the checkpoint was trained for other labels, or their order: leave it behind.
-    old_head = {r"^(head|classifier)\.": "left_behind."}
-    return read_weights(model_class, source, new_config, new_head=True, dtype=torch.float32, key_mapping=old_head)
+    model = read_weights(model_class, source, new_config, new_head=True, dtype=torch.float32)
+    if isinstance(config, AdaptVIBConfig) or any("Classification" in name for name in config.architectures or []):
+        # What was loaded of the checkpoint's classifier was trained for other labels, or for their order.
+        fresh, old_head = type(model)(copy.deepcopy(model.config)).state_dict(), "head." if head else "classifier."
+        model.load_state_dict({name: fresh[name] for name in fresh if name.startswith(old_head)}, strict=False)
+    return model
 
 
 def _check_buildable(model_class: type[PreTrainedModel], config: PreTrainedConfig) -> None:

@@ -162,6 +162,7 @@ def make_plan(
         )
     else:
         model = continued_model(task, source, config, outputs)
+        splits = replace(splits, train=task.conform(rows, names_of(model.config)))
     processor = task.prepare(model, processor, rows)
     if head == "probe" and freeze not in (None, "encoder"):
         raise UnusedOption(f"The method probe keeps the encoder frozen, so it cannot take freeze={freeze}.", ["freeze"])

@@ -94,11 +94,16 @@ def read_weights(
     try:
         with reading(source, "weights file"):
             model, report = model_class.from_pretrained(
-                source, config=config, output_loading_info=True, trust_remote_code=False, **more
+                source,
+                config=config,
+                output_loading_info=True,
+                trust_remote_code=False,
+                ignore_mismatched_sizes=new_head,
+                **more,
             )
     finally:
         logging.set_verbosity(verbosity)
-    missing = sorted(report["missing_keys"])
+    missing = sorted([*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])])
     if new_head:
         encoder = f"{model.base_model_prefix}."
         optional = ("pooler", "masked_spec_embed")

@@ -42,7 +42,7 @@ def looks_like_conll(lines: list[str]) -> bool:
 def read_conll(lines: list[str], source: str, options: DataOptions) -> Table:
     """One row a sentence, with its words under `tokens` and its tags, as written, under `tags`.
 
-    The text and label columns of the options count from 1, and then name the table's columns too.
+    The text and label columns of the options count from 0, and then name the table's columns too.
     """
     found = _content(lines)
     if not found:
@@ -114,8 +114,8 @@ def _entity_column(rows: list[list[str]], source: str) -> int:
     filled = [i for i in entity_columns if types[i]] or entity_columns or candidates
     if len(filled) > 1:
         notice(
-            f"{source} has tags in {len(filled)} columns. Column {filled[0] + 1} is used; "
-            f"--label-column {filled[1] + 1} takes the next."
+            f"{source} has tags in {len(filled)} columns. Column {filled[0]} (counting from 0) is used; "
+            f"--label-column {filled[1]} takes the next."
         )
     return filled[0]
 
@@ -127,9 +127,9 @@ def _named_column(
         return usual
     if name.lower() in headings:
         return headings.index(name.lower())
-    if name.isdecimal() and 1 <= int(name) <= width:
-        return int(name) - 1
-    raise AdaptError(f"{source} has no column {name!r}. In a CoNLL file, {flag} takes a number from 1 to {width}.")
+    if name.isdecimal() and int(name) < width:
+        return int(name)
+    raise AdaptError(f"{source} has no column {name!r}. In a CoNLL file, {flag} takes a number from 0 to {width - 1}.")
 
 
 def _without_comments(found: list[_Line], width: int, tag: int | None) -> list[_Line]:

@@ -1,0 +1,21 @@
+"""Where the words of a raw text are."""
+
+import regex
+
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー]"
+_BLANK = r"[\s\p{Cc}\u200b\u200e\u200f\ufeff]"
+# \X is one character as a reader sees it: a letter with its marks, or an emoji with its modifiers.
+_WORD = regex.compile(rf"(?:(?=[\p{{L}}\p{{N}}])(?!{_UNSPACED})\X)++|(?!{_BLANK})\X")
+_STARTS_UNSPACED = regex.compile(_UNSPACED)
+
+
+def word_offsets(text: str) -> list[tuple[int, int]]:
+    """The start and end of each run of letters and digits, and of each other visible character.
+
+    In scripts that put no spaces between words, an entity may end anywhere, so each character is a word.
+    """
+    return [match.span() for match in _WORD.finditer(text)]
+
+
+def is_unspaced(word: str) -> bool:
+    return _STARTS_UNSPACED.match(word) is not None

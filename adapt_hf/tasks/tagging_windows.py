@@ -1,0 +1,120 @@
+"""Words to the encoder's input, in overlapping windows where a row is too long for one."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import torch
+from torch.nn.utils.rnn import pad_sequence
+
+from ..data.words import is_unspaced, word_offsets
+from ..models.losses import IGNORED
+from ..models.modeling_tagging import CASES
+
+
+class Part(NamedTuple):
+    """A word as raw text is split. A given token such as `U.S.` has several, so both kinds of input read alike."""
+
+    ids: list[int]
+    case: int
+
+
+@dataclass(frozen=True)
+class Window:
+    """One input of the encoder, and the parts that it answers for. The rest of it is their context.
+
+    Attributes:
+        parts: The index in the row of each such part.
+        first: The position of each one's first piece.
+        last: The position of each one's last piece.
+    """
+
+    input_ids: list[int]
+    word_shapes: list[int]
+    parts: range
+    first: list[int]
+    last: list[int]
+
+
+def case_of(word: str) -> int:
+    """From 1 to `CASES`: lower, Title, UPPER, mIxed, or without letters that have a case."""
+    if word.islower():
+        return 1
+    if word[:1].isupper():
+        return 3 if len(word) > 1 and word.isupper() else 2
+    return 4 if word != word.lower() else 5
+
+
+def stretches(lengths: Sequence[int], room: int) -> Iterator[tuple[range, range]]:
+    """The parts in each window, and those that it answers for: every part once, with context on both sides."""
+    ends = [0, *accumulate(lengths)]
+    if ends[-1] <= room:
+        yield from [(range(len(lengths)), range(len(lengths)))] if lengths else []
+        return
+    start = 0
+    while start < len(lengths):
+        left = bisect_left(ends, max(min(ends[start] - room // 4, ends[-1] - room), ends[start + 1] - room))
+        right = bisect_right(ends, ends[left] + room) - 1
+        stop = right if right == len(lengths) else max(start + 1, bisect_right(ends, ends[right] - room // 4) - 1)
+        yield range(left, right), range(start, stop)
+        start = stop
+
+
+class Windows:
+    """Cuts rows of the given words into windows of at most `length` tokens."""
+
+    def __init__(self, tokenizer: Any, length: int, words: Iterable[str]) -> None:
+        framed = tokenizer("a", return_special_tokens_mask=True)
+        ids, special = framed["input_ids"], framed["special_tokens_mask"]
+        self.opening, self.closing = ids[: special.index(0)], ids[len(ids) - special[::-1].index(0) :]
+        self.room = length - len(self.opening) - len(self.closing)
+        split = {word: [word[start:end] for start, end in word_offsets(word)] or [word] for word in set(words)}
+        parts = self.tokenize(tokenizer, list({text for texts in split.values() for text in texts}))
+        self.parts_of = {word: [parts[text] for text in texts] for word, texts in split.items()}
+
+    def tokenize(self, tokenizer: Any, texts: list[str]) -> dict[str, Part]:
+        # Byte-level tokenizers need the space to know that a word starts. Others make it a piece of its own, which
+        # would double the length of a text in a script without spaces.
+        spaced = [text if is_unspaced(text) else f" {text}" for text in texts]
+        pieces = tokenizer(spaced or [""], add_special_tokens=False, verbose=False)["input_ids"]
+        space = tokenizer.convert_tokens_to_ids("▁")
+        parts = {}
+        for text, ids in zip(texts, pieces, strict=False):
+            if is_unspaced(text) and len(ids) > 1 and ids[0] == space != tokenizer.unk_token_id:
+                ids = ids[1:]
+            # A word that the tokenizer erases still needs a position to be tagged at.
+            parts[text] = Part(ids[: self.room] or [tokenizer.unk_token_id], case_of(text))
+        return parts
+
+    def starts(self, words: Sequence[str]) -> list[int]:
+        """The index of each word's first part."""
+        return [0, *accumulate(len(self.parts_of[word]) for word in words)][:-1]
+
+    def of(self, words: Sequence[str]) -> Iterator[Window]:
+        parts = [part for word in words for part in self.parts_of[word]]
+        for shown, own in stretches([len(part.ids) for part in parts], self.room):
+            ids, shapes, first, last = list(self.opening), [0] * len(self.opening), [], []
+            for index in shown:
+                part = parts[index]
+                if index in own:
+                    first.append(len(ids))
+                    last.append(len(ids) + len(part.ids) - 1)
+                ids += part.ids
+                shapes += [part.case] + [CASES + part.case] * (len(part.ids) - 1)
+            yield Window(ids + self.closing, shapes + [0] * len(self.closing), own, first, last)
+
+
+@dataclass
+class WindowCollator:
+    """Pads on the right, where windows count their positions from. The stock collator cannot pad `word_shapes`."""
+
+    tokenizer: Any
+
+    def __call__(self, rows: list[Any]) -> dict[str, torch.Tensor]:
+        padding = {"input_ids": self.tokenizer.pad_token_id, "labels": IGNORED}
+        return {
+            name: pad_sequence([torch.tensor(row[name]) for row in rows], True, padding.get(name, 0))
+            for name in rows[0]
+        }

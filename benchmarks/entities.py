@@ -1,0 +1,117 @@
+"""Entity F1 from 200 training sentences: `auto` against plain fine-tuning of the same encoder.
+
+    python benchmarks/entities.py DATA --output benchmarks/results/entities.jsonl
+
+DATA has a folder for each dataset, with train and test splits. Each run is appended to the output, runs that are
+already there are not repeated, and the table is printed from the file.
+"""
+
+import argparse
+import json
+import random
+from collections import defaultdict
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from statistics import mean, stdev
+from typing import Any
+
+import torch
+
+import adapt_hf
+from adapt_hf.data.schemes import entities_of, tags_of
+from adapt_hf.data.sources import load_splits
+from adapt_hf.data.table import DataOptions, Table
+from adapt_hf.models.losses import IGNORED
+from adapt_hf.tasks.tagging_metrics import Entities
+from adapt_hf.tasks.text import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
+
+ENCODERS = {"conll2003": ENGLISH_ENCODER, "wnut17": ENGLISH_ENCODER, "germeval2014": MULTILINGUAL_ENCODER}
+TRAINING_ROWS, TEST_ROWS = 200, 1000
+SETTINGS: dict[str, dict[str, Any]] = {
+    "auto": {"method": "auto"},
+    "finetune": {"method": "finetune"},
+    "finetune-long": {"method": "finetune", "max_steps": 600, "head_learning_rate": 3e-3},
+    "finetune-gentle": {"method": "finetune", "max_steps": 600, "learning_rate": 5e-5},
+    "adapt-vib": {"method": "adapt-vib"},
+}
+
+
+def drawn(table: Table, indices: range, count: int, seed: int) -> Table:
+    chosen = random.Random(seed).sample(indices, count)
+    return replace(table, rows=[table.rows[i] for i in chosen], places=[table.places[i] for i in chosen])
+
+
+def samples(folder: Path, seed: int) -> tuple[Table, Table]:
+    """Training rows come from the even positions of the file: the odd ones served to choose the recipes."""
+    splits = load_splits(str(folder), DataOptions())
+    train, test = splits["train"], splits["test"]
+    return drawn(train, range(0, len(train.rows), 2), TRAINING_ROWS, seed), drawn(
+        test, range(len(test.rows)), TEST_ROWS, 0
+    )
+
+
+def argmax_f1(run: adapt_hf.Run, test: Table) -> float:
+    """F1 with each word's likeliest tag and no decoding, as the stock run_ner.py scores."""
+    examples, config = run.read(test, DataOptions(), labelled=True), run.model.config
+    assert run.trainer is not None
+    logits, labels, _ = run.trainer.predict(run.task.encode(examples, run.processor, config))
+    words = iter(logits.argmax(-1)[labels != IGNORED].tolist())
+    found = [[config.id2label[next(words)] for _ in tags] for tags in examples.column("tags")]
+    valid = [tags_of(entities_of(tags), len(tags)) for tags in found]
+    return Entities().compute(predictions=valid, references=examples.column("tags"))["f1"]
+
+
+def measure(data: Path, dataset: str, setting: str, seed: int, model: str, **options: Any) -> dict[str, Any]:
+    train, test = samples(data / dataset, seed)
+    run = adapt_hf.fit(
+        train.rows, eval=test.rows, model=model, seed=seed, disable_tqdm=True, **SETTINGS[setting] | options
+    )
+    assert run.trainer is not None
+    args = run.trainer.args
+    return {
+        "dataset": dataset,
+        "setting": setting,
+        "seed": seed,
+        "model": model,
+        **{name: run.metrics[name] for name in ("f1", "precision", "recall")},
+        "argmax_f1": argmax_f1(run, test),
+        **{name: getattr(args, name) for name in ("max_steps", "learning_rate", "head_learning_rate", "bf16")},
+        "device": torch.cuda.get_device_name() if args.device.type == "cuda" else args.device.type,
+    }
+
+
+def show(results: list[dict[str, Any]]) -> None:
+    groups = defaultdict(list)
+    for row in results:
+        groups[row["dataset"], row["model"], row["setting"]].append(row)
+    print("| Dataset | Encoder | Setting | Seeds | F1 | SD | F1 by argmax |\n|---|---|---|---|---|---|---|")
+    for (dataset, model, setting), rows in sorted(groups.items()):
+        scores, plain = ([100 * row[name] for row in rows] for name in ("f1", "argmax_f1"))
+        spread = f"{stdev(scores):.1f}" if len(rows) > 1 else "-"
+        print(f"| {dataset} | {model} | {setting} | {len(rows)} | {mean(scores):.1f} | {spread} | {mean(plain):.1f} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--output", type=Path, required=True)
+    parser.add_argument("--datasets", nargs="+", choices=ENCODERS, default=list(ENCODERS))
+    parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=list(SETTINGS))
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--model", help="one encoder for all datasets")
+    parser.add_argument("--options", type=json.loads, default={}, help="more options for fit, as a JSON object")
+    args = parser.parse_args()
+    results = [json.loads(line) for line in args.output.read_text().splitlines()] if args.output.exists() else []
+    done = {(row["dataset"], row["setting"], row["seed"], row["model"]) for row in results}
+    for seed, dataset, setting in product(range(args.seeds), args.datasets, args.settings):
+        job = dataset, setting, seed, args.model or ENCODERS[dataset]
+        if job not in done:
+            results.append(measure(args.data, *job, **args.options))
+            with args.output.open("a") as file:
+                print(json.dumps(results[-1]), file=file)
+    show(results)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,11 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-CODE := adapt_hf benchmarks examples tests
+CODE := adapt_hf benchmarks examples model_cards tests
 DEMO := outputs/demo
 
 .DEFAULT_GOAL := help
-.PHONY: help install demo test quality style
+.PHONY: cards test-install test-oldest test-newest help install demo test quality style
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -24,6 +24,22 @@ demo: install ## Train on the sample support tickets, score the model and predic
 
 test: install ## Run the tests
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --quiet
+
+test-install: ## Install the last commit from a git URL and a wheel, and use it outside the checkout
+	PYTHON=$(PYTHON) tests/sharing/check_install.sh
+
+test-oldest: TRANSFORMERS = transformers==$(shell sed -n 's/^ *transformers>=\([0-9.]*\).*/\1/p' setup.cfg)
+test-newest: TRANSFORMERS = transformers
+test-oldest: ## Run the tests on the oldest transformers that setup.cfg allows
+test-newest: ## Run the tests on the newest transformers
+test-oldest test-newest:
+	$(PYTHON) -m venv .venv-$@
+	grep -Ev '^(transformers|huggingface_hub|tokenizers)==' constraints.txt > .venv-$@/constraints.txt
+	.venv-$@/bin/pip install --quiet --upgrade --constraint .venv-$@/constraints.txt --editable '.[dev]' '$(TRANSFORMERS)'
+	OMP_NUM_THREADS=1 .venv-$@/bin/pytest --numprocesses 2 --quiet
+
+cards: install ## Train the models of model_cards/ again, from the datasets in the folder DATA
+	for name in text pair ner speech; do $(BIN)/python model_cards/make.py $$name "$(DATA)" || exit; done
 
 quality: install ## Check style and types
 	$(BIN)/ruff check $(CODE)

@@ -34,7 +34,7 @@ def hub_options(options: dict[str, Any], private: bool, saved: bool) -> dict[str
 
 
 def push_run(run: Predictor, folder: Path, repository: Repository) -> str:
-    """The same for a run that has just been saved in `folder`."""
+    """Push a run that has just been saved in `folder`. Returns the commit's address."""
     settings = {"private": repository.private, "token": repository.token, "revision": repository.revision}
     try:
         return run.model.push_to_hub(repository.id, **settings).commit_url

@@ -1,4 +1,4 @@
-"""Saves these files beside a config, so that `trust_remote_code=True` loads the model where adapt-hf is not installed."""
+"""Saves these files beside a config, so that `trust_remote_code=True` loads the model without adapt-hf."""
 
 import inspect
 import shutil

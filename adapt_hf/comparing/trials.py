@@ -1,6 +1,5 @@
 """One method on one seed, trained by `fit`'s own steps and kept as figures rather than as a model."""
 
-import gc
 import statistics
 import tempfile
 import time
@@ -65,7 +64,6 @@ def run_trial(
 ) -> tuple[Trial, Predictor]:
     """Train and score. `rows` are the evaluation rows' indices in the data, if they differ between seeds."""
     assert splits.evaluation is not None
-    gc.collect()  # a trainer and its callbacks refer to each other, which keeps the last run's model alive
     plan = plan_for(splits, method, seed, options)
     predictor = Predictor(splits.task, plan.model, plan.processor)
     with tempfile.TemporaryDirectory() as scratch:

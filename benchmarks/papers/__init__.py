@@ -1,0 +1,1 @@
+"""The experiments of ADAPT and CIAug. See docs/papers.md."""

@@ -1,0 +1,97 @@
+"""The data sets at both scales, and the folder that each is expected in."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+BERT, MBERT = "google-bert/bert-base-uncased", "google-bert/bert-base-multilingual-uncased"
+XLSR = "facebook/wav2vec2-large-xlsr-53"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+WHISPER = "openai/whisper-base"
+
+
+@dataclass(frozen=True)
+class Set:
+    """Each split is a file or a folder of clips below the data folder, under its name with any suffix.
+
+    Attributes:
+        shots: Training rows a class, drawn by each seed.
+        rows: Training rows in all, drawn by each seed.
+        test_rows: A fixed sample of the test rows.
+        options: Training options. At the papers' scale they are laid over the table's.
+        frozen: Whether the speech encoder is frozen, so that each clip is encoded once for all runs.
+    """
+
+    title: str
+    train: str
+    test: str
+    encoder: str
+    shots: int | None = None
+    rows: int | None = None
+    test_rows: int | None = None
+    label_column: str | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    frozen: bool = False
+
+
+def _in(folder: str, title: str, encoder: str = BERT, test: str = "test", **more: Any) -> Set:
+    return Set(title, f"{folder}/train", f"{folder}/{test}", encoder, **more)
+
+
+_XNLI = {
+    code: _in(f"xnli/{code}", f"XNLI {code}", BERT if code == "en" else MBERT)
+    for code in ("ar", "de", "en", "es", "hi", "ru", "sw", "tr", "ur", "zh")
+}
+
+_SPEECH = {"learning_rate": 1e-4, "head_learning_rate": 1e-4, "num_train_epochs": 8, "adam_epsilon": 1e-6}
+
+PAPER = {
+    **{f"xnli-{code}": one for code, one in _XNLI.items()},
+    **{f"xnli-{code}-600": replace(one, title=f"{one.title}, 600 rows", shots=200) for code, one in _XNLI.items()},
+    "xnli-ar-de": Set("XNLI ar to de", "xnli/ar/train", "xnli/de/test", MBERT),
+    "xnli-zh-sw": Set("XNLI zh to sw", "xnli/zh/train", "xnli/sw/test", MBERT),
+    "conll": _in("conll2003", "CoNLL en"),
+    "conll-de": _in("conll2003_de", "CoNLL de", MBERT),
+    "shemo": _in("shemo", "ShEMO", XLSR, rows=400, test_rows=100, options=_SPEECH),
+    "urdu": _in("urdu_ser", "Urdu SER", XLSR, options=_SPEECH),
+    "emovo": _in("emovo", "EmoVO", XLSR, options=_SPEECH),
+    "rte": _in("rte", "RTE", test="validation"),
+    "mrpc": _in("mrpc", "MRPC", test="validation"),
+    "cola": _in("cola", "CoLA", test="validation"),
+    "sst2": _in("sst2", "SST-2", rows=10_000),
+    "trec": _in("trec", "TREC coarse", label_column="label"),
+    "trec-fine": _in("trec", "TREC fine", label_column="label_fine"),
+    "ttc": _in("ttc3600", "TTC", MBERT),
+    "ahs": _in("ahs", "AHS", MBERT),
+}
+
+_PAIRS = {"max_steps": 150, "max_length": 128}
+
+REDUCED = {
+    "trec-small": _in("trec", "TREC coarse", MINILM, shots=16, label_column="label", options={"max_steps": 60}),
+    "rte-small": _in("rte", "RTE", MINILM, "validation", shots=400, options=_PAIRS),
+    "conll-small": _in("conll2003", "CoNLL en", MINILM, shots=32, test_rows=500, options={"max_steps": 100}),
+    "urdu-small": _in(
+        "urdu_ser",
+        "Urdu SER",
+        WHISPER,
+        options={"max_steps": 160, "per_device_train_batch_size": 16, "freeze": "encoder"},
+        frozen=True,
+    ),
+    "xnli-en-de-small": Set(
+        "XNLI en to de", "xnli/en/validation", "xnli/de/test", MULTILINGUAL_MINILM, 200, test_rows=1000, options=_PAIRS
+    ),
+    # For δ alone.
+    "mrpc-small": _in("mrpc", "MRPC", MINILM, "validation"),
+    **{
+        f"xnli-{code}-small": Set(
+            f"XNLI {code}",
+            f"xnli/{code}/validation",
+            f"xnli/{code}/test",
+            MINILM if code == "en" else MULTILINGUAL_MINILM,
+        )
+        for code in ("en", "hi", "tr", "de", "sw")
+    },
+}
+
+SETS = PAPER | REDUCED

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from adapt_hf.data.cells import Record
+from adapt_hf.data.cells import Record, plain
 from adapt_hf.data.grid import unique_names
 from adapt_hf.data.textfile import open_bytes
 from adapt_hf.errors import AdaptError
@@ -35,11 +35,6 @@ def frame_records(frame: Any, source: str) -> Iterator[Record]:
     cells = frame.astype(object).where(frame.notna(), None)
     for index, *values in cells.itertuples(name=None):
         yield f"row {index}", dict(zip(names, map(plain, values), strict=True))
-
-
-def plain(value: Any) -> Any:
-    """NumPy's scalars and arrays as Python's."""
-    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def parquet_records(path: Path) -> tuple[Iterator[Record], dict[str, list[str]]]:

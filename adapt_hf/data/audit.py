@@ -1,5 +1,6 @@
 """Warnings about what spoils small datasets."""
 
+import difflib
 import random
 import re
 from collections import Counter, defaultdict
@@ -92,12 +93,19 @@ def _conflicts(train: Examples, repeated: list[list[int]]) -> str | None:
 def _rare_classes(train: Examples, keys: list[list[str]]) -> str | None:
     counts = Counter(dict.fromkeys(train.labels, 0))
     counts.update(name for names in keys for name in names)
-    rare = [f"{quoted(name)} ({counts[name]})" for name in train.labels if counts[name] < RARE_CLASS_ROWS]
+    rare = [name for name in train.labels if counts[name] < RARE_CLASS_ROWS]
     if not rare:
         return None
+    common = [name for name in train.labels if counts[name] >= RARE_CLASS_ROWS]
+    # Only the first few are shown, and the search for a near name is slow.
+    near = {name: difflib.get_close_matches(name, common, n=1, cutoff=0.85) for name in rare[:5]}
+    shown = (
+        f"{quoted(name)} ({counts[name]}{''.join(f'; is it {quoted(other)}?' for other in near.get(name, []))})"
+        for name in rare
+    )
     return (
         f"{train.source} has {counted(len(rare), 'class', 'classes')} too rare to learn well, with fewer than "
-        f"{RARE_CLASS_ROWS} examples: {listed(rare)}. Add examples, or check the spelling."
+        f"{RARE_CLASS_ROWS} examples: {listed(shown)}. Add examples, or check the spelling."
     )
 
 
@@ -138,12 +146,12 @@ def unreadable_text(texts: Sequence[str], tokenizer: Any) -> str | None:
         return None
     unknown, shattered = [], []
     for text, ids in zip(sample, tokenizer(sample, add_special_tokens=False, verbose=False)["input_ids"], strict=True):
-        # In Chinese, Japanese and Korean a character is a word or a syllable, so a token each is no fault.
+        # In Chinese, Japanese and Korean a character is a word or a syllable, so only several tokens each is a fault.
         letters = sum(char.isalpha() and char < "\u2e80" for char in text)
         visible = sum(not char.isspace() for char in text)
         if not ids or ids.count(tokenizer.unk_token_id) > 0.3 * len(ids):
             unknown.append(text)
-        elif letters >= max(8, visible / 2) and len(ids) > 0.75 * visible:
+        elif visible >= 8 and len(ids) > (0.75 if letters > visible / 2 else 1.5) * visible:
             shattered.append(text)
     bad = unknown + shattered
     if len(bad) < 0.1 * len(sample):

@@ -18,6 +18,11 @@ def cell_text(value: Any) -> str:
     return str(value)
 
 
+def plain(value: Any) -> Any:
+    """NumPy's scalars and arrays as Python's."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def quoted(value: Any, limit: int = 50) -> str:
     """The start of a cell, on one line, for a message."""
     text = value if isinstance(value, str) else cell_text(value)

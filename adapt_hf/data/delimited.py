@@ -87,13 +87,17 @@ def _is_spaced(head: list[str], separator: str) -> bool:
 
 def _uses_quoting(split: Callable[[bool], Iterator[GridRow]]) -> bool:
     """Whether quotes in a tab-separated file wrap cells, as Excel writes it, or belong to the text, as in GLUE."""
-    widths = Counter(len(cells) for _, cells in split(False) if not is_blank(cells))
+    widths = {len(cells) for _, cells in split(False) if not is_blank(cells)}
+    tabs = max(widths, default=1) - 1
+    joined = False
     try:
-        quoted_rows = sum(not is_blank(cells) for _, cells in split(True))
+        for _, cells in split(True):
+            swallowed = any(cell.count("\t") >= tabs and ("\n" in cell or "\r" in cell) for cell in cells)
+            joined = joined or swallowed or (len(cells) not in widths and not is_blank(cells))
     except AdaptError:
         return False
-    # Two stray quotes would join the whole rows between them into one cell.
-    return quoted_rows == widths.total() or len(widths) > 1 or 1 in widths
+    # Where every line is a whole row, two stray quotes would join those between them into one cell.
+    return not (joined and len(widths) == 1 and tabs > 0)
 
 
 def _quoted_rows(lines: Iterable[str], separator: str, spaced: bool, source: str, skip: int) -> Iterator[GridRow]:

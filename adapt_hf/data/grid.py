@@ -1,8 +1,9 @@
 """Rows of cells, from a delimited file or a worksheet, to records under their header."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, compress, islice
 
 from adapt_hf.console import notice
 from adapt_hf.data.cells import Record, quoted
@@ -15,6 +16,8 @@ GridRow = tuple[str, list[str]]
 HEAD_ROWS = 50
 _INPUTS = frozenset(map(name_key, chain(TEXT_NAMES, *PAIR_NAMES, ["tokens", "audio", "file", "path"])))
 _OTHERS = frozenset(map(name_key, [*LABEL_NAMES, "id", "index"]))
+_TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt")
+_AMOUNT = re.compile(r"-?[\d.,]+")
 
 
 def known_names(cells: Iterable[str], options: DataOptions) -> int:
@@ -49,9 +52,13 @@ def grid_records(rows: Iterable[GridRow], source: str, options: DataOptions, *, 
         header, body = [cell.strip() for cell in head[at][1]], head[at + 1 :]
     names = unique_names(header, source)
     last_named = max(number for number, name in enumerate(header) if name)
+    # A column without a name counts only where it has a value.
+    used = [bool(name) or any(not is_blank(cells[n : n + 1]) for _, cells in body) for n, name in enumerate(header)]
+    blank_row = dict.fromkeys(compress(names, used), "")
+    may_repeat = not options.no_header and known_names(header, options) > 1
     repeats = []
-    for place, cells in chain(body, filled):
-        if not options.no_header and [cell.strip() for cell in cells] == header and known_names(header, options) > 1:
+    for place, cells in _without_total(chain(body, filled), source):
+        if may_repeat and [cell.strip() for cell in cells] == header:
             repeats.append(place)
             continue
         if len(cells) > len(header) and not ragged and not is_blank(cells[last_named + 1 :]):
@@ -59,16 +66,26 @@ def grid_records(rows: Iterable[GridRow], source: str, options: DataOptions, *, 
                 f"{source}, {place}: the row has {len(cells)} cells, but the table has {len(header)} columns. "
                 'Put "double quotes" around a text that contains the separator.'
             )
-        row = {name: "" for name, written in zip(names, header, strict=True) if written}
-        for number, cell in enumerate(cells):
-            if number < len(header) and header[number]:
-                row[names[number]] = cell
-            elif cell.strip():
-                row[str(number) if options.no_header else _unnamed(number)] = cell
-        order = [name for name in names if name in row]
-        yield place, {name: row[name] for name in chain(order, row)}
+        names += [str(n) if options.no_header else _unnamed(n) for n in range(len(names), len(cells))]
+        own = {name: cell for name, cell in zip(names, cells, strict=False) if name in blank_row or cell.strip()}
+        yield place, blank_row | own
     if repeats:
         notice(f"{source}: skipped the header where it is repeated, on {listed(repeats)}.")
+
+
+def _without_total(rows: Iterator[GridRow], source: str) -> Iterator[GridRow]:
+    """The rows, without a last one that only sums the others."""
+    last = next(rows, None)
+    if last is None:
+        return
+    for row in rows:
+        yield last
+        last = row
+    first, *others = [cell.strip() for cell in last[1] if cell.strip()]
+    if first.lower().rstrip(":") in _TOTALS and others and all(map(_AMOUNT.fullmatch, others)):
+        notice(f"{source}: skipped the totals on {last[0]}.")
+    else:
+        yield last
 
 
 def unique_names(header: Sequence[str], source: str) -> list[str]:
@@ -89,11 +106,19 @@ def _unnamed(number: int) -> str:
 
 
 def _header_index(head: list[list[str]], options: DataOptions) -> int:
-    """The first row with two known column names, or else the first that is not a title."""
-    for index, cells in enumerate(head):
-        if known_names(cells, options) > 1:
-            return index
+    """The first row that has known column names, or else the first that is not a title."""
     used = [[number for number, cell in enumerate(cells) if cell.strip()] for cells in head]
+    widest = max(map(len, used))
+    text = name_key(str(options.text_column or "text"))
+    known = [known_names(cells, options) for cells in head]
+    names_text = [text in map(name_key, cells) for cells in head[:5]]
+    # Classes are also called `question` or `review`, so weak evidence does not overrule a first row that could do.
+    if known[0] and len(used[0]) == widest > 1:
+        return next((index for index, named in enumerate(names_text) if named and known[index] > 1), 0)
+    for index, count in enumerate(known):
+        below_titles = widest == 1 or all(len(numbers) < len(used[index]) for numbers in used[:index])
+        if count > 1 or (index < len(names_text) and names_text[index] and len(used[index]) == widest and below_titles):
+            return index
     if 2 * sum(len(numbers) > 1 for numbers in used) < len(used) - 1:
         return 0
     left = min(numbers[0] for numbers in used)

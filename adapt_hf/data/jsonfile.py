@@ -6,7 +6,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from adapt_hf.data.cells import Record, quoted
+from adapt_hf.data.cells import Record, plain, quoted
 from adapt_hf.data.columns import TEXT_NAMES, name_key
 from adapt_hf.data.limits import MAX_JSON_CHARS
 from adapt_hf.data.textfile import file_lines, format_suffix, text_pieces
@@ -42,11 +42,13 @@ def json_records(path: Path, encoding: str | None) -> Iterator[Record]:
 
 
 def as_record(item: Any, source: str, place: str) -> Record:
-    """A row from an object, a bare text or a pair of texts."""
+    """A row from an object, a bare text, a clip's path or a pair of texts."""
     if isinstance(item, dict):
-        return place, {str(name): value for name, value in item.items()}
+        return place, {str(name): plain(value) for name, value in item.items()}
     if isinstance(item, str):
         return place, {"text": item}
+    if isinstance(item, Path):
+        return place, {"audio": str(item)}
     if isinstance(item, tuple | list) and len(item) == 2 and all(isinstance(text, str) for text in item):
         return place, {"text": item[0], "text_pair": item[1]}
     raise AdaptError(

@@ -85,10 +85,10 @@ def _write_table(predictions: Iterable[dict[str, Any]], file: IO[str], separator
             waiting.write(to_json([own, answer]) + "\n")
         waiting.seek(0)
         writer = csv.writer(file, delimiter=separator)
-        writer.writerow(map(_cell, [*inputs, *_answer_names(answers, inputs)]))
+        writer.writerow(map(spreadsheet_text, [*inputs, *_answer_names(answers, inputs)]))
         for line in waiting:
             own, answer = json.loads(line)
-            writer.writerow(map(_cell, [*map(own.get, inputs), *map(answer.get, answers)]))
+            writer.writerow(map(spreadsheet_text, [*map(own.get, inputs), *map(answer.get, answers)]))
 
 
 def _answer_names(answers: Iterable[str], inputs: Iterable[str]) -> list[str]:
@@ -103,7 +103,8 @@ def _answer_names(answers: Iterable[str], inputs: Iterable[str]) -> list[str]:
     return names
 
 
-def _cell(value: Any) -> Any:
+def spreadsheet_text(value: Any) -> Any:
+    """The value for a table's cell, in a form that a spreadsheet does not run as a formula."""
     if isinstance(value, list | dict):
         return to_json(value)
     if isinstance(value, str) and _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value):

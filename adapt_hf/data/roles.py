@@ -13,9 +13,8 @@ from adapt_hf.data.targets import is_flag_column, is_number
 from adapt_hf.errors import AdaptError
 
 _SAMPLE_ROWS = 1000
-_ID_NAME = re.compile(
-    r"(?i:(.*[\s_#-])?(q?id|idx|index|uuid|split)\d?)|.*[a-z]I[dD]|(?i:__index_level_\d+__|unnamed:? 0|#)"
-)
+_ID_NAME = re.compile(r"(?i:(.*[\s_#-])?(q?id|idx|index|uuid|split)\d?)|.*[a-z]I[dD]")
+_INDEX_NAMES = ("__index_level_0__", "Unnamed: 0", "#")
 _SCORE_NAMES = ("score", "rating", "stars", "similarity")
 
 
@@ -58,8 +57,9 @@ def find_roles(table: Table, options: DataOptions, labelled: bool) -> Roles:
         label = _by_name(table, free(), LABEL_NAMES, "labels", "--label-column")
         labels = [] if label is None else [label]
 
-    inferred = text is None or (labelled and not labels) or (options.task == "pair" and pair is None)
+    named_text = text is not None
     wants_pair = options.task == "pair" and pair is None
+    inferred = not named_text or wants_pair or (labelled and not labels)
     if text is None:
         found = _text_candidates(table, free())
         if len(found) != 1 + wants_pair:
@@ -72,8 +72,11 @@ def find_roles(table: Table, options: DataOptions, labelled: bool) -> Roles:
         pair = found[0]
     if labelled and not labels:
         labels = _label_candidates(table, free())
-    if inferred and not options.no_header:
+    if not named_text and not options.no_header:
         _refuse_missing_header(table, text, labels)
+    # The label's usual name may be just one of several ticked columns.
+    if labels and options.label_column is None and name_key(labels[0]) != "label" and is_flag_column(table, labels[0]):
+        inferred = inferred or any(is_flag_column(table, column) for column in free())
     return Roles(text, pair, labels, inferred, [column for column in free() if _is_prose(table, column)])
 
 
@@ -113,7 +116,7 @@ def _values(table: Table, column: str) -> list[str]:
 def _is_id(table: Table, column: str) -> bool:
     values = _values(table, column)
     counts_up = len(values) > 3 and values in ([str(start + n) for n in range(len(values))] for start in (0, 1))
-    return counts_up or bool(_ID_NAME.fullmatch(column))
+    return counts_up or column in _INDEX_NAMES or bool(_ID_NAME.fullmatch(column))
 
 
 def _is_prose(table: Table, column: str) -> bool:
@@ -125,7 +128,7 @@ def _is_prose(table: Table, column: str) -> bool:
         len(re.findall(r"[^\W\d]\S*", value[:200])) > 2 or sum(char > "\u0e00" for char in value[:200]) > 7
         for value in values
     )
-    return wordy > len(values) / 2 and len(set(values)) > len(values) / 4
+    return wordy >= len(values) / 2 and len(set(values)) > len(values) / 4
 
 
 def _text_candidates(table: Table, free: list[str]) -> list[str]:
@@ -162,7 +165,7 @@ def _header_is_a_row(table: Table, columns: Sequence[str]) -> bool:
 
 
 def _refuse_missing_header(table: Table, text: str, labels: list[str]) -> None:
-    if not table.places[0].startswith(("line", "row")) or table.folder is None:
+    if table.folder is None:
         return
     if len(labels) == 1:
         missing = _header_is_a_row(table, labels) or is_number(labels[0]) or (len(text.split()) > 3 and text[-1] == ".")

@@ -27,11 +27,14 @@ from adapt_hf.errors import AdaptError, listed
 Reader = Callable[[int | None], Iterator[Table]]
 
 _HEAD_LINES = 200
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _UNREAD_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers", ".docx", ".pdf", ".zip", ".tar", ".bz2", ".xz", ".pkl")
 
 
 def load_splits(data: Any, options: DataOptions) -> dict[str, Table]:
     """The splits of the data, among `train`, `validation` and `test`. Data that has none is all `train`."""
+    if isinstance(data, Table):
+        return {"train": data}
     splits = {split: _whole(read) for split, read in _readers(data, options, bare_lines=False).items()}
     return divide_rows(splits["train"]) if list(splits) == ["train"] else splits
 
@@ -102,6 +105,8 @@ def _memory_readers(data: Any, source: str) -> dict[str, Reader]:
 
 
 def _memory_reader(data: Any, source: str) -> Reader:
+    if isinstance(data, Table):
+        return partial(_slices, data)
     if hasattr(data, "features") and hasattr(data, "cast_column"):
         return partial(_tables, arrow.dataset_records(data), source, class_names=arrow.class_names(data.features))
     if hasattr(data, "itertuples"):
@@ -111,6 +116,12 @@ def _memory_reader(data: Any, source: str) -> Reader:
     raise AdaptError(
         f"Data cannot be a {type(data).__name__}. Pass a path, a Hub dataset id, a Dataset, a DataFrame or a list."
     )
+
+
+def _slices(table: Table, rows: int | None) -> Iterator[Table]:
+    step = rows or len(table.rows) or 1
+    for start in range(0, len(table.rows) or 1, step):
+        yield replace(table, rows=table.rows[start : start + step], places=table.places[start : start + step])
 
 
 def _folder_readers(folder: Path, options: DataOptions, bare_lines: bool) -> dict[str, Reader]:
@@ -149,13 +160,10 @@ def _sheet_readers(path: Path, options: DataOptions) -> dict[str, Reader]:
 def _file_tables(path: Path, options: DataOptions, bare_lines: bool, rows: int | None) -> Iterator[Table]:
     suffix, source = format_suffix(path), str(path)
     tables = partial(_tables, source=source, rows=rows, folder=path.parent)
-    if not path.is_file():
-        # A pipe can be read only once, and finding a file's layout takes more than one look.
-        with tempfile.TemporaryDirectory() as folder, path.open("rb") as pipe:
-            with (copy := Path(folder) / path.name).open("wb") as file:
-                shutil.copyfileobj(pipe, file)
-            for table in _file_tables(copy, options, bare_lines, rows):
-                yield replace(table, source=source, folder=".")
+    if options.no_header and suffix in (".parquet", *_JSON_SUFFIXES):
+        notice(f"{path} names its own columns, so --no-header does not apply to it.")
+    if path.is_fifo():
+        yield from _pipe_tables(path, options, bare_lines, rows)
     elif clips.is_clip(path):
         yield clips.read_clip_folder(path)
     elif suffix in _UNREAD_SUFFIXES:
@@ -163,7 +171,7 @@ def _file_tables(path: Path, options: DataOptions, bare_lines: bool, rows: int |
     elif suffix == ".parquet":
         records, names = arrow.parquet_records(path)
         yield from tables(records, class_names=names)
-    elif suffix in (".json", ".jsonl", ".ndjson"):
+    elif suffix in _JSON_SUFFIXES:
         yield from tables(json_records(path, options.encoding))
     else:
         read = partial(file_lines, path, options.encoding)
@@ -172,6 +180,19 @@ def _file_tables(path: Path, options: DataOptions, bare_lines: bool, rows: int |
             yield conll.read_conll([line.rstrip("\r\n") for line in read()], source, options)
         else:
             yield from tables(_text_records(path, head, options, bare_lines))
+
+
+def _pipe_tables(path: Path, options: DataOptions, bare_lines: bool, rows: int | None) -> Iterator[Table]:
+    """A pipe can be read only once, and finding a file's layout takes more than one look."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder) / path.name
+        with path.open("rb") as pipe, copy.open("wb") as file:
+            shutil.copyfileobj(pipe, file)
+        try:
+            for table in _file_tables(copy, options, bare_lines, rows):
+                yield replace(table, source=str(path), folder=".")
+        except AdaptError as error:
+            raise AdaptError(str(error).replace(str(copy), str(path))) from error
 
 
 def _text_records(path: Path, head: list[str], options: DataOptions, bare_lines: bool) -> Iterator[Record]:

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -28,9 +29,10 @@ def is_comma_number(text: str) -> bool:
 
 
 def is_flag_column(table: Table, column: str) -> bool:
-    """Whether the column holds only yes and no, in any usual spelling."""
-    values = {label_key(text) for text in {cell_text(row[column]) for row in table.rows}} - {""}
-    return bool(values) and values <= _YES | _NO
+    """Whether the column holds yes and no. A few other cells pass, so that reading it can point at them."""
+    counts = Counter(filter(None, (cell_text(row[column]).strip() for row in table.rows)))
+    flags = sum(count for text, count in counts.items() if len(text) < 10 and label_key(text) in _YES | _NO)
+    return flags > 0.8 * counts.total()
 
 
 def as_list(cell: Any) -> list[Any] | None:
@@ -92,7 +94,7 @@ def read_flags(table: Table, columns: list[str]) -> list[list[str] | None]:
             if mark and mark not in _YES | _NO:
                 raise AdaptError(
                     f"{table.source}, {place}: {quoted(column)} holds {quoted(mark)}. "
-                    "With one column a label, each cell must be 0 or 1."
+                    "With one column a label, each cell must be 0 or 1. To read other columns, use --label-column."
                 )
     explicit = any(mark in _NO for row in marks for mark in row)
     return [

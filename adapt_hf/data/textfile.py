@@ -21,7 +21,7 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8-sig",
 }
-_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+_BAD_BYTE = re.compile("[\udc80-\udcff]")
 
 
 def format_suffix(path: Path) -> str:
@@ -71,8 +71,13 @@ def decode(stream: Any, source: str, encoding: str | None) -> Iterator[str]:
     number = 1
     try:
         while piece := text.readline(MAX_ROW_CHARS + 2):
-            if _NOT_TEXT.search(piece):
+            if _BAD_BYTE.search(piece):
                 raise _not_text(f"{source}, line {number}", name)
+            if "\0" in piece:
+                raise AdaptError(
+                    f"{source}, line {number} holds a NUL character. Remove it; or, if the file is UTF-16 text "
+                    "without a byte-order mark, pass --encoding utf-16-le."
+                )
             number += piece.endswith(("\n", "\r"))
             yield piece.removeprefix("\ufeff")
     except UnicodeError as error:

@@ -8,7 +8,7 @@ from adapt_hf.data import targets
 from adapt_hf.data.cells import cell_text, counted, quoted
 from adapt_hf.data.columns import column_list
 from adapt_hf.data.examples import Examples
-from adapt_hf.data.labels import read_groups, read_labels
+from adapt_hf.data.labels import natural_key, read_groups, read_labels
 from adapt_hf.data.limits import MAX_ROW_CHARS, row_too_long
 from adapt_hf.data.roles import Roles, find_roles
 from adapt_hf.data.table import DataOptions, Table
@@ -37,7 +37,7 @@ def text_problem(table: Table, options: DataOptions) -> Problem:
     # A class may be called `[none]`.
     if lists and (len(lists) == len(texts) or any(len(items) != 1 for items in lists)):
         return "multi"
-    numbers = [float(text) for text in texts if targets.is_number(text)]
+    numbers = list(filter(targets.is_number, texts))
     commas = sorted(filter(targets.is_comma_number, texts))
     if commas and len(commas) + len(numbers) == len(texts):
         raise AdaptError(
@@ -45,9 +45,7 @@ def text_problem(table: Table, options: DataOptions) -> Problem:
             "or a list of classes. Say which with --task regression or --task multilabel."
         )
     # A stray word among many amounts is a mistake to point at, not a reason to make each amount a class.
-    if len(numbers) >= 0.8 * len(texts) and any(
-        "." in text and float(text) % 1 for text in filter(targets.is_number, texts)
-    ):
+    if len(numbers) >= 0.8 * len(texts) and any("." in text and float(text) % 1 > 0 for text in numbers):
         notice(f"{table.source}: {quoted(column)} has fractions, so this is regression. For classes use --task text.")
         return "regression"
     if targets.joins_labels(texts):
@@ -65,11 +63,14 @@ def read_texts(table: Table, options: DataOptions, problem: str | None) -> Examp
     _report_roles(table, roles, options)
     inputs = {field: _read_column(table, column) for field, column in columns.items()}
     rows: list[dict[str, Any]] = [dict(zip(inputs, texts, strict=True)) for texts in zip(*inputs.values(), strict=True)]
+    no_text = {index for index, row in enumerate(rows) if not all(text.strip() for text in row.values())}
     if problem is None:
+        if no_text:
+            places = listed(table.places[index] for index in sorted(no_text))
+            notice(f"{table.source}: the text is empty on {places}. Answers for such rows mean nothing.")
         return Examples(table.source, rows, table.places, table.rows, columns=columns)
 
     labels, classes = _read_targets(table, roles.labels, problem)
-    no_text = {index for index, row in enumerate(rows) if not all(text.strip() for text in row.values())}
     no_label = {index for index, label in enumerate(labels) if label is None} - no_text
     kept = [index for index in range(len(rows)) if index not in no_text and index not in no_label]
     if not kept:
@@ -103,7 +104,8 @@ def _read_targets(table: Table, columns: list[str], problem: str) -> tuple[list[
                 f"{table.source} has several label columns: {column_list(columns)}. "
                 "Name one with --label-column, or use --task multilabel."
             )
-        return targets.read_flags(table, columns), columns
+        classes = sorted(columns, key=natural_key)
+        return targets.read_flags(table, classes), classes
     if problem == "multi":
         return targets.read_label_lists(table, columns[0])
     if problem == "regression":

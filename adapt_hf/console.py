@@ -1,6 +1,7 @@
 """Notices and progress bars. Both go to standard error, which leaves standard output to results."""
 
 import logging
+import sys
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
@@ -13,7 +14,8 @@ logger = logging.getLogger("adapt_hf")
 
 def notice(message: str) -> None:
     """Tell the user about something that was left out, changed or looks wrong."""
-    logger.warning(message)
+    with tqdm.external_write_mode(file=sys.stderr):  # on its own line, above any bar
+        logger.warning(message)
 
 
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:

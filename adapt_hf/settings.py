@@ -64,6 +64,9 @@ class Options:
 
 def training_settings(recipe: Recipe, method: Method, given: dict[str, Any]) -> dict[str, Any]:
     """The recipe's training arguments, then the method's, then the user's."""
+    for name in ("max_steps", "num_train_epochs"):
+        if not given.get(name, 1) > 0:
+            raise AdaptError(f"{name} is {given[name]}; give a number above 0, or leave it out.")
     settings = {**recipe.training, **method.mixup.settings, **given}
     if "max_steps" in recipe.training and "max_steps" not in given:
         steps = settings.pop("max_steps")

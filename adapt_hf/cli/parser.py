@@ -47,7 +47,12 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
     add_flag(
         parser, "--max-length", metavar="N", type=int, help="the tokens kept of a row (default: the encoder's limit)"
     )
-    add_flag(parser, "--freeze", metavar="PART", help="none, embeddings or encoder (default: by the method)")
+    add_flag(
+        parser,
+        "--freeze",
+        metavar="PART",
+        help="none, embeddings, encoder or, for sound, a number of layers (default: by the method)",
+    )
     add_data_flags(parser, groups=True)
 
 

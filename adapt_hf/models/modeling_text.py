@@ -20,14 +20,17 @@ class BertForAdaptVIB(HeadedModel):
 
     config_class = AdaptVIBConfig
 
+    def feature_size(self) -> int:
+        if self.config.pooling not in ("mean", "cls"):
+            raise ValueError(f"pooling is {self.config.pooling!r}; choose mean or cls.")
+        return super().feature_size()
+
     def features(self, **inputs: Any) -> tuple[Tensor, ModelOutput]:
         encoded = self.base_model(**inputs, return_dict=True)
         states, mask = encoded.last_hidden_state.float(), inputs.get("attention_mask")
         weights = states.new_ones(states.shape[:2]) if mask is None else mask.float()
         if self.config.pooling == "cls":
             weights = weights * (weights.cumsum(1) == 1)
-        elif self.config.pooling != "mean":
-            raise ValueError(f"pooling is {self.config.pooling!r}; choose mean or cls.")
         return (states * weights[..., None]).sum(1) / weights.sum(1, keepdim=True).clamp(min=1), encoded
 
     def forward(

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -13,11 +14,12 @@ from transformers import TrainerCallback, TrainingArguments
 from ..errors import AdaptError, UnusedOption
 from ..geometry.summary import measure_geometry
 from ..models.head import Head
-from ..models.losses import is_target, problem_of, summed_loss, summed_over_targets
+from ..models.losses import MULTI_LABEL, SINGLE_LABEL, is_target, problem_of, summed_loss, summed_over_targets
 from .arguments import AdaptArguments
 from .class_weights import balanced_weights
 from .curvature_texts import CurvatureTexts
 from .features import Row, encoder_in, labelled_features, row_features, some_rows
+from .length_groups import length_groups
 from .sharing import SharingTrainer
 
 HEAD_LEARNING_RATE = 1e-3
@@ -52,7 +54,7 @@ class AdaptTrainer(SharingTrainer):
         super().__init__(model, self.arguments_class.extending(args), *more, **kwargs)
         self.model_accepts_loss_kwargs = True  # says the same to transformers before `loss_is_scaled_for_ga`
         self.class_weights: Tensor | None = None
-        self.recorded: dict[str, list[Tensor]] = defaultdict(list)
+        self.recorded: dict[str, list[tuple[float, float]]] = defaultdict(list)
         self.callback_handler.callbacks.insert(0, _Prepare(self))
         self.check_options()
         source = self.args.curvature_texts
@@ -114,6 +116,7 @@ class AdaptTrainer(SharingTrainer):
     def prepare_training(self) -> None:
         """Set what comes from the training data, just before the first step."""
         self.recorded.clear()
+        self.settle_problem()
         if self.args.class_weights:
             rows = some_rows(self.train_dataset, COUNTED_ROWS)
             labels = [self.collate(rows[start : start + 64])["labels"] for start in range(0, len(rows), 64)]
@@ -125,6 +128,18 @@ class AdaptTrainer(SharingTrainer):
             self.head.start_from(features, targets, lambda points: measure_geometry(self.curvature_points(points)))
             floats = [tensor for tensor in self.head.state_dict().values() if tensor.is_floating_point()]
             broadcast(floats)  # in place: ranks may differ by rounding, and DDP only keeps equal weights equal
+
+    def settle_problem(self) -> None:
+        """Stock models take rows of floats for multi-label targets when their config names no problem."""
+        if self.model.config.problem_type or self.problem != SINGLE_LABEL:
+            return
+        labels = self.collate(some_rows(self.train_dataset, 1)).get("labels")
+        if labels is not None and labels.is_floating_point():
+            if self.head is not None:
+                raise AdaptError(
+                    f"These labels are not class indices. Load the model with problem_type={MULTI_LABEL!r}."
+                )
+            self.model.config.problem_type = MULTI_LABEL
 
     def collate(self, rows: list[Row]) -> Any:
         """A batch as the training loop would make it."""
@@ -180,8 +195,13 @@ class AdaptTrainer(SharingTrainer):
         return_outputs: bool = False,
         num_items_in_batch: Tensor | None = None,
     ) -> Any:
-        outputs = model(**{name: value for name, value in inputs.items() if name != "labels"})
-        loss = self.objective(outputs, inputs["labels"], num_items_in_batch)
+        # A GPU is not slowed by padding, DDP wants one pass a step, and a user's loss may compare rows.
+        plain = self.args.device.type == "cpu" and self.args.world_size == 1 and self.compute_loss_func is None
+        grouped = plain and model.training and num_items_in_batch is not None and not return_outputs
+        loss = 0
+        for group in length_groups(inputs) if grouped else [inputs]:
+            outputs = model(**{name: value for name, value in group.items() if name != "labels"})
+            loss += self.objective(outputs, group["labels"], num_items_in_batch)
         return (loss, outputs) if return_outputs else loss
 
     def objective(
@@ -197,15 +217,15 @@ class AdaptTrainer(SharingTrainer):
             weights, smoothing = self.class_weights, self.args.label_smoothing_factor
             total = summed_loss(outputs["logits"], targets, problem, weights, smoothing)
         if training:
-            self.record(**{name: total / count})
+            self.record(count, **{name: total / count})
         if outputs.get("kl") is not None:
             over_targets = partial(summed_over_targets, targets=targets, problem=problem)
             kl = over_targets(outputs["kl"])
-            self.record(kl=kl / count, beta=self.beta, edge_share=over_targets(outputs["at_edge"]) / count)
+            self.record(count, kl=kl / count, beta=self.beta, edge_share=over_targets(outputs["at_edge"]) / count)
             total = total + self.beta * kl
         return total / whole
 
-    def record(self, **figures: Tensor | float) -> None:
+    def record(self, weight: Tensor | float = 1.0, /, **figures: Tensor | float) -> None:
         """Average these into the next log. One that is not finite stops the run, where Trainer would hide it."""
         for name, value in figures.items():
             figure = torch.as_tensor(value).detach().float()
@@ -214,12 +234,13 @@ class AdaptTrainer(SharingTrainer):
                     f"Training stopped at step {self.state.global_step + 1}: {name} is {figure.item()}, not a finite "
                     f"number (NaN or infinite). Lower the learning rate (now {self.args.learning_rate:g}) and train again."
                 )
-            self.recorded[name].append(figure)
+            self.recorded[name].append((figure.item(), float(weight)))
 
     def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
         if "loss" in logs or "train_loss" in logs:
             for name, figures in sorted(self.recorded.items()):
-                logs[name] = self.accelerator.reduce(torch.stack(figures).mean().to(self.args.device), "mean").item()
+                mean = torch.tensor(fmean(*zip(*figures, strict=True)), device=self.args.device)
+                logs[name] = self.accelerator.reduce(mean, "mean").item()
             self.recorded.clear()
             if self.head is not None and self.head.log_curvature is not None:
                 logs["curvature"] = self.model.curvature

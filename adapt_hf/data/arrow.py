@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from adapt_hf.data.cells import Record, plain
-from adapt_hf.data.grid import unique_names
-from adapt_hf.data.textfile import open_bytes
-from adapt_hf.errors import AdaptError
+from ..errors import AdaptError
+from .cells import Record, plain
+from .grid import unique_names
+from .textfile import open_bytes
 
 _BATCH_ROWS = 1000
 

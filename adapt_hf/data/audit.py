@@ -7,10 +7,10 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from adapt_hf.data.cells import counted, quoted
-from adapt_hf.data.examples import Examples
-from adapt_hf.data.identity import input_keys
-from adapt_hf.errors import listed
+from ..errors import listed
+from .cells import counted, quoted
+from .examples import Examples
+from .identity import input_keys
 
 RARE_CLASS_ROWS = 3
 _SAMPLE_TEXTS = 500

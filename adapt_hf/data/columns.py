@@ -4,9 +4,9 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from adapt_hf.data.cells import quoted
-from adapt_hf.data.table import Table
-from adapt_hf.errors import AdaptError, listed
+from ..errors import AdaptError, listed
+from .cells import quoted
+from .table import Table
 
 TEXT_NAMES = (
     *("text", "texts", "sentence", "message", "body", "content", "review", "comment", "comment_text", "review_text"),

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
-from adapt_hf.data.cells import Record
-from adapt_hf.data.grid import HEAD_ROWS, GridRow, grid_records, is_blank, known_names
-from adapt_hf.data.limits import MAX_ROW_CHARS
-from adapt_hf.data.table import DataOptions
-from adapt_hf.errors import AdaptError
+from ..errors import AdaptError
+from .cells import Record
+from .grid import HEAD_ROWS, GridRow, grid_records, is_blank, known_names
+from .limits import MAX_ROW_CHARS
+from .table import DataOptions
 
 _SEPARATORS = "\t,;|"
 # Decoding refuses NUL, so with it as the separator each row is one cell.

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, compress, islice
 
-from adapt_hf.console import notice
-from adapt_hf.data.cells import Record, quoted
-from adapt_hf.data.columns import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, name_key
-from adapt_hf.data.table import DataOptions
-from adapt_hf.errors import AdaptError, listed
+from ..console import notice
+from ..errors import AdaptError, listed
+from .cells import Record, quoted
+from .columns import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, name_key
+from .table import DataOptions
 
 GridRow = tuple[str, list[str]]
 

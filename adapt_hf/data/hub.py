@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from adapt_hf.errors import AdaptError
+from ..errors import AdaptError
 
 _ID = re.compile(r"(?P<name>(?:\w[\w.-]*/)?\w[\w.-]*)(?::(?P<config>[\w.-]+))?", re.ASCII)
 _FILE_SUFFIX = re.compile(r"\.[A-Za-z]{1,8}$")

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
-from adapt_hf.data.examples import Examples
+from .examples import Examples
 
 
 def input_keys(examples: Examples) -> list[Hashable]:

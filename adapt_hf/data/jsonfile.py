@@ -6,11 +6,11 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from adapt_hf.data.cells import Record, plain, quoted
-from adapt_hf.data.columns import TEXT_NAMES, name_key
-from adapt_hf.data.limits import MAX_JSON_CHARS
-from adapt_hf.data.textfile import file_lines, format_suffix, text_pieces
-from adapt_hf.errors import AdaptError
+from ..errors import AdaptError
+from .cells import Record, plain, quoted
+from .columns import TEXT_NAMES, name_key
+from .limits import MAX_JSON_CHARS
+from .textfile import file_lines, format_suffix, text_pieces
 
 _ROW_FIELDS = frozenset(map(name_key, [*TEXT_NAMES, "tokens"]))
 

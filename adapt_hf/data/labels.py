@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from adapt_hf.console import notice
-from adapt_hf.data.cells import cell_text, quoted
-from adapt_hf.data.columns import column_list, find_column, name_key
-from adapt_hf.data.examples import Examples
-from adapt_hf.data.limits import MAX_CLASSES
-from adapt_hf.data.table import DataOptions, Table
-from adapt_hf.errors import AdaptError, listed
+from ..console import notice
+from ..errors import AdaptError, listed
+from .cells import cell_text, quoted
+from .columns import column_list, find_column, name_key
+from .examples import Examples
+from .limits import MAX_CLASSES
+from .table import DataOptions, Table
 
 _WHOLE_FLOAT = re.compile(r"(-?\d+)\.0+")
 _OUTER_SPACE = re.compile(r"^[\s\u200b\ufeff]+|(?<![\s\u200b\ufeff])[\s\u200b\ufeff]+$")

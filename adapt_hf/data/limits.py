@@ -1,6 +1,6 @@
 """The sizes past which input is refused."""
 
-from adapt_hf.errors import AdaptError
+from ..errors import AdaptError
 
 MAX_ROW_CHARS = 1_000_000
 MAX_JSON_CHARS = 100_000_000

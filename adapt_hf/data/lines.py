@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from adapt_hf.data.cells import Record
+from .cells import Record
 
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*")
 _TWO_LEVELS = re.compile(r"([A-Z]+):[a-z]+")

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from adapt_hf.data.cells import cell_text, quoted
-from adapt_hf.data.columns import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, column_list, find_column, name_key
-from adapt_hf.data.labels import label_key
-from adapt_hf.data.table import DataOptions, Table
-from adapt_hf.data.targets import is_flag_column, is_number
-from adapt_hf.errors import AdaptError
+from ..errors import AdaptError
+from .cells import cell_text, quoted
+from .columns import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, column_list, find_column, name_key
+from .labels import label_key
+from .table import DataOptions, Table
+from .targets import is_flag_column, is_number
 
 _SAMPLE_ROWS = 1000
 _ID_NAME = re.compile(r"(?i:(.*[\s_#-])?(q?id|idx|index|uuid|split)\d?)|.*[a-z]I[dD]")

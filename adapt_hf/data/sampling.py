@@ -3,11 +3,11 @@
 import random
 from collections import Counter, defaultdict
 
-from adapt_hf.console import notice
-from adapt_hf.data.cells import counted, quoted
-from adapt_hf.data.examples import Examples
-from adapt_hf.data.identity import input_keys
-from adapt_hf.errors import AdaptError, listed
+from ..console import notice
+from ..errors import AdaptError, listed
+from .cells import counted, quoted
+from .examples import Examples
+from .identity import input_keys
 
 
 def sample_shots(examples: Examples, shots: int, seed: int, keys: list[list[str]]) -> Examples:

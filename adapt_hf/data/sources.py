@@ -11,17 +11,17 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from adapt_hf.console import notice
-from adapt_hf.data import arrow, clips, conll, lines
-from adapt_hf.data.cells import Record
-from adapt_hf.data.delimited import delimited_records, has_header
-from adapt_hf.data.hub import load_from_hub
-from adapt_hf.data.jsonfile import as_record, json_records
-from adapt_hf.data.splits import SPLITS, divide_rows, folder_splits, name_splits, table_files, visible
-from adapt_hf.data.table import DataOptions, Table
-from adapt_hf.data.textfile import decode, file_lines, format_suffix, whole_lines
-from adapt_hf.data.workbook import sheet_records
-from adapt_hf.errors import AdaptError, listed
+from ..console import notice
+from ..errors import AdaptError, listed
+from . import arrow, clips, conll, lines
+from .cells import Record
+from .delimited import delimited_records, has_header
+from .hub import load_from_hub
+from .jsonfile import as_record, json_records
+from .splits import SPLITS, divide_rows, folder_splits, name_splits, table_files, visible
+from .table import DataOptions, Table
+from .textfile import decode, file_lines, format_suffix, whole_lines
+from .workbook import sheet_records
 
 # Reads one split, in tables of at most so many rows, or in one table for None.
 Reader = Callable[[int | None], Iterator[Table]]

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from adapt_hf.console import notice
-from adapt_hf.data.cells import cell_text, quoted
-from adapt_hf.data.clips import is_clip
-from adapt_hf.data.columns import name_key
-from adapt_hf.data.table import Table
-from adapt_hf.data.textfile import format_suffix
-from adapt_hf.errors import AdaptError, listed
+from ..console import notice
+from ..errors import AdaptError, listed
+from .cells import cell_text, quoted
+from .clips import is_clip
+from .columns import name_key
+from .table import Table
+from .textfile import format_suffix
 
 SPLITS = ("train", "validation", "test")
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".xlsm")

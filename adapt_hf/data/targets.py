@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from adapt_hf.data.cells import cell_text, quoted
-from adapt_hf.data.labels import check_class_count, label_key, name_classes
-from adapt_hf.data.table import Table
-from adapt_hf.errors import AdaptError
+from ..errors import AdaptError
+from .cells import cell_text, quoted
+from .labels import check_class_count, label_key, name_classes
+from .table import Table
 
 _YES = frozenset(["1", "true", "yes", "y", "x"])
 _NO = frozenset(["0", "false", "no", "n"])

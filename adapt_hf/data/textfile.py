@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from adapt_hf.data.limits import MAX_ROW_CHARS, row_too_long
-from adapt_hf.errors import AdaptError
+from ..errors import AdaptError
+from .limits import MAX_ROW_CHARS, row_too_long
 
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
 _MARKS = {

@@ -3,16 +3,16 @@
 import re
 from typing import Any, Literal
 
-from adapt_hf.console import notice
-from adapt_hf.data import targets
-from adapt_hf.data.cells import cell_text, counted, quoted
-from adapt_hf.data.columns import column_list
-from adapt_hf.data.examples import Examples
-from adapt_hf.data.labels import natural_key, read_groups, read_labels
-from adapt_hf.data.limits import MAX_ROW_CHARS, row_too_long
-from adapt_hf.data.roles import Roles, find_roles
-from adapt_hf.data.table import DataOptions, Table
-from adapt_hf.errors import AdaptError, listed
+from ..console import notice
+from ..errors import AdaptError, listed
+from . import targets
+from .cells import cell_text, counted, quoted
+from .columns import column_list
+from .examples import Examples
+from .labels import natural_key, read_groups, read_labels
+from .limits import MAX_ROW_CHARS, row_too_long
+from .roles import Roles, find_roles
+from .table import DataOptions, Table
 
 Problem = Literal["single", "multi", "regression"]
 
@@ -46,14 +46,8 @@ def text_problem(table: Table, options: DataOptions) -> Problem:
         )
     # A stray word among many amounts is a mistake to point at, not a reason to make each amount a class.
     if len(numbers) >= 0.8 * len(texts) and any("." in text and float(text) % 1 > 0 for text in numbers):
-        notice(f"{table.source}: {quoted(column)} has fractions, so this is regression. For classes use --task text.")
         return "regression"
-    if targets.joins_labels(texts):
-        notice(
-            f"{table.source}: {quoted(column)} lists several labels a row. If each cell is one class, use --task text."
-        )
-        return "multi"
-    return "single"
+    return "multi" if targets.joins_labels(texts) else "single"
 
 
 def read_texts(table: Table, options: DataOptions, problem: str | None) -> Examples:
@@ -71,6 +65,8 @@ def read_texts(table: Table, options: DataOptions, problem: str | None) -> Examp
         return Examples(table.source, rows, table.places, table.rows, columns=columns)
 
     labels, classes = _read_targets(table, roles.labels, problem)
+    if options.task is None and len(roles.labels) == 1:
+        _report_problem(table, roles.labels[0], problem)
     no_label = {index for index, label in enumerate(labels) if label is None} - no_text
     kept = [index for index in range(len(rows)) if index not in no_text and index not in no_label]
     if not kept:
@@ -132,6 +128,19 @@ def _read_column(table: Table, column: str) -> list[str]:
     if broken:
         notice(f"{table.source}: half of a character was replaced by \ufffd on {listed(broken)}.")
     return texts
+
+
+def _report_problem(table: Table, column: str, problem: str) -> None:
+    """Say so when cells that could also be class names are read as something else."""
+    if problem == "regression":
+        reading = "numbers to predict"
+    elif problem == "multi" and all(targets.as_list(row[column]) is None for row in table.rows):
+        reading = "lists of labels"
+    else:
+        return
+    notice(
+        f"{table.source}: {quoted(column)} is read as {reading}. To train on its values as classes, use --task text."
+    )
 
 
 def _report_roles(table: Table, roles: Roles, options: DataOptions) -> None:

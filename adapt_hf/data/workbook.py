@@ -8,11 +8,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from adapt_hf.data.cells import Record, cell_text
-from adapt_hf.data.grid import HEAD_ROWS, GridRow, grid_records, is_blank, known_names
-from adapt_hf.data.table import DataOptions
-from adapt_hf.data.textfile import open_bytes
-from adapt_hf.errors import AdaptError
+from ..errors import AdaptError
+from .cells import Record, cell_text
+from .grid import HEAD_ROWS, GridRow, grid_records, is_blank, known_names
+from .table import DataOptions
+from .textfile import open_bytes
 
 
 def sheet_records(path: Path, options: DataOptions) -> dict[str, Iterator[Record]]:

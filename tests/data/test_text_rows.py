@@ -204,6 +204,12 @@ def test_fractions_are_regression_unless_the_task_says_otherwise():
         labelled([0.1, 0.2, 0.3, 0.4, 0.5, "n/a"])
 
 
+@pytest.mark.parametrize("labels", [["1.1", "1.2"], ["a; b", "a", "b"]])
+def test_labels_that_could_be_classes_get_one_notice(caplog, labels):
+    labelled(labels)
+    assert caplog.text.count("--task text") == 1
+
+
 def test_a_comma_between_digits_is_not_guessed_at():
     with pytest.raises(AdaptError, match="--task regression or --task multilabel"):
         labelled(["3,5", "2"])

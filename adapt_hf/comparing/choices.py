@@ -2,17 +2,17 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..console import logger, notice
+from ..console import notice
 from ..errors import AdaptError, UnusedOption, listed
 from ..fitting import build_trainer
 from ..methods import parse_method
 from ..output import OutputFolder
 from ..splitting import Splits
+from .notices import without_notices
 from .trials import plan_for
 
 _NO_MODELS = "compare keeps no models. Leave it out, and train the method that wins."
@@ -65,7 +65,7 @@ def share_out(options: dict[str, Any], methods: list[str], splits: Splits, seed:
 def _rehearse(splits: Splits, method: str, seed: int, options: dict[str, Any]) -> UnusedOption | None:
     """Set a run up without training it, so that `fit`'s own checks decide what a method takes."""
     try:
-        with _without_notices(), tempfile.TemporaryDirectory() as scratch:
+        with without_notices(), tempfile.TemporaryDirectory() as scratch:
             plan = plan_for(splits, method, seed, options)
             two_rows = replace(plan.splits, train=splits.train.select([0, -1]))
             build_trainer(replace(plan, splits=two_rows), OutputFolder(scratch), seed)
@@ -74,12 +74,3 @@ def _rehearse(splits: Splits, method: str, seed: int, options: dict[str, Any]) -
             raise
         return unused
     return None
-
-
-@contextmanager
-def _without_notices() -> Iterator[None]:
-    disabled, logger.disabled = logger.disabled, True
-    try:
-        yield
-    finally:
-        logger.disabled = disabled

@@ -1,17 +1,15 @@
 """`compare`: labelled data in, a verdict on each method out."""
 
 import json
-import logging
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from tqdm.auto import tqdm
 
-from ..console import logger, notice
+from ..console import notice
 from ..data.cells import counted
 from ..data.identity import input_keys
 from ..data.table import DataOptions
@@ -23,6 +21,7 @@ from ..splitting import Splits, read_splits
 from ..tasks.judging import Headline
 from ..version import __version__
 from .choices import method_names, refuse_foreign, share_out
+from .notices import each_notice_once
 from .report import render_report
 from .results import Results, write_whole
 from .standings import Standing, standings_of
@@ -123,7 +122,7 @@ def compare(
     model = str(model or whole.task.default_model(whole.train))
     settings = {"model": model, "holdout": sampling.holdout, "shots": shots, "adapt-hf": __version__}
     chosen = range(seed, seed + seeds)
-    with _each_notice_once():
+    with each_notice_once():
         shares = share_out({**options, "model": model}, names, sampling.splits(seed), seed)
         given = {name: value for name, value in settings.items() if value is not None}
         results = Results(sampling.digest(), given, {name: _shaping(own) for name, own in shares.items()})
@@ -188,20 +187,3 @@ def _run_missing(
 def _trial(sampling: Sampling, method: str, seed: int, options: dict[str, Any], watch: Watch) -> Trial:
     splits = sampling.splits(seed)
     return run_trial(splits, method, seed, options, watch, sampling.scored_rows(splits))[0]
-
-
-@contextmanager
-def _each_notice_once() -> Iterator[None]:
-    """Every run would repeat what there is to say about the data."""
-    said: set[str] = set()
-
-    def is_new(record: logging.LogRecord) -> bool:
-        new = record.getMessage() not in said
-        said.add(record.getMessage())
-        return new
-
-    logger.addFilter(is_new)
-    try:
-        yield
-    finally:
-        logger.removeFilter(is_new)

@@ -16,18 +16,14 @@ def run(args: argparse.Namespace) -> int:
     if args.workers > 1:
         os.environ.update(OMP_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
     from adapt_hf.cli import quieten_libraries
-    from adapt_hf.errors import AdaptError, listed
+    from adapt_hf.errors import AdaptError
 
-    from .jobs import all_jobs
+    from .jobs import all_jobs, only
     from .running import Setup, run_missing
 
-    quieten_libraries(first_process=False)
-    jobs = all_jobs(args.scale, args.seeds)
-    known = dict.fromkeys(job.set for job in jobs)
+    quieten_libraries()
     try:
-        if unknown := [name for name in args.sets or [] if name not in known]:
-            raise AdaptError(f"There is no set {listed(unknown)} at this scale. It has {', '.join(known)}.")
-        chosen = [job for job in jobs if job.set in (args.sets or known)]
+        chosen = only(all_jobs(args.scale, args.seeds), args.sets, args.tables)
         failures = run_missing(
             Setup(args.data, args.model, args.max_steps), chosen, args.results, args.workers, deadline
         )
@@ -57,6 +53,7 @@ def main() -> int:
     runner.add_argument("--results", type=Path, required=True, help="the file to save into and to go on from")
     runner.add_argument("--scale", choices=["reduced", "paper"], default="reduced")
     runner.add_argument("--sets", nargs="+", help="only these sets")
+    runner.add_argument("--tables", nargs="+", help="only the runs that these tables need")
     runner.add_argument("--seeds", type=int, help="default: 6 at the reduced scale, 10 at the papers'")
     runner.add_argument("--model", help="an encoder in place of each set's own")
     runner.add_argument("--max-steps", type=int, help="in place of each set's own length, to try the presets out")

@@ -5,6 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+from adapt_hf.errors import AdaptError, listed
+
 from .measures import MEASURES
 from .presets import DELTAS, TABLES, Arm, Table
 from .sets import REDUCED, SETS
@@ -22,7 +24,12 @@ class Job:
     method: str
     options: dict[str, Any]
     seed: int = 0
-    needs: frozenset[str] = frozenset()
+    tables: frozenset[str] = frozenset()
+
+    @property
+    def needs(self) -> set[str | None]:
+        """What the run must record for all the tables that use it."""
+        return {MEASURES[TABLES[key].measure].needs for key in self.tables & TABLES.keys()}
 
     @property
     def arm(self) -> str:
@@ -44,19 +51,27 @@ def job_of(table: Table, name: str, label: str) -> Job:
 def all_jobs(scale: str, seeds: int | None = None) -> list[Job]:
     """The most important first."""
     arms: dict[str, Job] = {}
-    needs = defaultdict(set)
-    for table in TABLES.values():
+    users = defaultdict(set)
+    for key, table in TABLES.items():
         for name in table.reduced if scale == "reduced" else table.sets:
             for label in (label for claim in claims_on(table, name) for label in claim if label):
                 job = job_of(table, name, label)
                 arms[job.arm] = job
-                needs[job.arm].add(MEASURES[table.measure].needs)
+                users[job.arm].add(key)
     trained = [
-        Job(job.set, job.method, job.options, seed, frozenset(filter(None, needs[arm])))
+        Job(job.set, job.method, job.options, seed, frozenset(users[arm]))
         for arm, job in arms.items()
         for seed in range(seeds or SEEDS[scale])
     ]
     measured = [small for _, small in DELTAS.values() if small] if scale == "reduced" else list(DELTAS)
-    return [Job(name, INSPECT, {}) for name in measured] + sorted(
+    return [Job(name, INSPECT, {}, tables=frozenset(["delta"])) for name in measured] + sorted(
         trained, key=lambda job: max(job.seed, FIRST_ROUND - 1)
     )
+
+
+def only(jobs: list[Job], sets: list[str] | None, tables: list[str] | None) -> list[Job]:
+    known_sets, known_tables = {job.set for job in jobs}, {key for job in jobs for key in job.tables}
+    for asked, known in ((sets, known_sets), (tables, known_tables)):
+        if unknown := set(asked or []) - known:
+            raise AdaptError(f"This scale has no {listed(sorted(unknown))}. Choose from {', '.join(sorted(known))}.")
+    return [job for job in jobs if job.set in (sets or known_sets) and job.tables.intersection(tables or known_tables)]

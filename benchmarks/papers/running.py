@@ -14,6 +14,7 @@ from typing import Any
 
 import torch
 
+from adapt_hf.comparing.notices import each_notice_once
 from adapt_hf.comparing.results import write_whole
 from adapt_hf.comparing.scoring import Scoring
 from adapt_hf.comparing.trials import run_trial
@@ -30,11 +31,12 @@ from .frozen_speech import FrozenSpeech
 from .jobs import INSPECT, Job
 from .measures import Run
 from .presets import TARGET_TEXTS
-from .sets import SETS
+from .sets import PAPER, SETS
 
 FORMAT_VERSION = 1
 DELTA_ROWS = 400
-CURVE_POINTS, CURVE_ROWS = 10, 256
+CURVE_POINTS = 10
+PAPER_CURVE_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,8 @@ def perform(setup: Setup, job: Job) -> Run:
     if options.get("curvature_texts") == TARGET_TEXTS:
         options["curvature_texts"] = str(setup.find(one.test.replace("test", "validation")))
     splits = replace(splits, train=some(splits.train, one.rows, job.seed)).with_shots(one.shots, job.seed)
-    watch = Watch(CURVE_POINTS * ("curve" in job.needs), CURVE_ROWS, "geometry" in job.needs)
+    curve_rows = PAPER_CURVE_ROWS if job.set in PAPER else Watch.curve_rows
+    watch = Watch(CURVE_POINTS * ("curve" in job.needs), curve_rows, "geometry" in job.needs)
     trial, predictor = run_trial(splits, job.method, job.seed, options, watch)
     device = predictor.model.device
     run = {
@@ -105,7 +108,7 @@ def attempt(setup: Setup, job: Job) -> Run | str:
 def outcomes(setup: Setup, jobs: list[Job], workers: int, deadline: float | None) -> Iterator[tuple[Job, Run | str]]:
     """The workers are forked once the libraries and the data are loaded, and before any of them has touched CUDA."""
     gc.freeze()  # or every run's collections would walk, and copy, all that the workers share
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
+    with each_notice_once(), ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
         futures = {pool.submit(attempt, setup, job): job for job in jobs}
         try:
             for future in as_completed(futures, None if deadline is None else deadline - time.monotonic()):

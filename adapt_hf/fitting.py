@@ -239,7 +239,7 @@ def finished_run(
     if trainer.args.should_save:
         folder.remove_checkpoints(keep_whole=keep_checkpoints)
     done = load(folder.path)
-    metrics = {} if plan.splits.evaluation is None else done.score(plan.splits.evaluation)
+    metrics = {} if plan.splits.evaluation is None else done.score([plan.splits.evaluation])
     return Run(done.task, done.model, done.processor, metrics)
 
 
@@ -283,7 +283,7 @@ def train(plan: Plan, trainer: AdaptTrainer, folder: OutputFolder, resume: bool,
         # Without accelerate's autocast, so that the scores are those of the model as it will be loaded.
         trainer.accelerator.unwrap_model(plan.model, keep_fp32_wrapper=False).eval()
         if plan.splits.evaluation is not None:
-            run.metrics = run.score(plan.splits.evaluation)
+            run.metrics = run.score([plan.splits.evaluation])
         record = replace(plan.record, scores=summary(run.metrics))
         record.store(plan.model.config)
         if save and args.should_save:

@@ -1,6 +1,6 @@
 """A trained model with its processor: data in, predictions or scores out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,9 +9,8 @@ from accelerate import PartialState
 from transformers import PreTrainedModel
 
 from .building import encoder_of
-from .console import notice
 from .data.examples import Examples
-from .data.sources import load_splits, stream_inputs
+from .data.sources import load_evaluation, stream_evaluation, stream_inputs
 from .data.synonyms import SHARE, swap_synonyms
 from .data.table import DataOptions, Table
 from .errors import AdaptError
@@ -75,15 +74,20 @@ class Predictor:
         if perturb != "synonyms" and (perturb is not None or perturb_share is not None):
             raise AdaptError("The one perturbation is --perturb synonyms, and --perturb-share goes with it.")
         settings = DataOptions(**options)
-        examples = self.read(evaluation_table(data, settings), settings, labelled=True)
         if perturb is None:
-            return self.score(examples)
+            return self.score(self.read(table, settings, labelled=True) for table in stream_evaluation(data, settings))
+        examples = self.read(load_evaluation(data, settings), settings, labelled=True)
         examples, swapped = swap_synonyms(examples, SHARE if perturb_share is None else perturb_share)
-        return {"words_swapped": swapped, **self.score(examples)}
+        return {"words_swapped": swapped, **self.score([examples])}
 
-    def score(self, examples: Examples) -> dict[str, Any]:
-        examples = self.task.conform(examples, names_of(self.model.config))
-        return {"rows": len(examples), **self.task.evaluate(self.model, self.processor, examples)}
+    def score(self, parts: Iterable[Examples]) -> dict[str, Any]:
+        """The scores of all the parts together. Only counts are kept from one part to the next."""
+        metric, rows = self.task.metric(), 0
+        for part in parts:
+            examples = self.task.conform(part, names_of(self.model.config))
+            scores = self.task.evaluate(self.model, self.processor, examples, metric)
+            rows += len(examples)
+        return {"rows": rows, **scores}
 
     def read(self, table: Table, options: DataOptions, labelled: bool) -> Examples:
         if options.task is not None and options.task not in self.task.choices:
@@ -96,14 +100,6 @@ class Predictor:
         examples = self.task.read(table, with_columns(options, table, record.columns), labelled)
         check_kind(self.task, examples, record.task)
         return examples
-
-
-def evaluation_table(data: Any, options: DataOptions) -> Table:
-    splits = load_splits(data, options)
-    name = next(name for name in ("test", "validation", "train") if name in splits)
-    if len(splits) > 1:
-        notice(f"Scoring the {name} split ({splits[name].source}).")
-    return splits[name]
 
 
 def load(model: str | Path) -> Predictor:

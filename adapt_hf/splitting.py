@@ -7,10 +7,10 @@ from .console import notice
 from .data.audit import audit
 from .data.examples import Examples
 from .data.sampling import hold_out, sample_shots
-from .data.sources import load_splits
+from .data.sources import load_evaluation, load_splits
 from .data.table import DataOptions
 from .errors import AdaptError
-from .predictor import check_kind, evaluation_table, with_columns
+from .predictor import check_kind, with_columns
 from .tasks import task_of_data
 from .tasks.base import Task
 
@@ -48,7 +48,7 @@ def read_splits(data: Any, options: DataOptions, evaluation: Any = None, validat
     task = task_of_data(tables["train"], options)
     train = task.read(tables["train"], options)
     if evaluation is not None:
-        table, scored_on = evaluation_table(evaluation, options), "a separate evaluation set"
+        table, scored_on = load_evaluation(evaluation, options), "a separate evaluation set"
     elif validation and "validation" in tables:
         table, scored_on = tables["validation"], "the validation split"
     else:

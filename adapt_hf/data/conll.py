@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from adapt_hf.console import notice
@@ -23,13 +24,14 @@ class _Line(NamedTuple):
 
 def looks_like_conll(lines: list[str]) -> bool:
     """Whether these lines hold one word and its tag each. A few bad lines pass, so that the reader can name them."""
-    found = _content(lines[:_SNIFFED_LINES])
+    found = list(_content(lines[:_SNIFFED_LINES]))
     if not found:
         return False
     rows = _usual_rows(found)
     has_gaps = any(line.after_gap for line in found[1:])
     plain = [line for line in found if not line.cells[0].startswith("#")]
-    if len(rows) < (0.5 if has_gaps else 0.8) * len(plain):
+    has_other_header = not has_gaps and any(line.cells is not rows[0] for line in plain[:1])
+    if has_other_header or 2 * len(rows) < len(plain):
         return False
     if sum(any(" " in cell for cell in cells[:2]) for cells in rows) > 0.3 * len(rows):
         return False
@@ -39,12 +41,14 @@ def looks_like_conll(lines: list[str]) -> bool:
     )
 
 
-def read_conll(lines: list[str], source: str, options: DataOptions) -> Table:
+def read_conll(lines: Iterable[str], source: str, options: DataOptions, size: int | None = None) -> Iterator[Table]:
     """One row a sentence, with its words under `tokens` and its tags, as written, under `tags`.
 
+    With a `size`, they come in tables of that many sentences, and the first table settles the layout.
     The text and label columns of the options count from 0, and then name the table's columns too.
     """
-    found = _content(lines)
+    blocks = _blocks(_content(lines), size)
+    found = next(blocks)
     if not found:
         raise AdaptError(f"{source} has no words. Write one word and its tag a line.")
     rows = _usual_rows(found)
@@ -63,22 +67,35 @@ def read_conll(lines: list[str], source: str, options: DataOptions) -> Table:
     if tag is None and width > 1:
         tag = _entity_column(rows, source)
 
-    words = _without_comments(found, width, tag)
-    for line in words:
-        _check(line, width, tag, source)
-    sentences = _sentences(words, numbered)
     columns = {options.text_column or "tokens": word, options.label_column or "tags": tag}
     kept = {name: column for name, column in columns.items() if column is not None}
-    return Table(
-        source=source,
-        columns=list(kept),
-        rows=[{name: [line.cells[i] for line in sentence] for name, i in kept.items()} for sentence in sentences],
-        places=[f"line {sentence[0].number}" for sentence in sentences],
-    )
+    for block in chain([found], blocks):
+        words = _without_comments(block, width, tag)
+        for line in words:
+            _check(line, width, tag, source)
+        sentences = _sentences(words, numbered)
+        if sentences or block is found:
+            yield Table(
+                source=source,
+                columns=list(kept),
+                rows=[{name: [line.cells[i] for line in one] for name, i in kept.items()} for one in sentences],
+                places=[f"line {one[0].number}" for one in sentences],
+            )
 
 
-def _content(lines: list[str]) -> list[_Line]:
-    found = []
+def _blocks(lines: Iterable[_Line], size: int | None) -> Iterator[list[_Line]]:
+    block: list[_Line] = []
+    gaps = 0
+    for line in lines:
+        if line.after_gap and gaps == size:
+            yield block
+            block, gaps = [], 0
+        gaps += line.after_gap
+        block.append(line)
+    yield block
+
+
+def _content(lines: Iterable[str]) -> Iterator[_Line]:
     after_gap = True
     for number, line in enumerate(lines, start=1):
         if not line.strip() or line.startswith("-DOCSTART-"):
@@ -86,9 +103,8 @@ def _content(lines: list[str]) -> list[_Line]:
             continue
         line = line.rstrip(" \t\r\n")
         cells = [cell.strip(" ") for cell in line.split("\t")] if "\t" in line else re.split(" +", line.lstrip(" "))
-        found.append(_Line(number, cells, after_gap))
+        yield _Line(number, cells, after_gap)
         after_gap = False
-    return found
 
 
 def _usual_rows(found: list[_Line]) -> list[list[str]]:

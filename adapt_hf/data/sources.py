@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ..console import notice
 from ..errors import AdaptError, listed
@@ -18,13 +18,15 @@ from .cells import Record
 from .delimited import delimited_records, has_header
 from .hub import load_from_hub
 from .jsonfile import as_record, json_records
-from .splits import SPLITS, divide_rows, folder_splits, name_splits, table_files, visible
+from .splits import SPLITS, divide_rows, folder_splits, name_splits, split_column, table_files, visible
 from .table import DataOptions, Table
 from .textfile import decode, file_lines, format_suffix, whole_lines
 from .workbook import sheet_records
 
 # Reads one split, in tables of at most so many rows, or in one table for None.
 Reader = Callable[[int | None], Iterator[Table]]
+
+T = TypeVar("T")
 
 _HEAD_LINES = 200
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -41,20 +43,41 @@ def load_splits(data: Any, options: DataOptions) -> dict[str, Table]:
 
 def load_inputs(data: Any, options: DataOptions) -> Table:
     """Rows to predict. Beside all that `load_splits` takes, these may be bare texts, and `-` is standard input."""
-    return _whole(_last_split(data, options))
+    return _whole(_last_of(_readers(data, options, bare_lines=True)))
 
 
 def stream_inputs(data: Any, options: DataOptions, rows: int = 2000) -> Iterator[Table]:
     """What `load_inputs` gives, in tables of at most `rows` rows, read from the file as they are needed."""
-    return _last_split(data, options)(rows)
+    return _last_of(_readers(data, options, bare_lines=True))(rows)
 
 
-def _last_split(data: Any, options: DataOptions) -> Reader:
-    readers = _readers(data, options, bare_lines=True)
-    split = max(readers, key=SPLITS.index)
-    if len(readers) > 1:
-        notice(f"The data has the splits {listed(readers)}. Using {split}; pass one split to use another.")
-    return readers[split]
+def load_evaluation(data: Any, options: DataOptions) -> Table:
+    """Labelled rows to score on: of data with splits, the test split or else the validation split."""
+    return _last_of(load_splits(data, options))
+
+
+def stream_evaluation(data: Any, options: DataOptions, rows: int = 2000) -> Iterator[Table]:
+    """What `load_evaluation` gives, a table at a time."""
+    tables = _last_of(_readers(data, options, bare_lines=False))(rows)
+    held = next(tables)
+    if split_column(held):
+        yield load_evaluation(data, options)
+        return
+    for table in tables:
+        # A few last rows join the table before: alone, their labels could all differ and be taken for ids.
+        if len(table.rows) < rows and (table.source, table.columns) == (held.source, held.columns):
+            held = replace(held, rows=held.rows + table.rows, places=held.places + table.places)
+        else:
+            yield held
+            held = table
+    yield held
+
+
+def _last_of(splits: dict[str, T]) -> T:
+    split = max(splits, key=SPLITS.index)
+    if len(splits) > 1:
+        notice(f"The data has the splits {listed(splits)}. Using {split}; pass one split to use another.")
+    return splits[split]
 
 
 def _whole(read: Reader) -> Table:
@@ -177,7 +200,7 @@ def _file_tables(path: Path, options: DataOptions, bare_lines: bool, rows: int |
         read = partial(file_lines, path, options.encoding)
         head = list(islice(read(), _HEAD_LINES))
         if conll.looks_like_conll([line.rstrip("\r\n") for line in head]):
-            yield conll.read_conll([line.rstrip("\r\n") for line in read()], source, options)
+            yield from conll.read_conll(read(), source, options, rows)
         else:
             yield from tables(_text_records(path, head, options, bare_lines))
 

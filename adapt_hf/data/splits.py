@@ -64,9 +64,13 @@ def folder_splits(folder: Path) -> dict[str, list[Path]]:
     return {split: shards[name] for split, name in name_splits(shards, str(folder)).items()}
 
 
+def split_column(table: Table) -> str | None:
+    return next((column for column in table.columns if name_key(column) == "split"), None)
+
+
 def divide_rows(table: Table) -> dict[str, Table]:
     """The splits that a column called `split` gives, or else the whole table as `train`."""
-    column = next((column for column in table.columns if name_key(column) == "split"), None)
+    column = split_column(table)
     splits = [_ALIASES.get(cell_text(row[column]).strip().lower()) for row in table.rows] if column else []
     if column is None or len(set(splits) - {None}) < 2:
         return {"train": table}

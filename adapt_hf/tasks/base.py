@@ -143,8 +143,12 @@ class Task(ABC):
         """One prediction a row, in order, as `adapt-hf predict` prints it (without `input`)."""
 
     @abstractmethod
-    def evaluate(self, model: PreTrainedModel, processor: Any, examples: Examples) -> dict[str, Any]:
-        """The scores that `adapt-hf evaluate --json` prints (without `rows`)."""
+    def metric(self) -> Any:
+        """A new `OfflineMetric`. Import it here: `evaluate` is slow to load, and `predict` does not need it."""
+
+    @abstractmethod
+    def evaluate(self, model: PreTrainedModel, processor: Any, examples: Examples, metric: Any) -> dict[str, Any]:
+        """Add the rows to `metric`, for the scores that `adapt-hf evaluate --json` prints (without `rows`)."""
 
     def judge(self, row: dict[str, Any], prediction: Prediction) -> Judgement:
         """A labelled row's part in the `headline` score."""

@@ -1,42 +1,40 @@
 """Scores as `evaluate.Metric` classes, because `evaluate.load` needs the network."""
 
 import uuid
+from collections import defaultdict
 from typing import Any
 
 import evaluate
 import numpy as np
 from datasets import Features, List, Value
 from scipy import stats
-from sklearn import metrics
 
 CALIBRATION_BINS = 10
 
 
-def calibration_error(confidence: np.ndarray, correct: np.ndarray) -> float:
-    """The mean gap between confidence and accuracy, over equally wide bins of confidence."""
+def calibration_gaps(confidence: np.ndarray, correct: np.ndarray) -> np.ndarray:
+    """Confidence minus correctness, summed in each of equally wide bins of confidence."""
     bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
-    return float(np.abs(np.bincount(bins, weights=confidence - correct)).sum() / len(confidence))
+    return np.bincount(bins, weights=confidence - correct, minlength=CALIBRATION_BINS)
 
 
-def class_scores(truth: np.ndarray, predicted: np.ndarray, names: list[str]) -> dict[str, Any]:
-    """`per_class`, and `macro_f1` over the classes that occur in the rows or the predictions."""
-    counts = metrics.multilabel_confusion_matrix(truth, predicted, labels=range(len(names)))
-    hits, claimed, actual = counts[:, 1, 1], counts[:, :, 1].sum(1), counts[:, 1].sum(1)
-    per_class = {
-        name: {
-            "precision": float(hits[i] / max(claimed[i], 1)),
-            "recall": float(hits[i] / max(actual[i], 1)),
-            "f1": float(2 * hits[i] / max(claimed[i] + actual[i], 1)),
-            "support": int(actual[i]),
-        }
-        for i, name in enumerate(names)
-    }
-    occurring = [per_class[name]["f1"] for i, name in enumerate(names) if claimed[i] + actual[i]]
+def precision_recall_f1(hits: float, claimed: float, actual: float) -> dict[str, float]:
+    shares = hits / max(claimed, 1), hits / max(actual, 1), 2 * hits / max(claimed + actual, 1)
+    return dict(zip(("precision", "recall", "f1"), map(float, shares), strict=True))
+
+
+def class_scores(counts: dict[str, Any]) -> dict[str, Any]:
+    """From each class's hits, claims and support. `macro_f1` is over the classes that are claimed or present."""
+    per_class = {name: {**precision_recall_f1(*own), "support": int(own[2])} for name, own in counts.items()}
+    occurring = [per_class[name]["f1"] for name, own in counts.items() if any(own)]
     return {"macro_f1": float(np.mean(occurring or [0])), "per_class": per_class}
 
 
 class OfflineMetric(evaluate.Metric):
-    """A subclass gives the two column types and `_compute`."""
+    """A subclass gives the two column types and `_compute`.
+
+    Ours keep `totals`, so each `compute` scores its rows together with those of the calls before it.
+    """
 
     prediction_type: Any
     reference_type: Any
@@ -44,51 +42,63 @@ class OfflineMetric(evaluate.Metric):
     def __init__(self) -> None:
         # Its own id, so that runs side by side never wait for each other's lock file.
         super().__init__(keep_in_memory=True, experiment_id=uuid.uuid4().hex)
+        self.totals: dict[str, Any] = defaultdict(int)
 
     def _info(self) -> evaluate.MetricInfo:
         features = Features({"predictions": self.prediction_type, "references": self.reference_type})
         return evaluate.MetricInfo(description=self.__doc__ or "", citation="", features=features)
 
 
-class Classification(OfflineMetric):
+class LabelMetric(OfflineMetric):
+    def tally(
+        self, truth: np.ndarray, predicted: np.ndarray, confidence: np.ndarray, correct: np.ndarray, names: list[str]
+    ) -> dict[str, Any]:
+        """`truth` and `predicted` are (rows, labels) flags; `confidence` and `correct` describe each decision."""
+        totals = self.totals
+        totals["rows"] += len(truth)
+        totals["right"] += int((truth == predicted).all(1).sum())
+        totals["decisions"] += confidence.size
+        totals["gaps"] += calibration_gaps(confidence.ravel(), correct.ravel())
+        totals["counts"] += np.stack([truth & predicted, predicted, truth], -1).sum(0)
+        return {
+            "accuracy": totals["right"] / totals["rows"],
+            "ece": float(np.abs(totals["gaps"]).sum() / totals["decisions"]),
+            **class_scores(dict(zip(names, totals["counts"], strict=True))),
+        }
+
+
+class Classification(LabelMetric):
     """Accuracy, F1 and expected calibration error, from probabilities and class indices."""
 
     prediction_type, reference_type = List(Value("float64")), Value("int64")
 
     def _compute(self, predictions: Any, references: Any, names: list[str]) -> dict[str, Any]:
-        probabilities, truth = np.array(list(predictions)), np.array(list(references))
-        predicted = probabilities.argmax(1)
-        return {
-            "accuracy": float((predicted == truth).mean()),
-            "ece": calibration_error(probabilities.max(1), predicted == truth),
-            **class_scores(truth, predicted, names),
-        }
+        probabilities, truth = np.array(predictions[:]), np.array(references[:])
+        predicted, flags = probabilities.argmax(1), np.eye(len(names), dtype=bool)
+        return self.tally(flags[truth], flags[predicted], probabilities.max(1), predicted == truth, names)
 
 
-class MultiLabel(OfflineMetric):
+class MultiLabel(LabelMetric):
     """Micro and macro F1 at a threshold of one half. Accuracy counts rows whose whole set of labels is right."""
 
-    prediction_type, reference_type = List(Value("float64")), List(Value("float64"))
+    prediction_type = reference_type = List(Value("float64"))
 
     def _compute(self, predictions: Any, references: Any, names: list[str]) -> dict[str, Any]:
-        probabilities, truth = np.array(list(predictions)), np.array(list(references)) > 0.5
+        probabilities, truth = np.array(predictions[:]), np.array(references[:]) > 0.5
         predicted = probabilities > 0.5
-        confidence = np.maximum(probabilities, 1 - probabilities)
-        return {
-            "accuracy": float((predicted == truth).all(1).mean()),
-            "micro_f1": float(metrics.f1_score(truth.ravel(), predicted.ravel(), zero_division=0)),
-            "ece": calibration_error(confidence.ravel(), (predicted == truth).ravel()),
-            **class_scores(truth, predicted, names),
-        }
+        scores = self.tally(truth, predicted, np.maximum(probabilities, 1 - probabilities), predicted == truth, names)
+        return {"micro_f1": precision_recall_f1(*self.totals["counts"].sum(0))["f1"], **scores}
 
 
 class Regression(OfflineMetric):
     """Errors and correlations. A correlation is `None` where the values on one side do not vary."""
 
-    prediction_type, reference_type = Value("float64"), Value("float64")
+    prediction_type = reference_type = Value("float64")
 
     def _compute(self, predictions: Any, references: Any) -> dict[str, Any]:
-        predicted, truth = np.array(list(predictions)), np.array(list(references))
+        # Ranks need every value, at 16 bytes a row.
+        self.totals.setdefault("values", []).append(np.array([predictions[:], references[:]]))
+        predicted, truth = np.concatenate(self.totals["values"], axis=1)
         varies = np.ptp(predicted) > 0 and np.ptp(truth) > 0
         return {
             "pearson": float(stats.pearsonr(predicted, truth).statistic) if varies else None,

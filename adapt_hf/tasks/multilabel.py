@@ -10,7 +10,6 @@ from ..data.examples import Examples
 from ..models.losses import MULTI_LABEL
 from .base import Prediction
 from .judging import Call, Headline, Judgement
-from .metrics import MultiLabel
 from .rowwise import names_of
 from .text import TextTask
 
@@ -38,5 +37,10 @@ class MultiLabelTask(TextTask):
         calls = [Call(name if name in truth else None, name, scores[name]) for name in given]
         return Judgement.by_f1(calls + [Call(name, None, 1 - scores[name]) for name in truth if name not in given])
 
-    def score(self, logits: np.ndarray, targets: Any, names: list[str]) -> dict[str, Any]:
-        return MultiLabel().compute(predictions=expit(logits), references=targets, names=names)
+    def metric(self) -> Any:
+        from .metrics import MultiLabel
+
+        return MultiLabel()
+
+    def score(self, logits: np.ndarray, targets: Any, names: list[str], metric: Any) -> dict[str, Any]:
+        return metric.compute(predictions=expit(logits), references=targets, names=names)

@@ -10,7 +10,6 @@ from ..errors import AdaptError
 from ..models.losses import REGRESSION
 from .base import Prediction
 from .judging import Call, Headline, Judgement
-from .metrics import Regression
 from .text import TextTask
 
 
@@ -42,5 +41,10 @@ class RegressionTask(TextTask):
         truth, value = row["label"], prediction["value"]
         return Judgement(abs(value - truth), 1, [Call(f"{truth:g}", f"{value:g}")])
 
-    def score(self, logits: np.ndarray, targets: Any, names: list[str]) -> dict[str, Any]:
-        return Regression().compute(predictions=logits.ravel(), references=targets)
+    def metric(self) -> Any:
+        from .metrics import Regression
+
+        return Regression()
+
+    def score(self, logits: np.ndarray, targets: Any, names: list[str], metric: Any) -> dict[str, Any]:
+        return metric.compute(predictions=logits.ravel(), references=targets)

@@ -10,7 +10,6 @@ from transformers import EvalPrediction, PreTrainedConfig, PreTrainedModel
 from ..data.examples import Examples
 from ..training.features import like_length_batches
 from .base import Prediction, Task
-from .metrics import Classification
 
 
 def names_of(config: PreTrainedConfig) -> list[str]:
@@ -18,7 +17,7 @@ def names_of(config: PreTrainedConfig) -> list[str]:
 
 
 class RowTask(Task):
-    """One class a row, unless a subclass overrides `targets`, `describe` and `score`."""
+    """One class a row, unless a subclass overrides `targets`, `describe`, `metric` and `score`."""
 
     prediction_batch_size = 32
 
@@ -32,8 +31,13 @@ class RowTask(Task):
         label = names[logits.argmax()]
         return {"label": label, "score": scores[label], "scores": scores}
 
-    def score(self, logits: np.ndarray, targets: Any, names: list[str]) -> dict[str, Any]:
-        return Classification().compute(predictions=softmax(logits, axis=1), references=targets, names=names)
+    def metric(self) -> Any:
+        from .metrics import Classification
+
+        return Classification()
+
+    def score(self, logits: np.ndarray, targets: Any, names: list[str], metric: Any) -> dict[str, Any]:
+        return metric.compute(predictions=softmax(logits, axis=1), references=targets, names=names)
 
     @torch.no_grad()
     def logits(self, model: PreTrainedModel, processor: Any, examples: Examples) -> np.ndarray:
@@ -49,9 +53,9 @@ class RowTask(Task):
         names = names_of(model.config)
         return [self.describe(row, names) for row in self.logits(model, processor, examples)]
 
-    def evaluate(self, model: PreTrainedModel, processor: Any, examples: Examples) -> dict[str, Any]:
+    def evaluate(self, model: PreTrainedModel, processor: Any, examples: Examples, metric: Any) -> dict[str, Any]:
         targets = self.targets(examples, model.config)
-        return self.score(self.logits(model, processor, examples), targets, names_of(model.config))
+        return self.score(self.logits(model, processor, examples), targets, names_of(model.config), metric)
 
     def compute_metrics(self, prediction: EvalPrediction, config: PreTrainedConfig) -> dict[str, Any]:
-        return self.score(prediction.predictions, prediction.label_ids, names_of(config))
+        return self.score(prediction.predictions, prediction.label_ids, names_of(config), self.metric())

@@ -28,7 +28,6 @@ from .base import BATCH_SIZE, Prediction, Recipe, Task
 from .judging import Call, Headline, Judgement
 from .rowwise import names_of
 from .tagging_decoding import Decoder
-from .tagging_metrics import Entities
 from .tagging_windows import Window, WindowCollator, Windows
 from .text import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, PRINTED_BOTTLENECK
 from .tokenizing import load_tokenizer
@@ -140,9 +139,14 @@ class TaggingTask(Task):
             predictions.append({"entities": entities})
         return predictions
 
-    def evaluate(self, model: PreTrainedModel, processor: Any, examples: Examples) -> dict[str, Any]:
+    def metric(self) -> Any:
+        from .tagging_metrics import Entities
+
+        return Entities()
+
+    def evaluate(self, model: PreTrainedModel, processor: Any, examples: Examples, metric: Any) -> dict[str, Any]:
         found = [tags for tags, _ in tagged(model, processor, examples.column("tokens"))]
-        return Entities().compute(predictions=found, references=examples.column("tags"))
+        return metric.compute(predictions=found, references=examples.column("tags"))
 
     def judge(self, row: dict[str, Any], prediction: Prediction) -> Judgement:
         text, offsets = text_and_offsets(row)
@@ -165,7 +169,7 @@ class TaggingTask(Task):
                 truth.append(tags)
                 logits.append(words)
         decode = Decoder(names)
-        return Entities().compute(predictions=[decode(words)[0] for words in logits], references=truth)
+        return self.metric().compute(predictions=[decode(words)[0] for words in logits], references=truth)
 
 
 def sentences_of(examples: Examples) -> list[str]:

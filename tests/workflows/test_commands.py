@@ -1,0 +1,161 @@
+import csv
+import io
+import json
+
+import numpy as np
+import pytest
+
+from adapt_hf.tasks.metrics import Classification, MultiLabel
+from tests import tiny
+from tests.workflows.conftest import write_csv
+
+
+def test_train_takes_trainer_flags_in_either_spelling_and_prints_only_results(cli, tickets, encoder, tmp_path):
+    flags = ["--max_steps", 2, "--learning-rate", 0.01, "--class-weights", "balanced", "--logging_steps", 1]
+    result = cli("train", tickets, "--output", tmp_path, "--model", encoder, "--holdout", 0.25, *flags)
+    settings = json.loads((tmp_path / "config.json").read_text())["adapt_hf"]["settings"]
+    assert result.status == 0
+    assert (settings["max_steps"], settings["learning_rate"], settings["class_weights"]) == (2, 0.01, "balanced")
+    assert "accuracy" in result.out
+    assert "task_loss" not in result.out
+    assert "task_loss" in result.err
+    assert "Training" in result.err
+
+
+def test_predict_keeps_order_and_fields_from_a_file_texts_and_standard_input(cli, trained, tmp_path, monkeypatch):
+    texts = ["parcel late courier my the is please", "invoice refund", "password locked reset"]
+    file = write_csv(tmp_path / "new.csv", [{"id": f"00{n}", "text": text} for n, text in enumerate(texts)])
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO("\n".join(texts).encode()))))
+    ways = [[file], ["--text", *texts], []]
+    from_file, *others = ([json.loads(line) for line in cli("predict", trained, *way).out.splitlines()] for way in ways)
+    assert [row["label"] for row in from_file] == ["delivery", "billing", "login"]
+    assert from_file[2]["input"] == {"id": "002", "text": texts[2]}
+    assert from_file[0]["score"] == max(from_file[0]["scores"].values())
+    assert sum(from_file[0]["scores"].values()) == pytest.approx(1)
+    assert all([row["scores"] for row in rows] == [row["scores"] for row in from_file] for rows in others)
+    assert cli("predict", trained, file, "--output", tmp_path / "out.csv") == (0, "", "")
+    saved = list(csv.DictReader((tmp_path / "out.csv").read_text(encoding="utf-8-sig").splitlines()))
+    assert (saved[1]["id"], saved[1]["label"]) == ("001", "billing")
+
+
+def test_a_model_remembers_its_columns(cli, encoder, tmp_path):
+    rows = [{"a": row["text"], "b": "unused words here", "c": row["label"], "d": "x"} for row in tiny.rows()]
+    file, model = write_csv(tmp_path / "odd.csv", rows), tmp_path / "model"
+    cli(
+        "train",
+        file,
+        "--output",
+        model,
+        "--model",
+        encoder,
+        "--text-column",
+        "a",
+        "--label-column",
+        "c",
+        "--max_steps",
+        1,
+    )
+    assert json.loads(cli("evaluate", model, file, "--json").out)["rows"] == 24
+    assert len(cli("predict", model, file).out.splitlines()) == 24
+
+
+def test_evaluate_agrees_with_predict(cli, trained, tmp_path):
+    rows = tiny.rows(9, seed=3)
+    rows[0]["label"], rows[1]["label"] = "login", "DELIVERY"
+    file = write_csv(tmp_path / "held.csv", rows)
+    scores = json.loads(cli("evaluate", trained, file, "--json").out)
+    answers = [json.loads(line)["label"] for line in cli("predict", trained, file).out.splitlines()]
+    assert set(scores) == {"rows", "accuracy", "macro_f1", "ece", "per_class"}
+    assert scores["accuracy"] == np.mean(
+        [answer == row["label"].lower() for answer, row in zip(answers, rows, strict=True)]
+    )
+    assert "macro_f1" in cli("evaluate", trained, file).out
+
+
+def test_scores_by_hand():
+    probabilities = [[0.95, 0.05, 0], [0.95, 0.05, 0], [0.25, 0.75, 0], [0.25, 0.75, 0]]
+    scores = Classification().compute(predictions=probabilities, references=[0, 1, 1, 1], names=["a", "b", "unseen"])
+    assert (scores["accuracy"], scores["ece"], scores["macro_f1"]) == pytest.approx((0.75, 0.35, (2 / 3 + 0.8) / 2))
+    assert scores["per_class"]["a"] == pytest.approx({"precision": 0.5, "recall": 1, "f1": 2 / 3, "support": 1})
+    scores = MultiLabel().compute(predictions=[[0.9, 0.8], [0.6, 0.1]], references=[[1, 0], [1, 0]], names=["a", "b"])
+    assert (scores["accuracy"], scores["micro_f1"], scores["macro_f1"]) == pytest.approx((0.5, 0.8, 0.5))
+
+
+def test_inspect(cli, tickets, encoder, monkeypatch):
+    report = json.loads(cli("inspect", tickets, "--model", encoder, "--json").out)
+    assert report["curvature"] == pytest.approx((0.144 / report["delta_rel"]) ** 2)
+    assert min(report["delta_rel_std"], report["delta_rel_noise"]) > 0
+    assert "noise" in cli("inspect", tickets, "--model", encoder).out
+    monkeypatch.delattr("adapt_hf.inspection.locate")
+    report = json.loads(cli("inspect", tickets, "--no-geometry", "--json").out)
+    assert "duplicate" in report.pop("warnings")[0]
+    assert report == {"task": "text", "rows": 24, "labels": dict.fromkeys(tiny.TOPICS, 8)}
+
+
+@pytest.mark.parametrize("command", ["inspect", "train"])
+def test_what_spoils_small_data_is_warned_of(cli, command, encoder, tmp_path):
+    rows = [*tiny.rows(), {"text": "my card", "label": "billing"}, {"text": "my card", "label": "login"}]
+    flags = ["--output", tmp_path / "model", "--max_steps", 1] if command == "train" else []
+    assert "my card" in cli(command, write_csv(tmp_path / "rows.csv", rows), "--model", encoder, *flags).err
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "named"),
+    [
+        (None, [], "no such file"),
+        ("", [], "no rows"),
+        ("text,label\nmy card,a\nmy parcel,a\n", [], "one class"),
+        ("ok", ["--label-column", "kind"], "kind"),
+        ("ok", ["--method", "magic"], "adapt-vib"),
+        ("ok", ["--method", "vib+hvib"], "head+mixup"),
+        ("ok", ["--model", "./no/such/model"], "no model ./no/such/model"),
+        ("ok", ["--task", "poems"], "tagging"),
+        ("ok", ["--learning_rat", "1"], "learning_rate?"),
+        ("ok", ["--max_steps", "many"], "max_steps"),
+        ("ok", ["--max_steps", "0"], "max_steps"),
+        ("ok", ["--holdout", "2"], "between 0 and 1"),
+        ("ok", ["--holdout", "0.2", "--eval", "x.csv"], "not both"),
+        ("ok", ["--eval_strategy", "epoch"], "--eval"),
+        ("ok", ["--max-length", "5000"], "64"),
+        ("ok", ["--method", "vib", "--curvature", "1"], "curvature"),
+        ("ok", ["--method", "finetune", "--bottleneck_size", "4"], "bottleneck_size"),
+        ("ok", ["--method", "vib", "--bottleneck_size", "400"], "bottleneck_size"),
+        ("ok", ["--pooling", "sum"], "pooling"),
+        ("ok", ["--freeze", "some"], "embeddings"),
+        ("ok", ["second.csv"], "second.csv"),
+    ],
+)
+def test_a_mistake_gets_status_2_and_its_cause(cli, content, flags, named, tickets, encoder, tmp_path):
+    file = tickets if content == "ok" else tmp_path / "rows.csv"
+    if content not in (None, "ok"):
+        file.write_text(content)
+    result = cli("train", file, "--output", tmp_path / "model", "--model", encoder, *flags)
+    assert (result.status, result.out) == (2, "")
+    assert named in result.err
+    assert not (tmp_path / "model" / "config.json").exists()
+
+
+def test_an_unknown_label_is_refused_before_training_and_in_evaluation(cli, trained, tickets, encoder, tmp_path):
+    held = write_csv(tmp_path / "held.csv", [{"text": "hello", "label": "praise"}])
+    for result in (
+        cli("evaluate", trained, held),
+        cli("train", tickets, "--eval", held, "--model", encoder, "--output", tmp_path),
+    ):
+        assert result.status == 2
+        assert all(word in result.err for word in ("praise", "line 2", "billing"))
+        assert "Training" not in result.err
+
+
+def test_a_model_is_overwritten_only_when_asked(cli, tickets, encoder, tmp_path):
+    train = ["train", tickets, "--output", tmp_path, "--model", encoder, "--max_steps", 2]
+    (tmp_path / "notes.txt").write_text("mine")
+    cli(*train)
+    first = (tmp_path / "model.safetensors").read_bytes()
+    for flags in ([], ["--resume"]):
+        result = cli(*train, "--seed", 1, *flags)
+        assert result.status == 2
+        assert "--overwrite" in result.err
+        assert (tmp_path / "model.safetensors").read_bytes() == first
+    assert cli(*train, "--seed", 1, "--overwrite").status == 0
+    assert (tmp_path / "model.safetensors").read_bytes() != first
+    assert (tmp_path / "notes.txt").read_text() == "mine"

@@ -1,0 +1,57 @@
+"""Training and prediction time beside SetFit's and the stock pipeline's, in one process, as processor time."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, TrainerCallback, pipeline
+
+import adapt_hf
+
+from .peers import setfit_steps, train_setfit
+from .suites import SETS
+
+TIMED_STEPS, WARM_STEPS, PREDICTED_ROWS = 20, 2, 256
+
+
+class StepClock(TrainerCallback):
+    def __init__(self) -> None:
+        self.ends: list[float] = []
+
+    def on_step_end(self, *args: Any, **kwargs: Any) -> None:
+        self.ends.append(time.process_time())
+
+
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    start = time.process_time()
+    result = work()
+    return time.process_time() - start, result
+
+
+def measure_speed(data: Path, name: str) -> dict[str, Any]:
+    """Our time is the whole of `fit`, loading included. SetFit's is that of its steps alone, which favours it."""
+    one = SETS[name]
+    train, test = one.draw(data, 0)
+    ours, run = timed(lambda: adapt_hf.fit(train.rows, model=one.encoder, max_length=one.max_length, seed=0))
+    setfit = train_setfit(one, train, 0, WARM_STEPS + TIMED_STEPS, [clock := StepClock()])
+    step = (clock.ends[-1] - clock.ends[WARM_STEPS - 1]) / TIMED_STEPS
+
+    texts = test.column("text")[:PREDICTED_ROWS]
+    stock = pipeline(
+        "text-classification",
+        AutoModelForSequenceClassification.from_pretrained(one.encoder, num_labels=len(train.labels)),
+        tokenizer=AutoTokenizer.from_pretrained(one.encoder, model_max_length=one.max_length),
+    )
+    predictors = {
+        "auto": lambda: run.predict(texts),
+        "setfit": lambda: setfit.predict_proba(texts),
+        "pipeline": lambda: stock(texts, batch_size=32, truncation=True),
+    }
+    rounds = [{who: timed(predict)[0] for who, predict in predictors.items()} for _ in range(2)]
+    return {
+        "auto_seconds": ours,
+        "setfit_seconds": step * setfit_steps(train),
+        "setfit_steps_in_our_time": max(1, round(ours / step)),
+        **{f"{who}_rows_a_second": len(texts) / min(times[who] for times in rounds) for who in predictors},
+    }

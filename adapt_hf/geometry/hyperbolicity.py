@@ -49,16 +49,35 @@ def delta_hyperbolicity(points: Points, sample_size: int = 200, draws: int = 10,
 
 
 def noise_reference(points: Points, sample_size: int = 200, draws: int = 10, seed: int = 0) -> Hyperbolicity:
-    """The same measure on Gaussian noise with the covariance of `points`.
+    """The same measure on Gaussian noise with the covariance of `points`, corrected for their number.
 
     Noise in many dimensions has a low δ too, so only a value clearly below this one suggests a hierarchy.
     """
     _check_sampling(sample_size, draws)
-    matrix = as_matrix(points).double()
-    root = torch.linalg.qr(matrix - matrix.mean(0), mode="r").R / max(len(matrix) - 1, 1) ** 0.5
-    shape = (min(len(matrix), sample_size * draws), len(root))
-    noise = torch.randn(shape, generator=torch.Generator().manual_seed(seed), dtype=torch.float64)
-    return delta_hyperbolicity(noise @ root, sample_size, draws, seed)
+    centred = as_matrix(points).double()
+    centred = centred - centred.mean(0)
+    count, width = centred.shape
+    root = torch.linalg.qr(centred, mode="r").R / max(count - 1, 1) ** 0.5
+    kept, size = _real_share(root, count), min(count, sample_size * draws)
+    generator = torch.Generator().manual_seed(seed)
+    shaped = torch.randn(size, len(root), generator=generator, dtype=torch.float64) @ root
+    even = torch.randn(size, width, generator=generator, dtype=torch.float64) * root.norm() / width**0.5
+    return delta_hyperbolicity(kept**0.5 * shaped + (1 - kept) ** 0.5 * even, sample_size, draws, seed)
+
+
+def _real_share(root: Tensor, count: int) -> float:
+    """How much of the covariance `root.T @ root` to keep, in a blend with an even one, to undo sampling error.
+
+    Few points in many dimensions seem to favour some directions by chance, and noise that copied those would make
+    plain noise look like a hierarchy. This is the unbiased estimate of tr(Σ²) for Gaussian points, over the observed.
+    """
+    freedom, width = count - 1, root.shape[1]
+    trace, squares = float(root.square().sum()), float((root @ root.T).square().sum())
+    observed = squares - trace**2 / width
+    if freedom < 2 or observed <= 0:
+        return 1.0
+    real = freedom**2 / ((freedom - 1) * (freedom + 2)) * (squares - trace**2 / freedom) - trace**2 / width
+    return min(max(real / observed, 0.0), 1.0) ** 0.5
 
 
 def delta_from_distances(distances: np.ndarray) -> float:
@@ -100,7 +119,7 @@ def as_matrix(points: Points) -> Tensor:
             raise AdaptError("The points must be rows of numbers, all of one length. Embed texts first.") from error
     if matrix.dim() != 2 or not matrix.numel():
         raise AdaptError(f"The points have shape {tuple(matrix.shape)}. Give a matrix with one row for each point.")
-    broken = (~matrix.isfinite().all(1)).nonzero()
+    broken = (~(matrix.amin(1).isfinite() & matrix.amax(1).isfinite())).nonzero()
     if len(broken):
         raise AdaptError(f"Row {int(broken[0])} of the points holds NaN or infinity. Give finite numbers only.")
     return matrix

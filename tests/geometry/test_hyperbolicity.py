@@ -79,6 +79,20 @@ def test_the_noise_reference_matches_noise_and_exposes_a_star():
     assert delta_hyperbolicity(star, 80).delta_rel < 0.8 * noise_reference(star, 80).delta_rel
 
 
+@pytest.mark.parametrize("rows", [40, 150])
+@pytest.mark.parametrize("decay", [0, 0.3, 0.5])
+def test_few_rows_of_wide_noise_do_not_look_like_a_hierarchy(rows, decay):
+    clouds = [cloud(rows, 384, seed) * np.arange(1, 385) ** -float(decay) for seed in range(4)]
+    real = np.mean([delta_hyperbolicity(points).delta_rel for points in clouds])
+    reference = np.mean([noise_reference(points, seed=seed).delta_rel for seed, points in enumerate(clouds)])
+    assert reference == pytest.approx(real, abs=0.025)
+
+
+@pytest.mark.parametrize("points", [[[1.0, 2.0]], [[0.0, 1.0], [1.0, 0.0]], np.ones((9, 3)), np.arange(9.0)[:, None]])
+def test_the_noise_reference_of_a_point_or_a_line_is_zero(points):
+    assert noise_reference(points).delta_rel == pytest.approx(0, abs=1e-6)
+
+
 @pytest.mark.parametrize(
     ("points", "options", "cause"),
     [

@@ -10,6 +10,7 @@ from .mixup_hidden import CANDIDATE_STREAM, PARTNER_STREAM, HiddenMixTrainer
 
 CURRICULUM_START = 0.1
 MIX_LEARNING_RATE = 0.05
+EMBEDDED_AT_ONCE = 5_000
 
 
 class CIAugTrainer(HiddenMixTrainer):
@@ -35,8 +36,16 @@ class CIAugTrainer(HiddenMixTrainer):
         if self.args.curriculum and self.state.num_train_epochs == 1:
             notice("CIAug's curriculum widens once an epoch, so in this one-epoch run all partners are near ones.")
 
+    def embed_all(self) -> Tensor:
+        """In parts, so that memory holds the rows' vectors once and never all the rows."""
+        rows, features = range(len(self.train_dataset)), torch.empty(0)
+        for start in rows[::EMBEDDED_AT_ONCE]:
+            part = self.embed([self.train_dataset[row] for row in rows[start : start + EMBEDDED_AT_ONCE]])
+            features.resize_(len(rows), part.shape[1])[start : start + len(part)] = part
+        return features
+
     def plan_training(self) -> dict[str, Tensor]:
-        features = self.embed(self.train_dataset)
+        features = self.embed_all()
         c = self.data_curvature(features) if "hyperbolic" in self.distances else 0.0
         curvatures = [c if kind == "hyperbolic" else 0.0 for kind in self.distances]
         by_row = self.args.thresholds == "share"

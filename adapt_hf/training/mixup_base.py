@@ -43,6 +43,9 @@ class MixingTrainer(AdaptTrainer):
 
     def check_options(self) -> None:
         super().check_options()
+        for name in ("torch_compile", "fsdp", "deepspeed"):
+            if getattr(self.args, name):
+                raise AdaptError(f"Mixups hook into the model anew in each step, which {name} does not allow. Drop it.")
         if self.args.n_gpu > 1:
             raise AdaptError(
                 "Mixups need one process for each GPU. Start the script with torchrun or accelerate launch."

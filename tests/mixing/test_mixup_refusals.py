@@ -27,6 +27,7 @@ from tests.mixing.runs import CHECKPOINTING, logged, stock, trained, trainer
         ("ciaug-nc", {"curriculum_step": 0.2}, "no curriculum"),
         ("ciaug-nt", {"mix_learning_rate": 0.1}, "does not train its weights"),
         ("wordmix", {"mix_layers": [1]}, "mix_layers would have no effect"),
+        ("ssmix", {"torch_compile": True}, "torch_compile does not allow"),
         ("tmix", {"mix_alpha": 0}, "mix_alpha is 0"),
         ("tmix", {f"{CHECKPOINTING}_kwargs": {"use_reentrant": True}}, "use_reentrant=False"),
     ],

@@ -354,7 +354,8 @@ def test_the_curriculum_widens_to_every_row_beyond_the_nearest(tmp_path):
     assert logged(slow, "eligible_share") == pytest.approx([0.2, 0.45, 0.7])
 
 
-def test_the_model_sees_each_row_with_its_planned_partner(tmp_path):
+def test_the_model_sees_each_row_with_its_planned_partner(tmp_path, monkeypatch):
+    monkeypatch.setattr("adapt_hf.training.ciaug.EMBEDDED_AT_ONCE", 7)
     data = tiny.dataset(16)
     run = trainer("euc-ciaug-nt", tmp_path, data=data)
     features, seen, compute = run.embed(data), [], run.compute_loss

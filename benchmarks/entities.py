@@ -22,7 +22,9 @@ import adapt_hf
 from adapt_hf.data.schemes import entities_of, tags_of
 from adapt_hf.data.sources import load_splits
 from adapt_hf.data.table import DataOptions, Table
-from adapt_hf.models.losses import IGNORED
+from adapt_hf.tasks.rowwise import names_of
+from adapt_hf.tasks.tagging import word_logits
+from adapt_hf.tasks.tagging_decoding import Decoder
 from adapt_hf.tasks.tagging_metrics import Entities
 from adapt_hf.tasks.text import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
 
@@ -51,22 +53,21 @@ def samples(folder: Path, seed: int) -> tuple[Table, Table]:
     )
 
 
-def argmax_f1(run: adapt_hf.Run, test: Table) -> float:
-    """F1 with each word's likeliest tag and no decoding, as the stock run_ner.py scores."""
-    examples, config = run.read(test, DataOptions(), labelled=True), run.model.config
-    assert run.trainer is not None
-    logits, labels, _ = run.trainer.predict(run.task.encode(examples, run.processor, config))
-    words = iter(logits.argmax(-1)[labels != IGNORED].tolist())
-    found = [[config.id2label[next(words)] for _ in tags] for tags in examples.column("tags")]
-    valid = [tags_of(entities_of(tags), len(tags)) for tags in found]
-    return Entities().compute(predictions=valid, references=examples.column("tags"))["f1"]
+def scores(run: adapt_hf.Run, test: Table) -> dict[str, float]:
+    """What `evaluate` reports, and from the same pass the F1 of each word's likeliest tag, without decoding."""
+    examples, names = run.read(test, DataOptions(), labelled=True), names_of(run.model.config)
+    logits, decode = list(word_logits(run.model, run.processor, examples.column("tokens"))), Decoder(names)
+    decoded = [decode(row)[0] for row in logits]
+    likeliest = [tags_of(entities_of([names[tag] for tag in row.argmax(-1)]), len(row)) for row in logits]
+    ours, plain = (
+        Entities().compute(predictions=tags, references=examples.column("tags")) for tags in (decoded, likeliest)
+    )
+    return {name: ours[name] for name in ("f1", "precision", "recall")} | {"argmax_f1": plain["f1"]}
 
 
 def measure(data: Path, dataset: str, setting: str, seed: int, model: str, **options: Any) -> dict[str, Any]:
     train, test = samples(data / dataset, seed)
-    run = adapt_hf.fit(
-        train.rows, eval=test.rows, model=model, seed=seed, disable_tqdm=True, **SETTINGS[setting] | options
-    )
+    run = adapt_hf.fit(train.rows, model=model, seed=seed, disable_tqdm=True, **SETTINGS[setting] | options)
     assert run.trainer is not None
     args = run.trainer.args
     return {
@@ -74,8 +75,8 @@ def measure(data: Path, dataset: str, setting: str, seed: int, model: str, **opt
         "setting": setting,
         "seed": seed,
         "model": model,
-        **{name: run.metrics[name] for name in ("f1", "precision", "recall")},
-        "argmax_f1": argmax_f1(run, test),
+        **scores(run, test),
+        "options": options,
         **{name: getattr(args, name) for name in ("max_steps", "learning_rate", "head_learning_rate", "bf16")},
         "device": torch.cuda.get_device_name() if args.device.type == "cuda" else args.device.type,
     }
@@ -87,9 +88,9 @@ def show(results: list[dict[str, Any]]) -> None:
         groups[row["dataset"], row["model"], row["setting"]].append(row)
     print("| Dataset | Encoder | Setting | Seeds | F1 | SD | F1 by argmax |\n|---|---|---|---|---|---|---|")
     for (dataset, model, setting), rows in sorted(groups.items()):
-        scores, plain = ([100 * row[name] for row in rows] for name in ("f1", "argmax_f1"))
-        spread = f"{stdev(scores):.1f}" if len(rows) > 1 else "-"
-        print(f"| {dataset} | {model} | {setting} | {len(rows)} | {mean(scores):.1f} | {spread} | {mean(plain):.1f} |")
+        decoded, plain = ([100 * row[name] for row in rows] for name in ("f1", "argmax_f1"))
+        spread = f"{stdev(decoded):.1f}" if len(rows) > 1 else "-"
+        print(f"| {dataset} | {model} | {setting} | {len(rows)} | {mean(decoded):.1f} | {spread} | {mean(plain):.1f} |")
 
 
 def main() -> None:

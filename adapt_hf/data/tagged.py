@@ -8,7 +8,7 @@ from typing import Any
 
 from adapt_hf.console import notice
 from adapt_hf.data.cells import cell_text, counted, plain, quoted
-from adapt_hf.data.columns import column_list, find_column
+from adapt_hf.data.columns import LABEL_NAMES, TEXT_NAMES, column_list, find_column
 from adapt_hf.data.examples import Examples
 from adapt_hf.data.labels import check_class_count, label_key, natural_key, read_groups
 from adapt_hf.data.limits import MAX_ROW_CHARS, row_too_long
@@ -30,7 +30,9 @@ def looks_tagged(table: Table, options: DataOptions) -> bool:
         return True
     words, tags = _word_column(table, options), find_column(table, options.label_column, TAG_NAMES, "--label-column")
     if words is not None and _holds_words(table, words):
-        return tags is not None or find_column(table, None, ("text",)) is None
+        if tags is None:
+            return find_column(table, None, (*TEXT_NAMES, *LABEL_NAMES)) is None
+        return any(_listed(row[tags]) is not None or is_tag(cell_text(row[tags])) for row in table.rows)
     if words is None or tags is None:
         return False
     # Tags in a text file: lists as pandas writes them, tags between spaces, or one word a row.
@@ -57,6 +59,10 @@ def read_tagged(table: Table, options: DataOptions, labelled: bool) -> Examples:
         raise AdaptError(
             f"{table.source} needs the columns tokens and tags, or text and spans, and has "
             f"{column_list(table.columns)}. Name the two with --text-column and --label-column."
+        )
+    if not any(_listed(row[tags]) is not None or any(map(is_tag, _items(row[tags]))) for row in table.rows):
+        raise AdaptError(
+            f"{table.source}: the column {quoted(tags)} holds no tags, and entities need one for each word. {TAG_FORMS}"
         )
     if all(isinstance(row[tags], str) and (not row[tags] or is_tag(row[tags])) for row in table.rows) and all(
         len(_items(row[words])) <= 1 for row in table.rows
@@ -142,6 +148,11 @@ def _from_spans(table: Table, options: DataOptions, column: str) -> Examples:
         words, tags, misses = tag_words(text, read_spans(values or [], text, where), where)
         rows.append({"tokens": words, "tags": tags})
         inexact += [f"{described(span, text)} on {place}" for span in misses]
+    classes = find_column(table, None, [name for name in LABEL_NAMES if name != column.lower()])
+    if classes is not None and options.task is None and options.label_column is None:
+        notice(
+            f"{table.source}: reading spans from {quoted(column)}. To classify by {quoted(classes)}, use --task text."
+        )
     if inexact:
         notice(
             f"{table.source}: {counted(len(inexact), 'span')} not on word boundaries, and taken as the words "

@@ -5,7 +5,8 @@ import regex
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー]"
 _BLANK = r"[\s\p{Cc}\u200b\u200e\u200f\ufeff]"
 # \X is one character as a reader sees it: a letter with its marks, or an emoji with its modifiers.
-_WORD = regex.compile(rf"(?:(?=[\p{{L}}\p{{N}}])(?!{_UNSPACED})\X)++|(?!{_BLANK})\X")
+# Flags are matched apart, because \X takes quadratic time on a row of them.
+_WORD = regex.compile(rf"(?:(?=[\p{{L}}\p{{N}}])(?!{_UNSPACED})\X)++|\p{{Regional_Indicator}}{{2}}|(?!{_BLANK})\X")
 _STARTS_UNSPACED = regex.compile(_UNSPACED)
 
 

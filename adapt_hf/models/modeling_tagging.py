@@ -43,6 +43,8 @@ class BertForAdaptVIBTokenClassification(HeadedModel):
 
     def build_head(self) -> None:
         config = self.config
+        if config.pooling != "mean":
+            raise ValueError("pooling has no use in tagging, where each word is scored by itself. Leave it out.")
         if config.split_tags is None:
             # Settled once and saved: scripts often name the labels only after they have built the model.
             config.split_tags = config.head_type == "prototype" and are_iob2(list(config.id2label.values()))

@@ -232,15 +232,15 @@ def labelled_windows(
             yield inputs_of(window, shapes) | {"labels": labels}
 
 
-@torch.no_grad()
 def tagged(model: PreTrainedModel, tokenizer: Any, rows: list[list[str]]) -> Iterator[tuple[list[str], np.ndarray]]:
     """Each row's tags, decoded over all its windows at once, and their probabilities."""
+    return map(Decoder(names_of(model.config)), word_logits(model, tokenizer, rows))
+
+
+@torch.no_grad()
+def word_logits(model: PreTrainedModel, tokenizer: Any, rows: list[list[str]]) -> Iterator[np.ndarray]:
     config = model.config
-    decode, length, shapes = (
-        Decoder(names_of(config)),
-        window_length(tokenizer, config),
-        takes_shapes(tokenizer, config),
-    )
+    length, shapes = window_length(tokenizer, config), takes_shapes(tokenizer, config)
     for offset in range(0, len(rows), ROWS_AT_ONCE):
         some = rows[offset : offset + ROWS_AT_ONCE]
         windows = Windows(tokenizer, length, chain.from_iterable(some))
@@ -253,4 +253,4 @@ def tagged(model: PreTrainedModel, tokenizer: Any, rows: list[list[str]]) -> Ite
             for index, scores in zip(indices, model(**batch).logits.float().cpu().numpy(), strict=True):
                 row, window = cut[index]
                 logits[row][window.parts] = scores[window.first]
-        yield from (decode(scores[windows.starts(words)]) for words, scores in zip(some, logits, strict=True))
+        yield from (scores[windows.starts(words)] for words, scores in zip(some, logits, strict=True))

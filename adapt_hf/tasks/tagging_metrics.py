@@ -13,7 +13,7 @@ SCORING_MODE = "seqeval, strict IOB2, micro average"
 
 
 class Entities(OfflineMetric):
-    """Precision, recall and F1 of the entities that seqeval reads from valid IOB2 tags, on which its two modes agree."""
+    """Scores of the entities that seqeval reads from valid IOB2 tags, on which its two modes agree."""
 
     prediction_type = reference_type = List(Value("string"))
 

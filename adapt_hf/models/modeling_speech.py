@@ -57,8 +57,9 @@ class AdaptVIBAudioModel(EncoderModel):
 
     def post_init(self) -> None:
         super().post_init()
+        # A plain checkpoint's weights that `build_encoder` leaves out on purpose.
         left_out = r"layers\.\d+\.|decoder\.|encoder\.layer_norm\.|masked_spec_embed|adapter\.|quantizer\.|proj"
-        self._keys_to_ignore_on_load_unexpected = {*self._keys_to_ignore_on_load_unexpected, left_out}
+        self._keys_to_ignore_on_load_unexpected = {*self._keys_to_ignore_on_load_unexpected, left_out}  # type: ignore[assignment]
 
     @property
     def encoder_layers(self) -> nn.ModuleList:
@@ -73,14 +74,14 @@ class AdaptVIBAudioModel(EncoderModel):
         return int(min(self.config.window_samples, self.family.longest(self.config.encoder_config)))
 
     def get_input_embeddings(self) -> nn.Module:
-        return self.base_model.encoder.layers[0]
+        raise NotImplementedError("Sound has no token embeddings.")
 
     def windows(self, input_values: Tensor, attention_mask: Tensor | None) -> list[Sequence[Tensor]]:
         """Each clip's own samples, in equal windows.
 
         Zeros at the end count as padding with or without a mask, because some feature extractors give none.
         """
-        clips = []
+        clips: list[Sequence[Tensor]] = []
         for index, samples in enumerate(input_values):
             if attention_mask is not None:
                 samples = samples[attention_mask[index].bool()]
@@ -170,7 +171,7 @@ class Wav2Vec2ForAdaptVIB(HeadedModel, AdaptVIBAudioModel):
             for states, vector in self.climb_windows(windows, layers)
         ]
 
-    def forward(  # type: ignore[override]
+    def forward(
         self,
         input_values: Tensor | None = None,
         attention_mask: Tensor | None = None,

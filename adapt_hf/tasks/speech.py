@@ -1,5 +1,6 @@
 """One class for each sound clip."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -85,7 +86,7 @@ class SpeechTask(RowTask):
         if isinstance(model.config, AdaptVIBAudioConfig):
             return Wav2Vec2FeatureExtractor(do_normalize=False, return_attention_mask=True)
         longest = max(len(load_clip(clip, SAMPLING_RATE)) for clip in examples.column("audio"))
-        seconds = min(longest // SAMPLING_RATE + 1, processor.chunk_length)
+        seconds = min(math.ceil(longest / SAMPLING_RATE), processor.chunk_length)
         positions = seconds * SAMPLING_RATE // FRAME_SAMPLES
         table = model.encoder.embed_positions.weight[:positions].detach().clone()
         model.encoder.embed_positions = nn.Embedding.from_pretrained(table)
@@ -95,19 +96,23 @@ class SpeechTask(RowTask):
     def recipe(self, examples: Examples, encoder: PreTrainedConfig, head: str, auto: bool) -> Recipe:
         recipe = super().recipe(examples, encoder, head, auto)
         depth = encoder.num_hidden_layers
+        steps = recipe.training["max_steps"]
         recipe.training.update(per_device_eval_batch_size=8, learning_rate=5e-5)
         if head in ("stock", "printed"):
             recipe.freeze = "embeddings"
-            recipe.training.update(per_device_train_batch_size=8, max_steps=2 * recipe.training["max_steps"])
-            recipe.training.update(learning_rate=1e-4)
+            recipe.training.update(per_device_train_batch_size=8, max_steps=2 * steps)
         if head == "printed":
             sizes = {"bottleneck_size": PRINTED_SIZE, "classifier_hidden_size": PRINTED_SIZE}
             recipe.config = {"pooled_layers": [depth, depth], **sizes}
         elif head == "prototype" and auto:
+            # With the encoder's output cached, steps cost next to nothing. They make many epochs of a few clips,
+            # over which an annealed KL weight would grow too large.
             recipe.freeze = "encoder"
-            recipe.training.update(max_steps=max(300, recipe.training["max_steps"]))
+            recipe.training.update(max_steps=max(300, 2 * steps), head_learning_rate=3e-3, beta_annealing=False)
         elif head == "prototype":
+            # A hidden-state mixup needs the lowest pooled layer to run.
             recipe.freeze = str(middle_layers(depth)[0] - 1)
+            recipe.training.update(head_learning_rate=3e-3)
         return recipe
 
     def freeze(self, model: PreTrainedModel, part: str) -> None:

@@ -32,6 +32,7 @@ WAV2VEC2 = {
 }
 WHISPER = {
     "d_model": 16,
+    "max_source_positions": 100,
     "encoder_layers": 4,
     "decoder_layers": 1,
     "encoder_attention_heads": 2,
@@ -53,7 +54,9 @@ def save_encoder(folder, family):
     """A folder that stands in for a pretrained encoder."""
     torch.manual_seed(0)
     AutoModel.from_config(encoder_config(family)).save_pretrained(folder)
-    (WhisperFeatureExtractor() if family == "whisper" else Wav2Vec2FeatureExtractor()).save_pretrained(folder)
+    (WhisperFeatureExtractor(chunk_length=2) if family == "whisper" else Wav2Vec2FeatureExtractor()).save_pretrained(
+        folder
+    )
     return str(folder)
 
 

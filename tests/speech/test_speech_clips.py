@@ -24,7 +24,7 @@ def pitch_of(samples):
     return np.abs(np.fft.rfft(samples)).argmax() * RATE / len(samples)
 
 
-@pytest.mark.parametrize("suffix", FORMATS)
+@pytest.mark.parametrize("suffix", [*FORMATS, "aiff"])
 def test_any_rate_and_channel_count_keeps_pitch_and_length(suffix, tmp_path):
     rng = random.Random(suffix)
     for rate in (8000, 16000, 22050, 44100, 48000):
@@ -59,6 +59,11 @@ def test_an_mp3_file_without_a_length_header_is_whole(tmp_path):
     stored = path.read_bytes()
     path.write_bytes(stored[stored.index(stored[:2], 10) :])
     assert len(load_clip(str(path), RATE)) >= 4 * RATE
+
+
+def test_opus_is_read(tmp_path):
+    path = write(tmp_path / "note.opus", tone(500, 1, 48_000), 48_000, format="OGG", subtype="OPUS")
+    assert pitch_of(load_clip(str(path), RATE)) == pytest.approx(500, rel=0.02)
 
 
 def test_the_duration_limit(tmp_path):

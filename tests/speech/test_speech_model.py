@@ -104,7 +104,7 @@ def test_checkpointing_leaves_the_gradients_as_they_are(family):
     for checkpointing in (False, True):
         model = sounds.model(family).train()
         if checkpointing:
-            model.gradient_checkpointing_enable()
+            getattr(model, "activation_checkpointing_enable", model.gradient_checkpointing_enable)()
         model(**batch_of(*uneven()), labels=torch.tensor([0, 1, 2, 0])).loss.backward()
         gradients.append([weight.grad for weight in model.parameters() if weight.requires_grad])
     same(*gradients)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from transformers import AutoModelForAudioClassification, pipeline
+from transformers import AutoModelForAudioClassification, Wav2Vec2FeatureExtractor, pipeline
 
 import adapt_hf
 from adapt_hf import AdaptError
@@ -69,7 +69,7 @@ def test_training_is_the_same_without_the_cache(speech_encoder, clips, monkeypat
     [("wav2vec2", "finetune"), ("whisper", "finetune"), ("whisper", "adapt-vib"), ("xls-r", "auto")],
 )
 def test_tiny_silent_and_long_clips_train_and_are_scored_whole_and_alone(family, method, speech_encoder, tmp_path):
-    long = sounds.tone(200, 32)
+    long = sounds.tone(200, 16)
     waves = {"a/tiny": np.ones(3) / 2, "a/silent": np.zeros(4000), "b/long": long, "b/plain": sounds.tone()}
     paths = [sounds.write(tmp_path / "train" / f"{name}.wav", wave) for name, wave in waves.items()]
     options = {"max_steps": 5, "per_device_train_batch_size": 1}
@@ -88,6 +88,18 @@ def test_a_trained_model_takes_a_new_class(speech_encoder, clips, tmp_path):
     run = adapt_hf.fit(rows, eval=clips / "test", model=tmp_path, max_steps=2)
     assert run.model.config.pooled_layers == [2, 3]
     assert run.metrics["accuracy"] == 1
+
+
+@pytest.mark.parametrize("trainer", [adapt_hf.AdaptTrainer, adapt_hf.CIAugTrainer])
+def test_the_trainers_take_waveforms_and_a_stock_extractor(trainer, speech_encoder, tmp_path):
+    model = adapt_hf.Wav2Vec2ForAdaptVIB.from_pretrained(speech_encoder("whisper"), num_labels=2, pooled_layers=[2, 4])
+    extractor = Wav2Vec2FeatureExtractor(do_normalize=False, return_attention_mask=True)
+    rows = [{"input_values": sounds.tone((200, 3000)[n % 2], 0.2 + n / 50, seed=n), "label": n % 2} for n in range(10)]
+    args = trainer.arguments_class(tmp_path, max_steps=2, use_cpu=True, save_strategy="no")
+    trained = trainer(model, args, train_dataset=rows, processing_class=extractor)
+    trained.train()
+    assert len(model.encoder_layers) == 4
+    assert trained.predict(rows).predictions.argmax(1).tolist() == [0, 1] * 5
 
 
 def test_inspect_measures_the_clips(speech_encoder, clips):

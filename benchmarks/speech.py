@@ -1,0 +1,117 @@
+"""Accuracy and training time on sound clips.
+
+    python benchmarks/speech.py DATA
+
+DATA is a folder that holds urdu_ser/ and fsdd/, each with a clips.csv of file, label, speaker and split. Each result is
+saved as it comes, and runs that the results file already has are not repeated.
+"""
+
+import argparse
+import hashlib
+import json
+import platform
+import statistics
+import time
+from collections import defaultdict
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import torch
+import transformers
+
+import adapt_hf
+from adapt_hf.tasks.speech import DEFAULT_ENCODER
+
+SEEDS = (0, 1, 2)
+# Data, what it is scored on, method, seed and options. A probe's fit does not depend on the seed.
+RUNS = [
+    *((name, "test", "auto", seed, {}) for seed in SEEDS for name in ("urdu_ser", "fsdd")),
+    *((name, "test", "probe", 0, {}) for name in ("urdu_ser", "fsdd")),
+    *(("urdu_ser", "held-out speakers", "auto", seed, {"holdout": 0.2, "group_column": "speaker"}) for seed in SEEDS),
+    ("urdu_ser", "test", "finetune", 0, {"num_train_epochs": 2}),
+]
+
+
+class FrozenFeatures:
+    """`auto` and `probe` leave the encoder as it is, so a clip has the same features in all their runs."""
+
+    def __init__(self) -> None:
+        self.known: dict[bytes, torch.Tensor] = {}
+        self.reused = False
+
+    @staticmethod
+    def key(samples: torch.Tensor) -> bytes:
+        return hashlib.sha256(samples.cpu().numpy().tobytes()).digest()
+
+    def sharing(self) -> AbstractContextManager[Any]:
+        compute, earlier, self.reused = adapt_hf.Wav2Vec2ForAdaptVIB.features, set(self.known), False
+
+        def features(model: Any, **inputs: Any) -> Any:
+            if "input_values" not in inputs:
+                return compute(model, **inputs)
+            rows = zip(inputs["input_values"], inputs["attention_mask"].bool(), strict=True)
+            keys = [self.key(samples[mask]) for samples, mask in rows]
+            if earlier.issuperset(keys):
+                self.reused = True
+            else:
+                self.known.update(zip(keys, compute(model, **inputs)[0], strict=True))
+            return torch.stack([self.known[key] for key in keys]), {}
+
+        return patch.object(adapt_hf.Wav2Vec2ForAdaptVIB, "features", features)
+
+
+def measure(
+    table: Path, model: str, method: str, seed: int, options: dict[str, Any], frozen: FrozenFeatures
+) -> dict[str, Any]:
+    """The time is all of `fit`, from reading the clips on. A run that reuses another's features has none."""
+    with frozen.sharing():
+        start = time.process_time()
+        run = adapt_hf.fit(table, model=model, method=method, seed=seed, **options)
+        seconds = None if frozen.reused else round(time.process_time() - start, 1)
+        scores = run.metrics or run.evaluate(table)
+    return {
+        **{name: round(scores[name], 4) for name in ("rows", "accuracy", "macro_f1", "ece")},
+        "steps": run.trainer.state.global_step,
+        "epochs": round(run.trainer.state.epoch, 1),
+        "cpu_seconds": seconds,
+        "threads": torch.get_num_threads(),
+        "machine": f"{platform.machine()}, torch {torch.__version__}, transformers {transformers.__version__}",
+    }
+
+
+def show(results: list[dict[str, Any]]) -> None:
+    groups = defaultdict(list)
+    for result in results:
+        groups[tuple(result[name] for name in ("model", "data", "scored_on", "method"))].append(result)
+    for key, runs in groups.items():
+        mean = {name: statistics.mean(run[name] for run in runs) for name in ("accuracy", "ece", "epochs")}
+        each = ", ".join(f"{run['accuracy']:.1%}" for run in runs)
+        times = [f" in {run['cpu_seconds']:.0f} CPU seconds" for run in runs if run["cpu_seconds"]]
+        print(
+            f"{' | '.join(key)} | accuracy {mean['accuracy']:.1%} ({each}) | ECE {mean['ece']:.1%} | "
+            f"{mean['epochs']:.0f} epochs{''.join(times[:1])}"
+        )
+    print("In urdu_ser the speaker alone predicts 96% of labels, and the test split shares speakers with training.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--model", default=DEFAULT_ENCODER)
+    parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results" / "speech.jsonl")
+    args = parser.parse_args()
+    results = list(map(json.loads, args.results.read_text().splitlines())) if args.results.exists() else []
+    frozen = FrozenFeatures()
+    for name, scored_on, method, seed, options in RUNS:
+        key = {"model": args.model, "data": name, "scored_on": scored_on, "method": method, "seed": seed}
+        if not any(key.items() <= result.items() for result in results):
+            results.append(key | measure(args.data / name / "clips.csv", args.model, method, seed, options, frozen))
+            with args.results.open("a") as file:
+                print(json.dumps(results[-1]), file=file)
+    show(results)
+
+
+if __name__ == "__main__":
+    main()

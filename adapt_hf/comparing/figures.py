@@ -75,7 +75,9 @@ def _mean_curve(curves: list[list[list[float]]]) -> tuple[np.ndarray, np.ndarray
     return steps, np.mean([np.interp(steps / steps[-1], own[:, 0] / own[-1, 0], own[:, -1]) for own in arrays], axis=0)
 
 
-def _over_steps(curves: dict[str, list[list[list[float]]]], scale: int, title: str, marker: str) -> str | None:
+def _over_steps(
+    curves: dict[str, list[list[list[float]]]], scale: int, title: str, marker: str, from_zero: bool = False
+) -> str | None:
     axes = _axes(xlabel="step", ylabel=title)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.ticklabel_format(useOffset=False)
@@ -83,6 +85,8 @@ def _over_steps(curves: dict[str, list[list[list[float]]]], scale: int, title: s
         if own and all(own):
             steps, values = _mean_curve(own)
             axes.plot(steps, scale * values, color=colour(index), marker=marker, markersize=4)
+    if from_zero:
+        axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
     return _image(axes) if axes.lines else None
 
 
@@ -93,7 +97,7 @@ def learning_chart(trials: Trials, headline: Headline) -> str | None:
 
 def curvature_chart(trials: Trials) -> str | None:
     curves = {name: [trial.curvature for trial in own] for name, own in trials.items()}
-    return _over_steps(curves, 1, "curvature c", marker="")
+    return _over_steps(curves, 1, "curvature c", marker="", from_zero=True)
 
 
 def reliability_chart(trials: Trials) -> str | None:

@@ -55,5 +55,5 @@ MEASURES = {
         lambda run, *_: _growth(run["geometry"]["before"]["distance"], run["geometry"]["after"]["distance"]),
         needs="geometry",
     ),
-    "curvature": Measure("change in percent", lambda run, *_: _growth(*run["curvature"]), wanted=-1),
+    "curvature": Measure("change in percent", lambda run, *_: _growth(*run["curvature"]), wanted=-1, threshold=-0.01),
 }

@@ -72,15 +72,15 @@ def section(table: Table, runs: Runs) -> tuple[str, list[str], list[str]]:
 def delta_section(runs: Runs) -> tuple[str, list[str], list[str]]:
     rows, paper, reduced = [], [], []
     for name, (printed, small) in DELTAS.items():
-        title = SETS[name].title.partition(",")[0]
+        start = [SETS[name].title.partition(",")[0], f"{printed:.2f}"]
         found = {one: runs[arm]["0"] for one in (name, small) if one and (arm := Job(one, INSPECT, {}).arm) in runs}
         for one, run in found.items():
             delta, spread, noise = run["delta_rel"], run["delta_rel_std"], run["delta_rel_noise"]
             verdict = VERDICTS[(delta < noise - 2 * spread) - (delta > noise + 2 * spread)]
             (paper if one in PAPER else reduced).append(verdict)
-            rows.append([title, printed, run["encoder"], f"{delta:.2f} ± {spread:.2f}", f"{noise:.2f}", verdict])
+            rows.append([*start, run["encoder"], f"{delta:.2f} ± {spread:.2f}", f"{noise:.2f}", verdict])
         if not found:
-            rows.append([title, printed, "-", "-", "-", NOT_RUN])
+            rows.append([*start, "-", "-", "-", NOT_RUN])
     text = (
         "The data is tree-like. We count that as reproduced where δ_rel lies more than twice its spread below that of "
         "Gaussian noise with the same covariance. δ_rel cannot exceed 1, so MRPC's figure is a fault of the paper or "

@@ -254,8 +254,8 @@ TABLES = {
         measure="curvature",
         sets={"xnli-hi-600": (), "xnli-ur-600": ()},
         reduced=["trec-small"],
-        differs="In the printed head the curvature cancels, except where points reach the ball's edge. Elsewhere its "
-        "gradient is rounding error, which Adam scales up to full steps.",
+        differs="We count a fall of 1% or more. In the printed head the curvature cancels, except where points "
+        "reach the ball's edge.",
     ),
     "ciaug-distances": Table(
         "CIAug table 3: a distance for each threshold",

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import transformers
-from huggingface_hub import EvalResult, ModelCard, ModelCardData
+from huggingface_hub import CardData, EvalResult, ModelCard, ModelCardData
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from transformers import PreTrainedModel
 
@@ -26,6 +26,7 @@ PIPELINES = {
     "token-classification": transformers.MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING,
     "audio-classification": transformers.MODEL_FOR_AUDIO_CLASSIFICATION_MAPPING,
 }
+MARKUP = set(string.punctuation) - set(",.;()'-")
 SEAL = "<!-- Written by adapt-hf, which leaves this file alone once you edit it. {} -->\n"
 
 
@@ -58,13 +59,19 @@ def hub_id(name: str | None) -> str | None:
     return name if name and re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name) and not Path(name).exists() else None
 
 
+def prose(text: str) -> str:
+    """Markdown that shows `text` as it is, within a line."""
+    return "".join(f"&#{ord(char)};" if char in MARKUP else char for char in _one_line(text))
+
+
 def literal(value: Any) -> str:
-    """Markdown that shows `value` as it is, in a sentence or a table."""
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    text = "".join(ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Zl", "Zp") else char for char in text)
-    if text.strip() and not set(text) & set("`|<>&[]"):
-        return f"`{text}`"
-    return f"<code>{''.join(f'&#{ord(char)};' if char in string.punctuation else char for char in text)}</code>"
+    """The same for a name or a value, set as code."""
+    text = _one_line(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+    return f"`{text}`" if text.strip() and not set(text) & set("`|<>&[]") else f"<code>{prose(text)}</code>"
+
+
+def _one_line(text: str) -> str:
+    return "".join(ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Zl", "Zp") else char for char in text)
 
 
 def pipeline_of(model: PreTrainedModel) -> str | None:
@@ -109,7 +116,7 @@ def write_card(model: PreTrainedModel, record: Record, details: Details | None =
     templates = Environment(
         loader=PackageLoader(__package__), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    templates.filters["literal"] = literal
+    templates.filters.update(literal=literal, prose=prose)
     text = templates.get_template(f"{pipeline or 'card'}.md.jinja").render(
         title=title,
         details=details,
@@ -126,7 +133,7 @@ def write_card(model: PreTrainedModel, record: Record, details: Details | None =
     return sealed(metadata, text)
 
 
-def sealed(metadata: ModelCardData, text: str) -> str:
+def sealed(metadata: CardData, text: str) -> str:
     return _seal(f"---\n{metadata.to_yaml()}\n---\n\n{text.strip()}\n\n")
 
 
@@ -147,8 +154,8 @@ def is_edited(card: bytes) -> bool:
 def addressed(card: bytes, repo_id: str) -> bytes:
     """An unedited card, with a snippet that loads `repo_id`."""
     parsed = ModelCard(card.decode().replace("\r\n", "\n"))
-    if parsed.data.base_model == repo_id:  # a model that goes on from its own repository
-        parsed.data.base_model = None
+    if parsed.data.get("base_model") == repo_id:  # a model that goes on from its own repository
+        parsed.data["base_model"] = None
     text = re.sub(r"(?m)^model_id = .*$", f'model_id = "{repo_id}"', _unseal(parsed.text))
     return sealed(parsed.data, text).encode()
 

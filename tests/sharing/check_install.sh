@@ -23,7 +23,7 @@ main_job() {
 }
 
 echo "== From a git URL"
-install "git+file://$repo"
+install "git+file://$work/source"
 main_job from-git
 
 echo "== From a wheel"

@@ -10,7 +10,7 @@ for name in ("adapt_hf", "accelerate", "datasets", "geoopt", "scipy", "sklearn",
 import torch  # noqa: E402
 import transformers  # noqa: E402
 
-results = {}
+results = []
 for job in json.load(sys.stdin):
     source, copy = job["model"], Path(sys.argv[1], job["name"])
     auto = getattr(transformers, job["auto"])
@@ -21,11 +21,12 @@ for job in json.load(sys.stdin):
     encoder = transformers.AutoModel.from_pretrained(copy, trust_remote_code=True)
     snippet = {"print": lambda answer: snippet.update(answer=answer)}  # noqa: B023
     exec(job["snippet"], snippet)
-    results[job["name"]] = {
+    result = {
         "module": type(model).__module__,
         "logits": model(**inputs).logits.tolist(),
         "again": again(**inputs).logits.tolist(),
         "embeddings": encoder(**inputs).last_hidden_state.tolist(),
         "answer": snippet["answer"],
     }
+    results.append(result)
 print(json.dumps(results, default=float))

@@ -115,7 +115,7 @@ def test_what_a_user_named_stays_text(name):
 
     card, plain = card_with(name), card_with("plain")
     assert Page(card).tags == Page(plain).tags
-    assert Page(card).texts == [name.replace("\n", r"\n") if text == "plain" else text for text in Page(plain).texts]
+    assert Page(card).texts == [text.replace("plain", name.replace("\n", r"\n")) for text in Page(plain).texts]
     assert ModelCard(card).data.model_name == name
     assert scores_in(card) == {name: 0.5}
     assert not is_edited(card.encode())

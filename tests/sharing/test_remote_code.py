@@ -36,23 +36,27 @@ def test_shipped_files_import_nothing_that_a_colleague_may_lack():
                 assert package in {"numpy", "torch", "transformers", *sys.stdlib_module_names}, file
 
 
-def test_all_kinds_load_and_save_again_without_this_package(hub, trained, tmp_path):
+def test_all_kinds_load_and_save_again_without_this_package(hub, trained, tmp_path, monkeypatch):
     jobs = []
     for kind, auto in kinds.AUTO_CLASSES.items():
         trained(kind).run.model.push_to_hub(f"me/{kind}")
         inputs = {name: value.tolist() for name, value in kinds.inputs_of(kind, trained(kind).folder).items()}
         snippet = kinds.snippet_of(hub.repos[f"me/{kind}"].files["README.md"].decode())
         jobs.append({"name": kind, "model": f"me/{kind}", "auto": auto, "inputs": inputs, "snippet": snippet})
+    # The first also from its own folder, by the card that lies there.
+    here = trained(jobs[0]["name"]).folder
+    card = (here / "README.md").read_text(encoding="utf-8")
+    jobs.append({**jobs[0], "model": ".", "snippet": kinds.snippet_of(card)})
+    monkeypatch.chdir(here)
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("HF_", "TRANSFORMERS_"))}
     environment |= {"HF_ENDPOINT": constants.ENDPOINT, "HF_HOME": str(tmp_path / "home"), "HF_HUB_DISABLE_XET": "1"}
     script = [sys.executable, Path(__file__).with_name("outsider.py"), tmp_path]
     done = subprocess.run(script, env=environment, input=json.dumps(jobs), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "MISSING" not in done.stderr and "UNEXPECTED" not in done.stderr
-    results = json.loads(done.stdout)
-    for job in jobs:
+    for job, result in zip(jobs, json.loads(done.stdout), strict=True):
         kind = job["name"]
-        result, folder, inputs = results[kind], trained(kind).folder, kinds.inputs_of(kind, trained(kind).folder)
+        folder, inputs = trained(kind).folder, kinds.inputs_of(kind, trained(kind).folder)
         assert result["module"].startswith("transformers_modules.")
         logits = trained(kind).run.model(**inputs).logits
         assert close(result["logits"], logits) and close(result["again"], logits)

@@ -139,6 +139,7 @@ def make_plan(
     freeze: str | None,
 ) -> Plan:
     task, rows = splits.task, splits.train
+    task.check_trainable(rows)
     outputs = task.outputs(rows)
     name = str(model_name or task.default_model(rows))
     source = locate(name)
@@ -203,8 +204,8 @@ def build_trainer(plan: Plan, folder: OutputFolder, seed: int) -> AdaptTrainer:
     task, evaluation, config = plan.splits.task, plan.splits.evaluation, plan.model.config
     args = build_arguments(plan.method, plan.training, str(folder.path), seed)
     evaluates = args.eval_strategy != "no" or args.eval_on_start
-    if evaluates and evaluation is None:
-        raise AdaptError("Evaluation during training needs rows to score. Give --eval or --holdout.")
+    if (evaluates or args.do_eval) and evaluation is None:
+        raise AdaptError("Evaluation needs rows to score. Give --eval or --holdout.")
     if args.load_best_model_at_end:
         notice("The evaluation rows choose the checkpoint, so their scores will flatter it a little.")
     return plan.method.mixup.trainer(

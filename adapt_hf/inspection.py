@@ -1,7 +1,6 @@
 """What the data holds, what may spoil it, and how tree-like an encoder finds it."""
 
 from collections import Counter
-from dataclasses import replace
 from typing import Any
 
 from accelerate import PartialState
@@ -44,9 +43,7 @@ def _through_encoder(splits: Splits, name: str, warnings: Any) -> dict[str, Any]
     with reading(source, "tokenizer or feature extractor"):
         processor = task.load_processor(source, encoder_of(config))
     recipe = task.recipe(rows, encoder_of(config), "prototype", auto=False)
-    # Only the encoder is used, so one class is as good as two.
-    labels = rows.labels if len(rows.labels) != 1 else [*rows.labels, f"not {rows.labels[0]}"]
-    outputs = task.outputs(replace(splits.train, labels=labels))
+    outputs = [*task.outputs(rows), "B-spare"]  # the head is not used, but it cannot be built for one class
     model = new_model(task, source, config, outputs, head_settings("adapt-vib", recipe.config, {}))
     processor = task.prepare(model, processor, rows)
     encoded = list(task.encode(rows, processor, model.config))

@@ -38,7 +38,7 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
     """What every command that trains takes."""
     parser.set_defaults(takes_training_flags=True)
     parser.add_argument("data", metavar="DATA", help=DATA_HELP)
-    add_flag(parser, "--output", metavar="DIR", required=True, help="the folder to write")
+    parser.add_argument("--output", "--output_dir", metavar="DIR", required=True, help="the folder to write")
     add_flag(parser, "--eval", metavar="DATA", help="rows to score on (default: a validation split in DATA)")
     add_flag(
         parser, "--model", metavar="NAME", help="an encoder, or a trained model to go on from (default: by the data)"

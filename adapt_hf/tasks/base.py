@@ -71,13 +71,16 @@ class Task(ABC):
         return [row["label"]]
 
     def outputs(self, examples: Examples) -> list[str]:
-        """The names of the outputs that a model needs for these training rows; refuses rows that cannot train one."""
-        if len(examples.labels) < 2:
+        """The names of the outputs that a model needs for these training rows."""
+        return examples.labels
+
+    def check_trainable(self, examples: Examples) -> None:
+        present = sorted({name for row in examples.rows for name in self.classes_of(row)})
+        if len(present) < 2:
             raise AdaptError(
-                f"{examples.source} has only one class ({', '.join(examples.labels)}), and training needs two or more. "
+                f"{examples.source} has only one class ({', '.join(present)}), and training needs two or more. "
                 "Add rows of another class, or name the right column with --label-column."
             )
-        return examples.labels
 
     def conform(self, examples: Examples, outputs: list[str]) -> Examples:
         """Labelled rows in the terms of a model with these outputs; refuses labels that it does not know."""

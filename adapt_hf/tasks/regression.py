@@ -24,9 +24,11 @@ class RegressionTask(TextTask):
         return []
 
     def outputs(self, examples: Examples) -> list[str]:
+        return ["value"]
+
+    def check_trainable(self, examples: Examples) -> None:
         if len(set(examples.column("label"))) < 2:
             raise AdaptError(f"Every row of {examples.source} has the same value, so there is nothing to learn.")
-        return ["value"]
 
     def conform(self, examples: Examples, outputs: list[str]) -> Examples:
         return examples

@@ -60,12 +60,14 @@ class TaggingTask(Task):
         return [entity.label for entity in entities_of(row["tags"])]
 
     def outputs(self, examples: Examples) -> list[str]:
-        if not examples.labels:
+        return tag_names(examples.labels)
+
+    def check_trainable(self, examples: Examples) -> None:
+        if not any(map(self.classes_of, examples.rows)):
             raise AdaptError(
                 f"{examples.source} has no entities, so its only class is O. Tag some, or name the right column "
                 "with --label-column."
             )
-        return tag_names(examples.labels)
 
     def conform(self, examples: Examples, outputs: list[str]) -> Examples:
         """A small training set often lacks a rare type, so an unknown one is scored and reported, not refused."""

@@ -159,3 +159,9 @@ def test_a_model_is_overwritten_only_when_asked(cli, tickets, encoder, tmp_path)
     assert cli(*train, "--seed", 1, "--overwrite").status == 0
     assert (tmp_path / "model.safetensors").read_bytes() != first
     assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("label", [lambda index: "same", lambda index: index / 7])
+def test_inspect_measures_one_class_and_numbers_too(cli, encoder, label, tmp_path):
+    file = write_csv(tmp_path / "rows.csv", [{**row, "label": label(index)} for index, row in enumerate(tiny.rows())])
+    assert json.loads(cli("inspect", file, "--model", encoder, "--json").out)["delta_rel"] > 0

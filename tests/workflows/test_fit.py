@@ -4,7 +4,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch
-from datasets import Dataset
+from datasets import ClassLabel, Dataset
 
 import adapt_hf
 from adapt_hf import AdaptError
@@ -162,3 +162,9 @@ def test_the_sample_tickets_on_a_real_encoder(tmp_path):
     run = adapt_hf.fit(data, tmp_path, model=model)
     assert run.metrics["accuracy"] > adapt_hf.fit(data, model=model, method="probe").metrics["accuracy"] + 0.05
     assert run.predict(["I forgot my password and cannot sign in"])[0]["label"] == "account_access"
+
+
+def test_classes_that_are_declared_but_have_no_rows_do_not_count(encoder):
+    rows = Dataset.from_dict({"text": ["my card", "my parcel"], "label": [1, 1]})
+    with pytest.raises(AdaptError, match=r"one class \(b\)"):
+        adapt_hf.fit(rows.cast_column("label", ClassLabel(names=["a", "b"])), model=encoder)

@@ -168,7 +168,7 @@ class AdaptTrainer(SharingTrainer):
         return rates
 
     def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
-        if self.optimizer is not None:  # type: ignore[has-type]
+        if self.optimizer is not None:
             return super().create_optimizer(*args, **kwargs)
         optimizer, rates = super().create_optimizer(*args, **kwargs), self.learning_rates()
         for group in list(optimizer.param_groups):

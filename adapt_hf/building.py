@@ -104,7 +104,7 @@ def _check_buildable(model_class: type[PreTrainedModel], config: PreTrainedConfi
 
 
 def head_settings(name: str, recipe: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    """The config fields of a new head: the recipe's, then the method's, then the user's. Refuses what it would ignore."""
+    """A new head's config fields: the recipe's, then the method's, then the user's. Refuses what it would ignore."""
     own = HEADS[name]
     unusable = set(given) if not own else set(given) - {"pooling"} if own["head_type"] == "linear" else set()
     if "curvature" in given and own.get("curvature") == 0:

@@ -16,8 +16,14 @@ from .training.checkpoints import MARKER, checkpoints_in, flush, remove_checkpoi
 
 CONFIG = "config.json"
 # What an earlier model may have left that would be read in place of, or along with, a new model's files.
-STALE = ("model*.safetensors*", "pytorch_model*.bin*", "tokenizer*.json", "special_tokens_map.json", "added_tokens.json",
-         "preprocessor_config.json")  # fmt: skip
+STALE = (
+    "model*.safetensors*",
+    "pytorch_model*.bin*",
+    "tokenizer*.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "preprocessor_config.json",
+)
 
 
 class OutputFolder:

@@ -1,4 +1,4 @@
-"""Configs, heads and models. These files ship inside checkpoints, so they import only torch, transformers and each other."""
+"""Configs, heads and models. These files ship inside checkpoints, so they need only torch and transformers."""
 
 from transformers import (
     AutoConfig,

@@ -3,7 +3,6 @@
 They ship inside every checkpoint, so they cannot use geoopt; the tests hold them to it.
 """
 
-import torch
 from torch import Tensor
 
 # In fp32 a point may come this close to the ball's boundary, as a share of its radius (geoopt's value).

@@ -12,7 +12,7 @@ FORMAT_VERSION = 1
 class AdaptVIBConfig(ShipsCode, PreTrainedConfig):
     """The config of `BertForAdaptVIB`. Loading a plain encoder's config through it wraps that config.
 
-    Each task has its own `model_type`: under the encoder's, the Auto classes would load a stock model with a random head.
+    Each task has its own `model_type`: under the encoder's, the Auto classes would load a stock model.
 
     Args:
         encoder_config: The encoder's config.

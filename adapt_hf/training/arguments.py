@@ -46,7 +46,7 @@ class AdaptArguments(TrainingArguments):
 
     @classmethod
     def extending(cls, args: TrainingArguments | None) -> Self:
-        """`args` with this class's defaults for the options that it lacks, so that a script can swap only its trainer."""
+        """`args` with this class's defaults for the options that it lacks, so a script need only swap its trainer."""
         if args is None:
             return cls(output_dir="tmp_trainer")
         if (needed := getattr(args, "trainer_name", None)) not in (None, getattr(cls, "trainer_name", None)):

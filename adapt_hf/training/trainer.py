@@ -198,7 +198,7 @@ class AdaptTrainer(SharingTrainer):
         # A GPU is not slowed by padding, DDP wants one pass a step, and a user's loss may compare rows.
         plain = self.args.device.type == "cpu" and self.args.world_size == 1 and self.compute_loss_func is None
         grouped = plain and model.training and num_items_in_batch is not None and not return_outputs
-        loss = 0
+        loss: Any = 0
         for group in length_groups(inputs) if grouped else [inputs]:
             outputs = model(**{name: value for name, value in group.items() if name != "labels"})
             loss += self.objective(outputs, group["labels"], num_items_in_batch)
@@ -231,8 +231,8 @@ class AdaptTrainer(SharingTrainer):
             figure = torch.as_tensor(value).detach().float()
             if not figure.isfinite():
                 raise AdaptError(
-                    f"Training stopped at step {self.state.global_step + 1}: {name} is {figure.item()}, not a finite "
-                    f"number (NaN or infinite). Lower the learning rate (now {self.args.learning_rate:g}) and train again."
+                    f"Training stopped at step {self.state.global_step + 1}: {name} is NaN or infinite. "
+                    f"Lower the learning rate (now {self.args.learning_rate:g}) and train again."
                 )
             self.recorded[name].append((figure.item(), float(weight)))
 

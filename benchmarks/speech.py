@@ -30,7 +30,7 @@ RUNS = [
     *((name, "test", "auto", seed, {}) for seed in SEEDS for name in ("urdu_ser", "fsdd")),
     *((name, "test", "probe", 0, {}) for name in ("urdu_ser", "fsdd")),
     *(("urdu_ser", "held-out speakers", "auto", seed, {"holdout": 0.2, "group_column": "speaker"}) for seed in SEEDS),
-    ("urdu_ser", "test", "finetune", 0, {"num_train_epochs": 2}),
+    ("urdu_ser", "test", "finetune", 0, {"num_train_epochs": 1}),
 ]
 
 

@@ -56,6 +56,9 @@ class TextTask(RowTask):
 
     def recipe(self, examples: Examples, encoder: PreTrainedConfig, head: str, auto: bool) -> Recipe:
         recipe = super().recipe(examples, encoder, head, auto)
+        if head in ("stock", "printed"):
+            # A head that starts at random gains as much from higher rates as from twice the steps.
+            recipe.training.update(learning_rate=2e-4 * min(1, 384 / encoder.hidden_size) ** 2, head_learning_rate=3e-3)
         if head == "printed":
             recipe.config = {"pooling": "cls", "bottleneck_size": PRINTED_BOTTLENECK}
         elif head == "prototype":

@@ -199,7 +199,7 @@ class AdaptTrainer(SharingTrainer):
         plain = self.args.device.type == "cpu" and self.args.world_size == 1 and self.compute_loss_func is None
         grouped = plain and model.training and num_items_in_batch is not None and not return_outputs
         loss: Any = 0
-        for group in length_groups(inputs) if grouped else [inputs]:
+        for group in length_groups(inputs, self.model) if grouped else [inputs]:
             outputs = model(**{name: value for name, value in group.items() if name != "labels"})
             loss += self.objective(outputs, group["labels"], num_items_in_batch)
         return (loss, outputs) if return_outputs else loss

@@ -53,7 +53,7 @@ SETS = {
     "ttc3600-8": Set("ttc3600", 8, encoder=MULTILINGUAL, max_length=64),
     "trec-fine-8": Set("trec", 8, label="label_fine"),
     "rte-600": Set("rte", rows=600, test="validation"),
-    "rte-64": Set("rte", 64, test="validation"),
+    "rte-64": Set("rte", 64, max_length=64, test="validation"),
     "mrpc-600": Set("mrpc", rows=600, test="validation"),
     "xnli-en-600": XNLI,
     "xnli-hi-600": replace(XNLI, folder="xnli/hi", encoder=MULTILINGUAL),

@@ -88,9 +88,7 @@ def partners(args: argparse.Namespace) -> None:
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
     before, generator = peak_megabytes(), torch.Generator().manual_seed(0)
-    print(
-        "| Rows | Candidates a row | Set-up | Each epoch | Kept | Peak with embeddings |\n|---|---|---|---|---|---|"
-    )
+    print("| Rows | Candidates a row | Set-up | Each epoch | Kept | Peak with embeddings |\n|---|---|---|---|---|---|")
     for size in (10_000, 100_000):
         features = torch.randn(size, 768, generator=generator)
         start = time.process_time()

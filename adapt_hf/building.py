@@ -109,6 +109,8 @@ def head_settings(name: str, recipe: dict[str, Any], given: dict[str, Any]) -> d
     unusable = set(given) if not own else set(given) - {"pooling"} if own["head_type"] == "linear" else set()
     if "curvature" in given and own.get("curvature") == 0:
         unusable.add("curvature")
+    if given.get("curvature") == 0 and not unusable:
+        raise AdaptError(f"A curvature of 0 would make {name} Euclidean. Use the method vib for that.")
     if unusable:
         raise UnusedOption(
             f"The method {name} has no use for {listed(sorted(unusable))}. Leave it out, or use adapt-vib.", unusable

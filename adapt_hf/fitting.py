@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from transformers import PreTrainedModel, PrinterCallback, ProgressCallback, set_seed
+from transformers import EvalPrediction, PreTrainedModel, PrinterCallback, ProgressCallback, set_seed
 
 from .building import continued_model, encoder_of, head_settings, new_model, trained_head
 from .console import notice
@@ -21,7 +21,7 @@ from .output import OutputFolder
 from .predictor import Predictor, load
 from .publishing import hub_options, push_run
 from .record import Record, publishable
-from .settings import Options, build_arguments, training_settings
+from .settings import Options, build_arguments, refusing_options, training_settings
 from .sharing.cards import language_codes, save_card, write_card
 from .sharing.files import save_model
 from .sharing.pushing import attach
@@ -158,8 +158,13 @@ def make_plan(
         model = new_model(task, source, config, outputs, head_settings(head, recipe.config, given.head))
     elif head != trained or given.head:
         raise AdaptError(
-            f"{name} has a trained {trained} head, which training keeps. Leave out "
-            f"{listed(given.head) or f'the method {head}'}, or start from a plain encoder."
+            f"{name} has a trained {trained} head, which training keeps. "
+            + (
+                f"Leave out {listed(given.head)}"
+                if given.head
+                else f"Use the method {replace(method, head='auto').name('auto')}"
+            )
+            + ", or start from a plain encoder."
         )
     else:
         model = continued_model(task, source, config, outputs)
@@ -167,8 +172,10 @@ def make_plan(
     processor = task.prepare(model, processor, rows)
     if head == "probe" and freeze not in (None, "encoder"):
         raise UnusedOption(f"The method probe keeps the encoder frozen, so it cannot take freeze={freeze}.", ["freeze"])
-    freeze = "encoder" if head == "probe" else freeze or recipe.freeze
+    freeze = "encoder" if head == "probe" else recipe.freeze if freeze is None else freeze
     task.freeze(model, freeze)
+    if freeze == "encoder" and "learning_rate" in given.training:
+        notice("The encoder is frozen, so learning_rate has no effect. The head's rate is head_learning_rate.")
 
     if splits.evaluation is not None:
         splits = replace(splits, evaluation=task.conform(splits.evaluation, names_of(model.config)))
@@ -208,15 +215,25 @@ def build_trainer(plan: Plan, folder: OutputFolder, seed: int) -> AdaptTrainer:
         raise AdaptError("Evaluation needs rows to score. Give --eval or --holdout.")
     if args.load_best_model_at_end:
         notice("The evaluation rows choose the checkpoint, so their scores will flatter it a little.")
-    return plan.method.mixup.trainer(
-        model=plan.model,
-        args=args,
-        data_collator=task.collator(plan.processor),
-        train_dataset=task.encode_training(plan.splits.train, plan.processor, plan.model.to(args.device)),
-        eval_dataset=task.encode(evaluation, plan.processor, config) if evaluates and evaluation else None,
-        processing_class=plan.processor,
-        compute_metrics=lambda prediction: summary(task.compute_metrics(prediction, config)),
-    )
+
+    def compute_metrics(prediction: EvalPrediction) -> dict[str, Any]:
+        scores, best = summary(task.compute_metrics(prediction, config)), args.metric_for_best_model or "loss"
+        if best.removeprefix("eval_") not in ("loss", *scores):
+            raise AdaptError(f"metric_for_best_model is {best}; choose one of loss, {', '.join(scores)}.")
+        return scores
+
+    rows = task.encode_training(plan.splits.train, plan.processor, plan.model.to(args.device))
+    scored = task.encode(evaluation, plan.processor, config) if evaluates and evaluation else None
+    with refusing_options():
+        return plan.method.mixup.trainer(
+            model=plan.model,
+            args=args,
+            data_collator=task.collator(plan.processor),
+            train_dataset=rows,
+            eval_dataset=scored,
+            processing_class=plan.processor,
+            compute_metrics=compute_metrics,
+        )
 
 
 def summary(scores: dict[str, Any]) -> dict[str, Any]:
@@ -238,7 +255,7 @@ def finished_run(
         return None
     notice(f"{folder.path} already holds this run's finished model.")
     if trainer.args.should_save:
-        folder.remove_checkpoints(keep_whole=keep_checkpoints)
+        folder.release(keep_checkpoints)
     done = load(folder.path)
     metrics = {} if plan.splits.evaluation is None else done.score([plan.splits.evaluation])
     return Run(done.task, done.model, done.processor, metrics)
@@ -255,7 +272,7 @@ def train(plan: Plan, trainer: AdaptTrainer, folder: OutputFolder, resume: bool,
         )
     trainer.accelerator.wait_for_everyone()
     if args.should_save:
-        folder.remove_checkpoints(keep_whole=resume)
+        folder.claim(resume)
 
     # `Checkpoints` removes old checkpoints only once a new one is whole; Trainer would do so a moment before.
     limit, args.save_total_limit = args.save_total_limit or (None if keep else 1), None
@@ -274,7 +291,8 @@ def train(plan: Plan, trainer: AdaptTrainer, folder: OutputFolder, resume: bool,
         if save:
             stack.enter_context(checkpoints.catching_signals())
         try:
-            trainer.train(resume_from_checkpoint=start and str(start))
+            with refusing_options(while_true=lambda: not trainer.state.global_step):
+                trainer.train(resume_from_checkpoint=start and str(start))
         finally:
             progress.close()
         if not all(parameter.isfinite().all() for parameter in plan.model.parameters() if parameter.requires_grad):
@@ -293,6 +311,6 @@ def train(plan: Plan, trainer: AdaptTrainer, folder: OutputFolder, resume: bool,
                 save_card(write_card(plan.model, record), folder.path, draft)
             if not keep and args.save_strategy != "no" and checkpoints_in(folder.path):
                 notice("Removing the checkpoints of the finished run; --keep-checkpoints keeps them.")
-            folder.remove_checkpoints(keep_whole=keep)
+            folder.release(keep)
         trainer.accelerator.wait_for_everyone()
     return run

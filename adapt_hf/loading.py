@@ -70,9 +70,9 @@ def reading(source: str, part: str) -> Iterator[None]:
     except AdaptError:
         raise
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0]
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise AdaptError(
-            f"The {part} of {source} cannot be read: {cause} If the model is damaged or incomplete, copy or download "
+            f"The {part} of {source} cannot be read: {cause}. If the model is damaged or incomplete, copy or download "
             "it again."
         ) from error
 

@@ -11,10 +11,12 @@ from typing import Any
 from .errors import AdaptError, listed
 from .loading import WEIGHT_FILES
 from .record import check_format
-from .sharing.files import CODE
+from .sharing.files import CODE, allowed_files
 from .training.checkpoints import MARKER, checkpoints_in, flush, remove_checkpoint
 
 CONFIG = "config.json"
+# Marks a folder while a run writes to it, so that what a kill leaves half-written is known to be ours to remove.
+CLAIM = ".adapt-hf-running"
 # What an earlier model may have left that would be read in place of, or along with, a new model's files.
 STALE = (
     "model*.safetensors*",
@@ -44,7 +46,16 @@ class OutputFolder:
                 probe.write(b"probe")
         except OSError as error:
             raise AdaptError(f"Cannot write to {self.path}: {error.strerror}. Give another --output.") from error
-        if resume or overwrite:
+        if overwrite:
+            return
+        if self.path.exists() and not (self.path / CLAIM).exists():
+            others = [found for found in checkpoints_in(self.path) if not (found / MARKER).exists()]
+            if others := others + ([] if self.holds_model() else allowed_files(self.path)):
+                raise AdaptError(
+                    f"{self.path} holds {listed(found.name for found in others)}, which training would replace. "
+                    "Give another --output, or --overwrite."
+                )
+        if resume:
             return
         if self.holds_model():
             raise AdaptError(f"{self.path} already holds a model. Give another --output, or --overwrite to replace it.")
@@ -63,6 +74,10 @@ class OutputFolder:
         except ValueError as error:
             raise AdaptError(f"{checkpoints[-1]} is damaged. Delete it, and resume again.") from error
         check_format(stored, checkpoints[-1])
+        if not (checkpoints[-1] / "scheduler.pt").exists():
+            raise AdaptError(
+                f"{checkpoints[-1]} was saved with save_only_model, so it cannot be resumed. Give --overwrite."
+            )
         then, now = stored["settings"], run["settings"]
         changes = [
             f"{key} was {then.get(key)}, now {now.get(key)}" for key in then | now if then.get(key) != now.get(key)
@@ -84,6 +99,15 @@ class OutputFolder:
             )
         except (OSError, ValueError, KeyError):
             return False
+
+    def claim(self, resume: bool) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        (self.path / CLAIM).touch()
+        self.remove_checkpoints(keep_whole=resume)
+
+    def release(self, keep_checkpoints: bool) -> None:
+        self.remove_checkpoints(keep_whole=keep_checkpoints)
+        (self.path / CLAIM).unlink(missing_ok=True)
 
     def remove_checkpoints(self, keep_whole: bool) -> None:
         for checkpoint in checkpoints_in(self.path):

@@ -1,5 +1,6 @@
 """A trained model with its processor: data in, predictions or scores out."""
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from accelerate import PartialState
 from transformers import PreTrainedModel
 
 from .building import encoder_of
+from .data.cells import quoted
 from .data.examples import Examples
 from .data.sources import load_evaluation, stream_evaluation, stream_inputs
 from .data.synonyms import SHARE, swap_synonyms
@@ -29,7 +31,9 @@ def with_columns(options: DataOptions, table: Table, columns: dict[str, str]) ->
     found: dict[str, Any] = {
         option: columns[name]
         for name, option in COLUMN_OPTIONS.items()
-        if getattr(options, option) is None and columns.get(name) in table.columns
+        if getattr(options, option) is None
+        and name in columns
+        and (columns[name] in table.columns or set(columns[name].split(",")) <= set(table.columns))
     }
     return replace(options, **found)
 
@@ -58,6 +62,10 @@ class Predictor:
         """The same, read and yielded a part at a time."""
         if isinstance(data, list) and not data:
             return
+        if isinstance(data, str) and " " in data and not os.path.exists(data):  # noqa: PTH110 (pathlib's raises on a long text)
+            raise AdaptError(
+                f"{quoted(data)}: no such file or folder. Give a text with --text, or in Python in a list."
+            )
         for table in stream_inputs(data, options):
             examples = self.read(table, options, labelled=False)
             predictions = self.task.predict(self.model, self.processor, examples)

@@ -3,6 +3,8 @@
 import difflib
 import math
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
@@ -64,7 +66,7 @@ class Options:
 
 def training_settings(recipe: Recipe, method: Method, given: dict[str, Any]) -> dict[str, Any]:
     """The recipe's training arguments, then the method's, then the user's."""
-    for name in ("max_steps", "num_train_epochs"):
+    for name in ("max_steps", "num_train_epochs", "per_device_eval_batch_size"):
         if not given.get(name, 1) > 0:
             raise AdaptError(f"{name} is {given[name]}; give a number above 0, or leave it out.")
     settings = {**recipe.training, **method.mixup.settings, **given}
@@ -103,9 +105,18 @@ def build_arguments(method: Method, settings: dict[str, Any], output: str, seed:
         defaults["save_strategy"] = schedule
         if "eval_steps" in settings:
             defaults["save_steps"] = settings["eval_steps"]
-    try:
+    with refusing_options():
         return method.mixup.trainer.arguments_class(**{**defaults, **settings}, output_dir=output, seed=seed)
+
+
+@contextmanager
+def refusing_options(while_true: Callable[[], bool] = lambda: True) -> Iterator[None]:
+    """transformers and torch refuse a bad option, or one whose package is missing, only as they set a run up."""
+    try:
+        yield
     except AdaptError:
         raise
-    except ValueError as error:
-        raise AdaptError(str(error)) from error
+    except (ValueError, ImportError, RuntimeError) as error:
+        if not while_true():
+            raise
+        raise AdaptError(f"Training cannot start with these options: {' '.join(str(error).split())}") from error

@@ -50,8 +50,10 @@ def read_splits(data: Any, options: DataOptions, evaluation: Any = None, validat
     if evaluation is not None:
         table, scored_on = load_evaluation(evaluation, options), "a separate evaluation set"
     elif validation and "validation" in tables:
-        table, scored_on = tables["validation"], "the validation split"
+        table, scored_on = replace(tables["validation"], for_scoring=True), "the validation split"
     else:
+        if "validation" in tables:
+            notice(f"The validation split ({tables['validation'].source}) is left alone, as rows are held out instead.")
         if validation and "test" in tables:
             notice(f"The test split ({tables['test'].source}) is left alone. Score it with --eval, or with evaluate.")
         return Splits(task, train)

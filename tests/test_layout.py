@@ -57,4 +57,4 @@ def test_imports_point_one_way():
 @pytest.mark.parametrize("path", sorted((PACKAGE / "models").glob("*.py")), ids=lambda path: path.name)
 def test_files_that_ship_in_checkpoints_need_only_torch_and_transformers(path):
     foreign = {name.split(".")[0] for name in imports(path) if not name.startswith("adapt_hf.models.")}
-    assert foreign - sys.stdlib_module_names <= {"torch", "transformers"}
+    assert foreign - sys.stdlib_module_names <= {"torch", "transformers", "numpy"}  # numpy comes with transformers

@@ -12,7 +12,7 @@ import transformers
 from ..console import logger
 from ..errors import AdaptError
 from . import commands
-from .parser import build_parser
+from .parser import parse_command
 
 
 def is_first_process() -> bool:
@@ -30,11 +30,7 @@ def quieten_libraries() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = build_parser()
-    args, more = parser.parse_known_args(argv)
-    if more and not args.takes_training_flags:
-        parser.error(f"{args.command} does not take {' '.join(more)}")
-    args.training_flags = more
+    args = parse_command(sys.argv[1:] if argv is None else argv)
     args.first_process = is_first_process()
     return exit_status(lambda: getattr(commands, args.command)(args))
 

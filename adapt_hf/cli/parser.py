@@ -1,6 +1,7 @@
 """The commands' flags."""
 
 import argparse
+import difflib
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
@@ -127,15 +128,26 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def parse_command(argv: Sequence[str]) -> argparse.Namespace:
+    """Flags that the command does not name itself are left in `training_flags`."""
+    parser = build_parser()
+    args, more = parser.parse_known_args(argv)
+    if args.command == "predict" and args.data is None and more and not more[0].startswith("--"):
+        args.data = more.pop(0)  # argparse passes over an optional positional that follows a flag
+    if more and not args.takes_training_flags:
+        parser.error(f"{args.command} does not take {' '.join(more)}")
+    if more and argv[argv.index(args.data) - 1] in more and not all(word.startswith("--") for word in more):
+        parser.error("put DATA before the training flags")
+    args.training_flags = more
+    return args
+
+
 def data_options(args: argparse.Namespace) -> dict[str, Any]:
     return {option.name: getattr(args, option.name) for option in fields(DataOptions) if hasattr(args, option.name)}
 
 
 def parse_options(flags: Sequence[str], dataclasses: Sequence[type]) -> dict[str, Any]:
-    """Those fields of the dataclasses that the flags set, and no defaults: a recipe fills in the rest.
-
-    A flag that none of them has is passed on by name, for `fit` to refuse with its suggestion.
-    """
+    """Those fields of the dataclasses that the flags set, and no defaults: a recipe fills in the rest."""
     parser = HfArgumentParser(
         list(dataclasses), add_help=False, allow_abbrev=False, exit_on_error=False, conflict_handler="resolve"
     )
@@ -145,6 +157,9 @@ def parse_options(flags: Sequence[str], dataclasses: Sequence[type]) -> dict[str
         known, unknown = parser.parse_known_args(flags)
     except argparse.ArgumentError as error:
         raise AdaptError(f"{error}.") from error
-    if unknown and not unknown[0].startswith("--"):
-        raise AdaptError(f"{unknown[0]} is not a flag, and no flag takes it. DATA is one file or folder.")
-    return vars(known) | {flag[2:].partition("=")[0].replace("-", "_"): True for flag in unknown[:1]}
+    if unknown:
+        flag = unknown[0].partition("=")[0]
+        close = difflib.get_close_matches(flag, parser._option_string_actions, n=1, cutoff=0.8)
+        hint = f"Did you mean {close[0]}?" if close else "See --help; a mixup's flags need that mixup as the method."
+        raise AdaptError(f"{flag} is not a flag here. {hint}")
+    return vars(known)

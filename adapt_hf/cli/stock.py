@@ -18,6 +18,7 @@ from ..errors import AdaptError
 from ..fitting import fit
 from ..loading import reading
 from ..methods import parse_method
+from ..output import OutputFolder
 from ..predictor import Predictor, load
 from ..settings import HeadOptions
 from . import exit_status, is_first_process
@@ -55,7 +56,8 @@ class StockScript:
     shots: int | None = None
     freeze: str | None = None
     encoding: str | None = None
-    overwrite_output_dir: bool = False
+    overwrite_output_dir: bool = field(default=False, metadata={"aliases": ["--overwrite"]})
+    resume: bool = False
     resume_from_checkpoint: str | None = None
     config_name: str | None = None
     tokenizer_name: str | None = None
@@ -92,7 +94,6 @@ class StockScript:
 
     def __post_init__(self) -> None:
         self.options: dict[str, Any] = {}
-        self.results: dict[str, Any] = {}
 
     def check(self) -> None:
         if not (self.do_train or self.do_eval or self.do_predict):
@@ -105,16 +106,16 @@ class StockScript:
             )
         if self.trust_remote_code:
             raise AdaptError("--trust_remote_code is not supported: use an encoder that transformers itself has.")
-        resumed = self.resume_from_checkpoint
-        if resumed and Path(self.output_dir).resolve() not in (Path(resumed).resolve(), Path(resumed).resolve().parent):
+        resumed, output = self.resume_from_checkpoint, OutputFolder(Path(self.output_dir).resolve())
+        if resumed and Path(resumed).resolve() not in (output.path, *output.whole_checkpoints()[-1:]):
             raise AdaptError(
-                "--resume_from_checkpoint must lie in --output_dir; the run goes on from the latest there."
+                "--resume_from_checkpoint must be the latest whole checkpoint in --output_dir. Or give --resume."
             )
         for name, reason in NEEDLESS.items():
             if getattr(self, name) is not None:
                 notice(f"--{name} has no effect: {reason}.")
-        if not self.do_train and self.options:
-            notice(f"Without --do_train these have no effect: {', '.join(self.options)}.")
+        if not self.do_train:
+            notice("Without --do_train the model is used as it was saved: no training flag or length limit applies.")
         if self.token:
             os.environ["HF_TOKEN"] = self.token
 
@@ -147,7 +148,7 @@ class StockScript:
         model = self.model_name_or_path
         if model and not Path(model).exists() and (self.cache_dir or self.model_revision != "main"):
             with reading(model, f"revision {self.model_revision}"):
-                files = ["*.json", "*.txt", "*.model", "*.safetensors"]
+                files = ["*.json", "*.txt", "*.model", "*.safetensors", "pytorch_model.bin"]
                 model = snapshot_download(
                     model, revision=self.model_revision, cache_dir=self.cache_dir, allow_patterns=files
                 )
@@ -163,7 +164,7 @@ class StockScript:
             shots=self.shots,
             seed=self.seed,
             freeze=self.freeze,
-            resume=bool(self.resume_from_checkpoint),
+            resume=self.resume or bool(self.resume_from_checkpoint),
             overwrite=self.overwrite_output_dir,
             keep_checkpoints=True,
             **{**vars(options), **more, **self.options},
@@ -177,13 +178,14 @@ class StockScript:
 
     def report(self, stage: str, metrics: dict[str, Any]) -> None:
         """Print a stage's metrics, and write them to `<stage>_results.json` and `all_results.json`."""
-        self.results.update(metrics)
+        earlier = Path(self.output_dir, "all_results.json")
+        results = json.loads(earlier.read_bytes()) if stage != "train" and earlier.exists() else {}
         if is_first_process():
             print(
                 f"***** {stage} metrics *****", *(f"  {name} = {metrics[name]}" for name in sorted(metrics)), sep="\n"
             )
         self.write(f"{stage}_results.json", json.dumps(metrics, indent=4, sort_keys=True))
-        self.write("all_results.json", json.dumps(self.results, indent=4, sort_keys=True))
+        self.write("all_results.json", json.dumps(results | metrics, indent=4, sort_keys=True))
 
     def write(self, name: str, text: str) -> None:
         if is_first_process():

@@ -72,7 +72,7 @@ def _duplicates(train: Examples, repeated: list[list[int]]) -> str | None:
     if not copies:
         return None
     shown = listed((f"{_shown(train, i)}({train.places[i]} repeats {train.places[at]})" for i, at in copies), 3)
-    return f"{train.source} has {counted(len(copies), 'duplicate row')}, which weigh more in training: {shown}."
+    return f"{train.source} has {counted(len(copies), 'duplicate row')}, which will count extra: {shown}."
 
 
 def _conflicts(train: Examples, repeated: list[list[int]]) -> str | None:

@@ -51,7 +51,8 @@ def read_labels(table: Table, column: str) -> tuple[list[str | None], list[str]]
             )
         cells.append(list(cell))
     labels, classes = name_classes(table, column, cells)
-    _refuse_free_text(table, column, [label for row in labels for label in row])
+    if not table.for_scoring:
+        _refuse_free_text(table, column, [label for row in labels for label in row])
     check_class_count(table, column, classes)
     return [row[0] if row else None for row in labels], classes
 

@@ -46,8 +46,11 @@ def find_roles(table: Table, options: DataOptions, labelled: bool) -> Roles:
             f"{table.source}: --text-column, --pair-column and --label-column must name different columns."
         )
 
+    # Rows to predict may still have their labels, which must not be taken for a text.
+    answers = [] if labelled else [column for column in table.columns if name_key(column) in map(name_key, LABEL_NAMES)]
+
     def free() -> list[str]:
-        return [column for column in table.columns if column not in (text, pair, group, *labels)]
+        return [column for column in table.columns if column not in (text, pair, group, *labels, *answers)]
 
     if pair is None and options.task != "text":
         text, pair = _usual_pair(table, free(), text) or (text, None)

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -53,24 +53,17 @@ def stream_inputs(data: Any, options: DataOptions, rows: int = 2000) -> Iterator
 
 def load_evaluation(data: Any, options: DataOptions) -> Table:
     """Labelled rows to score on: of data with splits, the test split or else the validation split."""
-    return _last_of(load_splits(data, options))
+    return replace(_last_of(load_splits(data, options)), for_scoring=True)
 
 
 def stream_evaluation(data: Any, options: DataOptions, rows: int = 2000) -> Iterator[Table]:
     """What `load_evaluation` gives, a table at a time."""
     tables = _last_of(_readers(data, options, bare_lines=False))(rows)
-    held = next(tables)
-    if split_column(held):
+    first = next(tables)
+    if split_column(first):
         yield load_evaluation(data, options)
-        return
-    for table in tables:
-        # A few last rows join the table before: alone, their labels could all differ and be taken for ids.
-        if len(table.rows) < rows and (table.source, table.columns) == (held.source, held.columns):
-            held = replace(held, rows=held.rows + table.rows, places=held.places + table.places)
-        else:
-            yield held
-            held = table
-    yield held
+    else:
+        yield from (replace(table, for_scoring=True) for table in chain([first], tables))
 
 
 def _last_of(splits: dict[str, T]) -> T:

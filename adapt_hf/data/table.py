@@ -28,6 +28,7 @@ class Table:
         places: Where each row is, such as `line 12`.
         class_names: The names behind each integer-coded (`ClassLabel`) column.
         folder: The folder that relative paths in the cells start from.
+        for_scoring: Whether its labels will be matched to a model's, and so need not look like classes by themselves.
     """
 
     source: str
@@ -36,3 +37,4 @@ class Table:
     places: list[str]
     class_names: dict[str, list[str]] = field(default_factory=dict)
     folder: str | None = None
+    for_scoring: bool = False

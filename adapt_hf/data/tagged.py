@@ -26,6 +26,8 @@ _SNIFFED_ROWS = 200
 
 
 def looks_tagged(table: Table, options: DataOptions) -> bool:
+    if "," in str(options.label_column) and options.label_column not in table.columns:
+        return False  # one column for each label of a text
     if _span_column(table, options) is not None:
         return True
     words, tags = _word_column(table, options), find_column(table, options.label_column, TAG_NAMES, "--label-column")

@@ -7,6 +7,7 @@ from ..console import notice
 from ..errors import AdaptError, listed
 from . import targets
 from .cells import cell_text, counted, quoted
+from .clips import audio_column
 from .columns import column_list
 from .examples import Examples
 from .labels import natural_key, read_groups, read_labels
@@ -53,6 +54,8 @@ def text_problem(table: Table, options: DataOptions) -> Problem:
 def read_texts(table: Table, options: DataOptions, problem: str | None) -> Examples:
     """Checked rows. With `problem` None they have no labels and all are kept, in order."""
     roles = find_roles(table, options, labelled=problem is not None)
+    if options.text_column is None and roles.text == audio_column(table):
+        raise AdaptError(f"{table.source} holds sound clips, and this task reads text. Use a model trained on clips.")
     columns = {"text": roles.text} | ({} if roles.pair is None else {"text_pair": roles.pair})
     _report_roles(table, roles, options)
     inputs = {field: _read_column(table, column) for field, column in columns.items()}
@@ -85,11 +88,10 @@ def read_texts(table: Table, options: DataOptions, problem: str | None) -> Examp
         row["label"] = labels[index]
         if groups is not None:
             row["group"] = groups[index]
-    if len(roles.labels) == 1:
-        columns["label"] = roles.labels[0]
-        if classes and roles.labels[0] not in table.class_names and problem == "single":
-            present = {labels[index] for index in kept}
-            classes = [name for name in classes if name in present]
+    columns["label"] = ",".join(roles.labels)
+    if problem == "single" and roles.labels[0] not in table.class_names:
+        present = {labels[index] for index in kept}
+        classes = [name for name in classes if name in present]
     return Examples(table.source, rows, table.places, table.rows, classes, columns).select(kept)
 
 

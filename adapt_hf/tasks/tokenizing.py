@@ -15,6 +15,8 @@ UNSTATED = 10**9
 
 def load_tokenizer(model: str, config: PreTrainedConfig, max_length: int | None) -> Any:
     """A tokenizer whose `model_max_length` is the limit on a row, so that the limit is saved with the model."""
+    if hasattr(config, "num_mel_bins") or hasattr(config, "conv_stride"):
+        raise AdaptError("The model is a speech encoder, and the data is text. Give a text encoder with --model.")
     tokenizer = AutoTokenizer.from_pretrained(model, config=config)
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise AdaptError(f"{model} is incomplete: it has no tokenizer files. Copy or download the whole folder again.")

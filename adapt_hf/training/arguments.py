@@ -36,10 +36,12 @@ class AdaptArguments(TrainingArguments):
     )
 
     def __post_init__(self) -> None:
-        for name in ("head_learning_rate", "curvature_learning_rate", "beta"):
+        for name in ("learning_rate", "head_learning_rate", "curvature_learning_rate", "beta", "weight_decay"):
             value = getattr(self, name)
             if value is not None and not value >= 0:
                 raise AdaptError(f"{name} is {value}; give a number that is 0 or more.")
+        if not 0 <= self.label_smoothing_factor < 1:
+            raise AdaptError(f"label_smoothing_factor is {self.label_smoothing_factor}; give a share below 1.")
         if self.class_weights not in (None, "balanced"):
             raise AdaptError(f"class_weights is {self.class_weights!r}; give 'balanced' or leave it out.")
         super().__post_init__()

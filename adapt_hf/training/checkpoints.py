@@ -83,7 +83,9 @@ class Checkpoints(TrainerCallback):
         due = self.by_clock and time.monotonic() - self.last_save > SECONDS_BETWEEN_CHECKPOINTS
         # Summed over the processes, because all must save together.
         votes = self.accelerator.reduce(torch.tensor([due, bool(self.signal_number)], device=args.device).int(), "sum")
-        if state.global_step < state.max_steps:
+        # What is due at an epoch's end comes after this step's save, and a resumed run would skip it.
+        epoch_work = "epoch" in (args.eval_strategy, args.save_strategy) and state.epoch.is_integer()
+        if state.global_step < state.max_steps and not epoch_work:
             self.stopping = bool(votes[1])
             control.should_save |= bool(votes.any())
 

@@ -104,7 +104,7 @@ class HiddenMixTrainer(MixingTrainer):
         if not all(lowest <= depth <= highest for depth in depths):
             raise AdaptError(
                 f"Cannot mix at layers {depths}: only {lowest} to {highest} lie between this model's cached layers and "
-                "the first that it pools. Choose mix_layers among those, or train with --freeze none."
+                "the first that it pools. Train with --freeze none, or give ciaug or tmix mix_layers among those."
             )
         return [Site(layers[depth], before=True) if depth == lowest else Site(layers[depth - 1]) for depth in depths]
 

@@ -14,7 +14,15 @@ from transformers import TrainerCallback, TrainingArguments
 from ..errors import AdaptError, UnusedOption
 from ..geometry.summary import measure_geometry
 from ..models.head import Head
-from ..models.losses import MULTI_LABEL, SINGLE_LABEL, is_target, problem_of, summed_loss, summed_over_targets
+from ..models.losses import (
+    MULTI_LABEL,
+    REGRESSION,
+    SINGLE_LABEL,
+    is_target,
+    problem_of,
+    summed_loss,
+    summed_over_targets,
+)
 from .arguments import AdaptArguments
 from .class_weights import balanced_weights
 from .curvature_texts import CurvatureTexts
@@ -100,6 +108,8 @@ class AdaptTrainer(SharingTrainer):
                 "beta and beta_annealing weigh a bottleneck's KL term, and this model has no bottleneck.",
                 ["beta", "beta_annealing"],
             )
+        if self.args.label_smoothing_factor and self.problem == REGRESSION:
+            raise AdaptError("label_smoothing_factor needs classes, and these labels are numbers. Leave it out.")
         trained = isinstance(getattr(self.head, "log_curvature", None), nn.Parameter)
         if self.args.curvature_learning_rate is not None and not trained:
             raise UnusedOption(
@@ -116,6 +126,11 @@ class AdaptTrainer(SharingTrainer):
     def prepare_training(self) -> None:
         """Set what comes from the training data, just before the first step."""
         self.recorded.clear()
+        rows_a_step = self.args.train_batch_size * self.args.world_size
+        if self.args.dataloader_drop_last and len(some_rows(self.train_dataset, rows_a_step)) < rows_a_step:
+            raise AdaptError(
+                f"dataloader_drop_last leaves no batch, as there are under {rows_a_step} rows. Leave it out."
+            )
         self.settle_problem()
         if self.args.class_weights:
             rows = some_rows(self.train_dataset, COUNTED_ROWS)
@@ -245,6 +260,11 @@ class AdaptTrainer(SharingTrainer):
             if self.head is not None and self.head.log_curvature is not None:
                 logs["curvature"] = self.model.curvature
         super().log(logs, *args, **kwargs)
+
+    def evaluate(self, *args: Any, **kwargs: Any) -> Any:
+        """Its loader draws a random number, which a run resumed from just before the evaluation would not."""
+        with torch.random.fork_rng(devices=[]):
+            return super().evaluate(*args, **kwargs)
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
         """Weights keep the names that they have in memory: resuming skips BERT's legacy `gamma` and `beta` silently."""

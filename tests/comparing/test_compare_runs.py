@@ -216,11 +216,11 @@ def test_each_option_goes_to_the_methods_that_have_it(cli, tickets, encoder, tmp
     ("flags", "named"),
     [
         ("--methods probe,finetune --beta 0.1", "None of the methods compared takes beta"),
-        ("--methods auto --learning_rat 0.1", "Did you mean learning_rate?"),
+        ("--methods auto --learning_rat 0.1", "Did you mean --learning_rate?"),
         ("--methods ciaug,finetune+ciaug", "ciaug more than once"),
         ("--methods auto,adapt", "no method 'adapt'"),
         ("--methods ,", "no methods"),
-        ("--method auto", "give methods"),
+        ("--method auto", "--method is not a flag"),
         ("--seeds 0", "one seed or more"),
         ("--push_to_hub", "keeps no models"),
         ("--save_steps 5", "keeps no models"),

@@ -123,6 +123,14 @@ def test_what_spoils_small_data_is_warned_of(cli, command, encoder, tmp_path):
         ("ok", ["--pooling", "sum"], "pooling"),
         ("ok", ["--freeze", "some"], "embeddings"),
         ("ok", ["second.csv"], "second.csv"),
+        ("ok", ["--data", "x"], "--data"),
+        ("ok", ["--curvature", "0"], "vib"),
+        ("ok", ["--learning_rate", "-1"], "learning_rate"),
+        ("ok", ["--label_smoothing_factor", "2"], "label_smoothing_factor"),
+        ("ok", ["--lr_scheduler_type", "cosine_with_min_lr"], "min_lr"),
+        ("ok", ["--report_to", "wandb"], "wandb"),
+        ("ok", ["--dataloader_drop_last", "--per_device_train_batch_size", "32"], "dataloader_drop_last"),
+        ("ok", ["--holdout", "0.2", "--load_best_model_at_end", "--metric_for_best_model", "f1"], "macro_f1"),
     ],
 )
 def test_a_mistake_gets_status_2_and_its_cause(cli, content, flags, named, tickets, encoder, tmp_path):
@@ -165,3 +173,43 @@ def test_a_model_is_overwritten_only_when_asked(cli, tickets, encoder, tmp_path)
 def test_inspect_measures_one_class_and_numbers_too(cli, encoder, label, tmp_path):
     file = write_csv(tmp_path / "rows.csv", [{**row, "label": label(index)} for index, row in enumerate(tiny.rows())])
     assert json.loads(cli("inspect", file, "--model", encoder, "--json").out)["delta_rel"] > 0
+
+
+@pytest.mark.parametrize("name", ["checkpoint-3/trainer_state.json", "losses.py", "vocab.txt"])
+@pytest.mark.parametrize("flags", [[], ["--resume"]])
+def test_files_that_are_not_ours_are_never_replaced_unasked(cli, tickets, encoder, name, flags, tmp_path):
+    (mine := tmp_path / name).parent.mkdir(exist_ok=True)
+    mine.write_text("mine")
+    result = cli("train", tickets, "--model", encoder, "--output", tmp_path, *flags)
+    assert (result.status, mine.read_text()) == (2, "mine")
+    assert name.partition("/")[0] in result.err
+
+
+def test_named_label_columns_are_read_and_remembered(cli, encoder, tmp_path):
+    rows = [{"text": row["text"], "a": n % 2, "b": n // 12, "urgent": n % 3 // 2} for n, row in enumerate(tiny.rows())]
+    file, model = write_csv(tmp_path / "flags.csv", rows), tmp_path / "model"
+    cli("train", file, "--label-column", "a,b", "--model", encoder, "--output", model, "--max_steps", 1)
+    assert list(json.loads(cli("evaluate", model, file, "--json").out)["per_class"]) == ["a", "b"]
+
+
+def test_one_row_a_class_can_be_scored_even_if_the_names_look_like_ids(cli, encoder, tmp_path):
+    rows = [{"text": row["text"], "category": f"P{n % 6}"} for n, row in enumerate(tiny.rows())]
+    train, held = write_csv(tmp_path / "train.csv", rows[6:]), write_csv(tmp_path / "held.csv", rows[:6])
+    assert (
+        cli("train", train, "--eval", held, "--model", encoder, "--output", tmp_path / "m", "--max_steps", 1).status
+        == 0
+    )
+    assert cli("evaluate", tmp_path / "m", held).status == 0
+
+
+def test_what_is_not_the_models_input_is_not_predicted(cli, trained, tickets, encoder, tmp_path):
+    pairs, clips = write_csv(tmp_path / "pairs.csv", tiny.rows(pairs=True)), tmp_path / "clips.csv"
+    cli("train", pairs, "--model", encoder, "--output", tmp_path / "pairs", "--max_steps", 1)
+    assert "--pair-column" in cli("predict", tmp_path / "pairs", tickets).err
+    assert "sound clips" in cli("predict", trained, write_csv(clips, [{"audio": "a.wav"}, {"audio": "b.wav"}])).err
+    assert "--text" in cli("predict", trained, "my card is late").err
+
+
+def test_flags_before_the_data(cli, trained, tickets, tmp_path):
+    assert len(cli("predict", trained, "--encoding", "cp1252", tickets).out.splitlines()) == 24
+    assert "put DATA before" in cli("train", "--max_steps", 2, tickets, "--output", tmp_path).err

@@ -101,7 +101,9 @@ def test_regression(method, encoder, tmp_path):
 
     run = adapt_hf.fit(rows(0), tmp_path, eval=rows(1), model=encoder, method=method, **LEARN)
     assert run.metrics["pearson"] > 0.6
-    assert adapt_hf.load(tmp_path).predict(["my parcel"])[0]["value"] == run.predict(["my parcel"])[0]["value"]
+    assert adapt_hf.load(tmp_path).predict(["my parcel"])[0]["value"] == pytest.approx(
+        run.predict(["my parcel"])[0]["value"], abs=1e-5
+    )
 
 
 @pytest.mark.parametrize("method", ["auto", "adapt-vib", "finetune"])

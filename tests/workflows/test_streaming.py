@@ -45,7 +45,7 @@ def test_scores_do_not_depend_on_how_the_file_is_cut(task, encoder, tmp_path, mo
     file = labelled_file(task, tmp_path)
     run = adapt_hf.fit(file, model=encoder, max_steps=2)
     whole = run.evaluate(file)
-    assert [len(table.rows) for table in sources.stream_evaluation(file, DataOptions(), 10)] == [10, 10, 10, 17]
+    assert [len(table.rows) for table in sources.stream_evaluation(file, DataOptions(), 10)] == [10, 10, 10, 10, 7]
     monkeypatch.setattr("adapt_hf.predictor.stream_evaluation", partial(sources.stream_evaluation, rows=10))
     assert whole["rows"] == 47
     assert flat(run.evaluate(file)) == pytest.approx(flat(whole), abs=1e-4)

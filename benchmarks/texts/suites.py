@@ -62,13 +62,12 @@ SETS = {
 WIDTHS = [f"{method}-{width}" for width in (2, 8, 32) for method in ("vib", "adapt-vib")]
 # Options of `fit`, for the settings that are more than a method's name.
 OPTIONS: dict[str, dict[str, Any]] = {
-    "auto-no-names": {"method": "auto", "names_as_rows": False},
-    **{name: {"method": name.rpartition("-")[0], "bottleneck_size": int(name.rpartition("-")[2])} for name in WIDTHS},
+    name: {"method": name.rpartition("-")[0], "bottleneck_size": int(name.rpartition("-")[2])} for name in WIDTHS
 }
 
 FEW_SHOT = ["trec-8", "sst2-8", "lhsab-8", "ttc3600-8", "banking77-5", "trec-32", "sst2-32"]
 SUITES = {
-    "few-shot": (FEW_SHOT, ["setfit", "setfit-stopped", "probe", "finetune", "auto-no-names", "auto"]),
+    "few-shot": (FEW_SHOT, ["setfit", "setfit-stopped", "probe", "finetune", "auto"]),
     "more-data": (["trec-2000", "sst2-2000"], ["finetune", "auto"]),
     "pairs": (["rte-600", "mrpc-600", "xnli-en-600", "xnli-hi-600"], ["finetune", "auto"]),
     "mixups": (["trec-16", "rte-64"], ["finetune", "ssmix", "ciaug", "adapt-vib"]),

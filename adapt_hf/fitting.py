@@ -1,38 +1,28 @@
 """`fit`: labelled data in, a trained and saved model out."""
 
-import hashlib
-import json
 import tempfile
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from transformers import EvalPrediction, PreTrainedModel, PrinterCallback, ProgressCallback, set_seed
+from transformers import EvalPrediction, PrinterCallback, ProgressCallback
 
-from .building import continued_model, encoder_of, head_settings, new_model, trained_head
 from .console import notice
-from .data.identity import input_keys
-from .errors import AdaptError, UnusedOption, listed
-from .loading import locate, read_config, reading
-from .methods import HEADS, Method, parse_method
-from .models.configuration_adapt import FORMAT_VERSION
+from .errors import AdaptError
+from .methods import parse_method
 from .output import OutputFolder
+from .planning import Plan, make_plan
 from .predictor import Predictor, load
 from .publishing import hub_options, push_run
-from .record import Record, publishable
-from .settings import Options, build_arguments, refusing_options, training_settings
+from .settings import Options, build_arguments, refusing_options
 from .sharing.cards import language_codes, save_card, write_card
 from .sharing.files import save_model
 from .sharing.pushing import attach
-from .splitting import Splits, read_splits
-from .tasks.rowwise import names_of
+from .splitting import read_splits
 from .training.checkpoints import Checkpoints, checkpoints_in
 from .training.progress import Progress
 from .training.trainer import AdaptTrainer
-
-# Options that leave the model as it is, so they may change when a run is resumed.
-INCIDENTAL = ("save_", "log", "hub_", "push_to_hub", "report_to", "run_name", "disable_tqdm", "dataloader_num_workers")
 
 
 @dataclass
@@ -46,19 +36,6 @@ class Run(Predictor):
 
     metrics: dict[str, Any] = field(default_factory=dict)
     trainer: AdaptTrainer | None = None
-
-
-@dataclass
-class Plan:
-    """All that a run needs, checked."""
-
-    splits: Splits
-    method: Method
-    model: PreTrainedModel
-    processor: Any
-    training: dict[str, Any]
-    record: Record
-    identity: dict[str, Any]
 
 
 def fit(
@@ -127,84 +104,6 @@ def fit(
         if trainer.args.push_to_hub and trainer.is_world_process_zero():
             notice(f"Pushed {push_run(run, folder.path, trainer.repository())}")
         return run
-
-
-def make_plan(
-    splits: Splits,
-    method: Method,
-    given: Options,
-    model_name: str | Path | None,
-    seed: int,
-    max_length: int | None,
-    freeze: str | None,
-) -> Plan:
-    task, rows = splits.task, splits.train
-    task.check_trainable(rows)
-    outputs = task.outputs(rows)
-    name = str(model_name or task.default_model(rows))
-    source = locate(name)
-    config = read_config(source)
-    if trained_head(task, config):
-        source = locate(name, refresh=True)
-        config = read_config(source)
-    with reading(source, "tokenizer or feature extractor"):
-        processor = task.load_processor(source, encoder_of(config), max_length)
-
-    trained = trained_head(task, config)
-    head = (trained or task.auto) if method.head == "auto" else method.head
-    recipe = task.recipe(rows, encoder_of(config), HEADS[head].get("head_type", "stock"), method.head == "auto")
-    set_seed(seed)
-    if trained is None:
-        model = new_model(task, source, config, outputs, head_settings(head, recipe.config, given.head))
-    elif head != trained or given.head:
-        raise AdaptError(
-            f"{name} has a trained {trained} head, which training keeps. "
-            + (
-                f"Leave out {listed(given.head)}"
-                if given.head
-                else f"Use the method {replace(method, head='auto').name('auto')}"
-            )
-            + ", or start from a plain encoder."
-        )
-    else:
-        model = continued_model(task, source, config, outputs)
-        splits = replace(splits, train=task.conform(rows, names_of(model.config)))
-    processor = task.prepare(model, processor, rows)
-    if head == "probe" and freeze not in (None, "encoder"):
-        raise UnusedOption(f"The method probe keeps the encoder frozen, so it cannot take freeze={freeze}.", ["freeze"])
-    freeze = "encoder" if head == "probe" else recipe.freeze if freeze is None else freeze
-    task.freeze(model, freeze)
-    if freeze == "encoder" and "learning_rate" in given.training:
-        notice("The encoder is frozen, so learning_rate has no effect. The head's rate is head_learning_rate.")
-
-    if splits.evaluation is not None:
-        splits = replace(splits, evaluation=task.conform(splits.evaluation, names_of(model.config)))
-    for warning in [*splits.warnings(), *task.warnings(rows, processor, name)]:
-        notice(warning)
-    training = training_settings(recipe, method, given.training)
-    shaping = {key: value for key, value in training.items() if not key.startswith(INCIDENTAL)}
-    settings = {"seed": seed, "freeze": freeze, "max_length": max_length, **given.head, **shaping}
-    settings = json.loads(json.dumps(settings, default=str))
-    identity = {
-        "format_version": FORMAT_VERSION,
-        "data": digest([rows.rows, input_keys(rows)]),
-        "settings": {"method": method.name(head), "model": name, **settings},
-    }
-    record = Record(
-        task=task.kind(rows),
-        method=method.name(head),
-        base_model=getattr(Record.of(config), "base_model", None) if Path(name).expanduser().exists() else name,
-        columns=rows.columns,
-        rows=len(rows),
-        settings=publishable(settings),
-        scored_on=splits.scored_on,
-        fingerprint=digest(identity),
-    )
-    return Plan(splits, method, model, processor, training, record, identity)
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=repr).encode()).hexdigest()
 
 
 def build_trainer(plan: Plan, folder: OutputFolder, seed: int) -> AdaptTrainer:

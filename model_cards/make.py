@@ -19,8 +19,8 @@ class Card(NamedTuple):
 
 CARDS = {
     "text": Card("banking77", "test", 5, "Banking intents", "BANKING77 (Casanueva et al., 2020; CC BY 4.0)"),
-    "pair": Card("mrpc", "validation", 200, "Paraphrases", "MRPC (Microsoft Research; GLUE's splits)"),
-    "ner": Card("wnut17", "test", 100, "Emerging entities", "WNUT-17 (Derczynski et al., 2017; CC BY 4.0)"),
+    "pair": Card("mrpc", "validation", 64, "Paraphrases", "MRPC (Microsoft Research; GLUE's splits)"),
+    "ner": Card("wnut17", "test", 25, "Emerging entities", "WNUT-17 (Derczynski et al., 2017; CC BY 4.0)"),
     "speech": Card(
         "fsdd", "test", 10, "Spoken digits", "the Free Spoken Digit Dataset (CC BY-SA 4.0; test speakers unheard)"
     ),

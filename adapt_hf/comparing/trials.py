@@ -6,9 +6,10 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from ..fitting import Plan, build_trainer, make_plan, train
+from ..fitting import build_trainer, train
 from ..methods import parse_method
 from ..output import OutputFolder
+from ..planning import Plan, make_plan
 from ..predictor import Predictor
 from ..settings import Options
 from ..splitting import Splits

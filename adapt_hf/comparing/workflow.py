@@ -14,8 +14,8 @@ from ..data.cells import counted
 from ..data.identity import input_keys
 from ..data.table import DataOptions
 from ..errors import AdaptError
-from ..fitting import INCIDENTAL, digest
 from ..output import OutputFolder
+from ..planning import INCIDENTAL, digest
 from ..settings import names_in
 from ..splitting import Splits, read_splits
 from ..tasks.judging import Headline

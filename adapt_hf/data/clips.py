@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from adapt_hf.console import notice, track
-from adapt_hf.data.audio import READABLE_SUFFIXES, UNREADABLE_SUFFIXES, Clip, clip_fault, clip_name
-from adapt_hf.data.cells import cell_text, counted, quoted
-from adapt_hf.data.columns import LABEL_NAMES, column_list, find_column, name_key
-from adapt_hf.data.examples import Examples
-from adapt_hf.data.labels import read_groups, read_labels
-from adapt_hf.data.table import DataOptions, Table
-from adapt_hf.errors import AdaptError, listed
+from ..console import notice, track
+from ..errors import AdaptError, listed
+from .audio import READABLE_SUFFIXES, UNREADABLE_SUFFIXES, Clip, clip_fault, clip_name
+from .cells import cell_text, counted, quoted
+from .columns import LABEL_NAMES, column_list, find_column, name_key
+from .examples import Examples
+from .labels import read_groups, read_labels
+from .table import DataOptions, Table
 
 _AUDIO_NAMES = ("audio", "file", "path", "file_name", "audio_path", "file_path", "clip", "wav")
 

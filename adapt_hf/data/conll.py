@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from adapt_hf.console import notice
-from adapt_hf.data.schemes import OUTSIDE, TAG_FORMS, is_tag
-from adapt_hf.data.table import DataOptions, Table
-from adapt_hf.errors import AdaptError
+from ..console import notice
+from ..errors import AdaptError
+from .schemes import OUTSIDE, TAG_FORMS, is_tag
+from .table import DataOptions, Table
 
 _SNIFFED_LINES = 2000
 _PHRASE_TYPES = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "NC", "VC", "PC"}

@@ -4,10 +4,10 @@ from bisect import bisect_left, bisect_right
 from itertools import pairwise
 from typing import Any
 
-from adapt_hf.data.cells import cell_text, quoted
-from adapt_hf.data.schemes import Entity, tags_of
-from adapt_hf.data.words import word_offsets
-from adapt_hf.errors import AdaptError
+from ..errors import AdaptError
+from .cells import cell_text, quoted
+from .schemes import Entity, tags_of
+from .words import word_offsets
 
 _START_KEYS = ("start", "start_offset", "startOffset", "start_char", "begin")
 _END_KEYS = ("end", "end_offset", "endOffset", "end_char")

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from adapt_hf.console import notice
-from adapt_hf.data.examples import Examples
-from adapt_hf.errors import AdaptError
+from ..console import notice
+from ..errors import AdaptError
+from .examples import Examples
 
 SHARE = 0.1
 DEBIAN_FOLDER = "/usr/share/wordnet"

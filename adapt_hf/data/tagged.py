@@ -6,17 +6,17 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from adapt_hf.console import notice
-from adapt_hf.data.cells import cell_text, counted, plain, quoted
-from adapt_hf.data.columns import LABEL_NAMES, TEXT_NAMES, column_list, find_column
-from adapt_hf.data.examples import Examples
-from adapt_hf.data.labels import check_class_count, label_key, natural_key, read_groups
-from adapt_hf.data.limits import MAX_ROW_CHARS, row_too_long
-from adapt_hf.data.schemes import OUTSIDE, TAG_FORMS, entities_of, is_tag, tags_of
-from adapt_hf.data.spans import described, is_span, read_spans, tag_words
-from adapt_hf.data.table import DataOptions, Table
-from adapt_hf.data.texts import read_texts
-from adapt_hf.errors import AdaptError, listed
+from ..console import notice
+from ..errors import AdaptError, listed
+from .cells import cell_text, counted, plain, quoted
+from .columns import LABEL_NAMES, TEXT_NAMES, column_list, find_column
+from .examples import Examples
+from .labels import check_class_count, label_key, natural_key, read_groups
+from .limits import MAX_ROW_CHARS, row_too_long
+from .schemes import OUTSIDE, TAG_FORMS, entities_of, is_tag, tags_of
+from .spans import described, is_span, read_spans, tag_words
+from .table import DataOptions, Table
+from .texts import read_texts
 
 WORD_NAMES = ("tokens", "words", "token", "word")
 TAG_NAMES = ("ner_tags", "tags", "ner", "ner_tag", "ner_labels", "tag", "word_labels", "labels", "label")

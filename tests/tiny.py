@@ -46,7 +46,7 @@ def tokenizer():
 
 
 def encoder_config(family="bert", dropout=0.0, **settings):
-    own = dict(FAMILIES[family])
+    own = dict(FAMILIES.get(family, {}))
     dropouts = dict.fromkeys(own.pop("dropouts", BERT_DROPOUTS), dropout)
     sizes = {
         "vocab_size": len(VOCABULARY),

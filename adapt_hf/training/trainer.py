@@ -27,7 +27,7 @@ from .arguments import AdaptArguments
 from .class_weights import balanced_weights
 from .curvature_texts import CurvatureTexts
 from .features import Row, encoder_in, labelled_features, row_features, some_rows
-from .length_groups import length_groups
+from .packing import without_padding
 from .sharing import SharingTrainer
 
 HEAD_LEARNING_RATE = 1e-3
@@ -210,13 +210,9 @@ class AdaptTrainer(SharingTrainer):
         return_outputs: bool = False,
         num_items_in_batch: Tensor | None = None,
     ) -> Any:
-        # A GPU is not slowed by padding, DDP wants one pass a step, and a user's loss may compare rows.
-        plain = self.args.device.type == "cpu" and self.args.world_size == 1 and self.compute_loss_func is None
-        grouped = plain and model.training and num_items_in_batch is not None and not return_outputs
-        loss: Any = 0
-        for group in length_groups(inputs, self.model) if grouped else [inputs]:
-            outputs = model(**{name: value for name, value in group.items() if name != "labels"})
-            loss += self.objective(outputs, group["labels"], num_items_in_batch)
+        with without_padding(encoder_in(self.model), inputs.get("attention_mask")):
+            outputs = model(**{name: value for name, value in inputs.items() if name != "labels"})
+        loss = self.objective(outputs, inputs["labels"], num_items_in_batch)
         return (loss, outputs) if return_outputs else loss
 
     def objective(

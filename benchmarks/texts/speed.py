@@ -34,7 +34,7 @@ def measure_speed(data: Path, name: str) -> dict[str, Any]:
     one = SETS[name]
     train, test = one.draw(data, 0)
     ours, run = timed(lambda: adapt_hf.fit(train.rows, model=one.encoder, max_length=one.max_length, seed=0))
-    setfit = train_setfit(one, train, 0, WARM_STEPS + TIMED_STEPS, [clock := StepClock()])
+    setfit = train_setfit(one, train, 0, WARM_STEPS + TIMED_STEPS, clock := StepClock())
     step = (clock.ends[-1] - clock.ends[WARM_STEPS - 1]) / TIMED_STEPS
 
     texts = test.column("text")[:PREDICTED_ROWS]

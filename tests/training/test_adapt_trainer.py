@@ -17,6 +17,7 @@ from adapt_hf import AdaptArguments, AdaptError, AdaptTrainer, BertForAdaptVIB, 
 from adapt_hf.methods import HEADS
 from adapt_hf.models.losses import MULTI_LABEL, REGRESSION, SINGLE_LABEL
 from adapt_hf.training.class_weights import balanced_weights
+from adapt_hf.training.packing import STACKS
 from tests import tiny
 
 OUR_HEADS = [name for name, settings in HEADS.items() if settings]
@@ -220,21 +221,23 @@ def test_checkpoints_keep_the_names_that_resuming_reads(build, tmp_path):
     assert load_file(tmp_path / "checkpoint-1" / "model.safetensors").keys() == model.state_dict().keys()
 
 
-def test_length_groups_save_padding_and_leave_the_gradients_as_they_were(build, monkeypatch):
+@pytest.mark.parametrize(("family", "checkpointing"), [("bert", True), *((family, False) for family in STACKS)])
+def test_packing_saves_padding_and_leaves_the_gradients_as_they_were(build, monkeypatch, family, checkpointing):
     def gradients():
-        model, shapes = tiny.model(samples=0), []
-        model.register_forward_pre_hook(
-            lambda _, args, inputs: shapes.append(inputs["input_ids"].shape), with_kwargs=True
-        )
+        model, shapes = tiny.model(family, samples=0), []
+        layer = model.base_model.get_submodule(stack).layer[0]
+        layer.register_forward_hook(lambda layer, args, _: shapes.append((layer.training, args[0].shape[:2])))
         rows = [*tiny.dataset(7), {**tiny.tokenizer()("late " * 50), "label": 1}]
-        return watch(build(model, rows, max_steps=1)).gradients, shapes
+        trainer = build(model, rows, max_steps=1, gradient_checkpointing=checkpointing)
+        return watch(trainer).gradients, {shape for training, shape in shapes if training}
 
-    grouped, shapes = gradients()
-    assert shapes == [(7, 10), (1, 52)]
-    monkeypatch.setattr("adapt_hf.training.length_groups.PASS_COST", 10**6)
-    whole, shapes = gradients()
-    assert shapes == [(8, 52)]
-    torch.testing.assert_close(grouped, whole, atol=2e-5, rtol=1e-3)
+    stack = STACKS[family]
+    packed, shapes = gradients()
+    assert shapes == {(2, 52)}
+    monkeypatch.delitem(STACKS, family)
+    padded, shapes = gradients()
+    assert shapes == {(8, 52)}
+    torch.testing.assert_close(packed, padded, atol=2e-5, rtol=1e-3)
 
 
 def test_rows_of_floats_are_multi_label_as_under_the_stock_trainer(build):

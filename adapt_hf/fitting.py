@@ -1,13 +1,15 @@
 """`fit`: labelled data in, a trained and saved model out."""
 
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from transformers import EvalPrediction, PrinterCallback, ProgressCallback
 
+from .building import encoder_of
+from .calibrating import Calibration
 from .console import notice
 from .errors import AdaptError
 from .methods import parse_method
@@ -74,8 +76,8 @@ def fit(
         keep_checkpoints: Leave the checkpoints in `output` when the run ends.
         language: The rows' language for the model card, as ISO 639 codes. English is found without it.
         private: With `push_to_hub=True`, push to a private repository.
-        options: Column options such as `text_column`, head options such as `bottleneck_size`, and any field of the
-            method's training arguments.
+        options: Column options such as `text_column`, head options such as `bottleneck_size`, `calibrate`,
+            `name_rows`, and any field of the method's training arguments.
 
     Raises:
         AdaptError: The data or the options cannot work.
@@ -108,7 +110,7 @@ def fit(
 
 def build_trainer(plan: Plan, folder: OutputFolder, seed: int) -> AdaptTrainer:
     task, evaluation, config = plan.splits.task, plan.splits.evaluation, plan.model.config
-    args = build_arguments(plan.method, plan.training, str(folder.path), seed)
+    args = build_arguments(plan.method, plan.training, str(folder.path), seed, encoder_of(config).hidden_size)
     evaluates = args.eval_strategy != "no" or args.eval_on_start
     if (evaluates or args.do_eval) and evaluation is None:
         raise AdaptError("Evaluation needs rows to score. Give --eval or --holdout.")
@@ -121,7 +123,8 @@ def build_trainer(plan: Plan, folder: OutputFolder, seed: int) -> AdaptTrainer:
             raise AdaptError(f"metric_for_best_model is {best}; choose one of loss, {', '.join(scores)}.")
         return scores
 
-    rows = task.encode_training(plan.splits.train, plan.processor, plan.model.to(args.device))
+    plan.model.to(args.device)
+    rows = plan.encode_training(plan.splits.train)
     scored = task.encode(evaluation, plan.processor, config) if evaluates and evaluation else None
     with refusing_options():
         return plan.method.mixup.trainer(
@@ -161,7 +164,7 @@ def finished_run(
 
 
 def train(plan: Plan, trainer: AdaptTrainer, folder: OutputFolder, resume: bool, keep: bool, save: bool) -> Run:
-    args = trainer.args
+    args, calibration = trainer.args, Calibration(plan, trainer) if plan.calibrates else None
     start = folder.resume_point(plan.identity) if resume else None
     if resume:
         notice(
@@ -186,9 +189,8 @@ def train(plan: Plan, trainer: AdaptTrainer, folder: OutputFolder, resume: bool,
 
     run = Run(plan.splits.task, plan.model, plan.processor, trainer=trainer)
     plan.record.store(plan.model.config)
-    with ExitStack() as stack:
-        if save:
-            stack.enter_context(checkpoints.catching_signals())
+    signals = checkpoints.catching_signals if save else nullcontext
+    with signals():
         try:
             with refusing_options(while_true=lambda: not trainer.state.global_step):
                 trainer.train(resume_from_checkpoint=start and str(start))
@@ -200,6 +202,9 @@ def train(plan: Plan, trainer: AdaptTrainer, folder: OutputFolder, resume: bool,
             )
         # Without accelerate's autocast, so that the scores are those of the model as it will be loaded.
         trainer.accelerator.unwrap_model(plan.model, keep_fp32_wrapper=False).eval()
+    if calibration:
+        calibration.apply()
+    with signals():
         if plan.splits.evaluation is not None:
             run.metrics = run.score([plan.splits.evaluation])
         record = replace(plan.record, scores=summary(run.metrics))

@@ -6,7 +6,7 @@ from typing import Any
 from accelerate import PartialState
 
 from .building import encoder_of, head_settings, new_model
-from .data.sampling import sample_shots
+from .data.sampling import sample_rows
 from .data.table import DataOptions
 from .errors import AdaptError
 from .geometry.summary import measure_geometry
@@ -38,7 +38,7 @@ def inspect_data(data: Any, options: DataOptions, model: str | None = None, geom
 def _through_encoder(splits: Splits, name: str, warnings: Any) -> dict[str, Any]:
     """The geometry of the features that `adapt-vib` would start from."""
     task, source = splits.task, locate(name)
-    rows = sample_shots(splits.train, GEOMETRY_ROWS, 0, [[] for _ in splits.train.rows])
+    rows = sample_rows(splits.train, GEOMETRY_ROWS, 0)
     config = read_config(source)
     with reading(source, "tokenizer or feature extractor"):
         processor = task.load_processor(source, encoder_of(config))

@@ -6,18 +6,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from datasets import Dataset, concatenate_datasets
 from transformers import PreTrainedModel, set_seed
 
 from .building import continued_model, encoder_of, head_settings, new_model, trained_head
 from .console import notice
+from .data.examples import Examples
 from .data.identity import input_keys
 from .errors import AdaptError, UnusedOption, listed
 from .loading import locate, read_config, reading
 from .methods import HEADS, Method
 from .models.configuration_adapt import FORMAT_VERSION
 from .record import Record, publishable
-from .settings import Options, training_settings
+from .settings import Options, extra_settings, training_settings
 from .splitting import Splits
+from .tasks.base import AUTO_HEAD
 from .tasks.rowwise import names_of
 
 # Options that leave the model as it is, so they may change when a run is resumed.
@@ -26,7 +29,7 @@ INCIDENTAL = ("save_", "log", "hub_", "push_to_hub", "report_to", "run_name", "d
 
 @dataclass
 class Plan:
-    """All that a run needs, checked."""
+    """All that a run needs, checked. `names` are the labels' names as training rows."""
 
     splits: Splits
     method: Method
@@ -35,6 +38,14 @@ class Plan:
     training: dict[str, Any]
     record: Record
     identity: dict[str, Any]
+    names: Examples | None
+    calibrates: bool
+
+    def encode_training(self, rows: Examples) -> Dataset:
+        """These rows, and after them the names."""
+        task = self.splits.task
+        parts = [task.encode_training(part, self.processor, self.model) for part in (rows, self.names) if part]
+        return concatenate_datasets(parts) if self.names else parts[0]
 
 
 def make_plan(
@@ -59,7 +70,10 @@ def make_plan(
         processor = task.load_processor(source, encoder_of(config), max_length)
 
     trained = trained_head(task, config)
-    head = (trained or task.auto) if method.head == "auto" else method.head
+    head = method.head
+    if head == "auto":
+        free = not (method.mixup_name or given.head)
+        head = trained or (task.auto_head(rows, encoder_of(config)) if free else AUTO_HEAD)
     recipe = task.recipe(rows, encoder_of(config), HEADS[head].get("head_type", "stock"), method.head == "auto")
     set_seed(seed)
     if trained is None:
@@ -78,9 +92,10 @@ def make_plan(
         model = continued_model(task, source, config, outputs)
         splits = replace(splits, train=task.conform(rows, names_of(model.config)))
     processor = task.prepare(model, processor, rows)
-    if head == "probe" and freeze not in (None, "encoder"):
+    probes = head == "probe" and not recipe.tunes_probe
+    if probes and freeze not in (None, "encoder"):
         raise UnusedOption(f"The method probe keeps the encoder frozen, so it cannot take freeze={freeze}.", ["freeze"])
-    freeze = "encoder" if head == "probe" else recipe.freeze if freeze is None else freeze
+    freeze = "encoder" if probes else recipe.freeze if freeze is None else freeze
     task.freeze(model, freeze)
     if freeze == "encoder" and "learning_rate" in given.training:
         notice("The encoder is frozen, so learning_rate has no effect. The head's rate is head_learning_rate.")
@@ -90,17 +105,24 @@ def make_plan(
     for warning in [*splits.warnings(), *task.warnings(rows, processor, name)]:
         notice(warning)
     training = training_settings(recipe, method, given.training)
+    extras = extra_settings(recipe, given.extras, continued=trained is not None)
+    names = task.name_rows(splits.train) if extras.pop("name_rows", False) else None
+    if names:
+        extras["name_rows"] = True
+    elif given.extras.get("name_rows"):
+        notice("name_rows adds nothing, as the labels' names are not words that tell them apart.")
     shaping = {key: value for key, value in training.items() if not key.startswith(INCIDENTAL)}
-    settings = {"seed": seed, "freeze": freeze, "max_length": max_length, **given.head, **shaping}
+    settings = {"seed": seed, "freeze": freeze, "max_length": max_length, **given.head, **extras, **shaping}
     settings = json.loads(json.dumps(settings, default=str))
+    full_name = method.name("auto" if recipe.tunes_probe else head)
     identity = {
         "format_version": FORMAT_VERSION,
         "data": digest([rows.rows, input_keys(rows)]),
-        "settings": {"method": method.name(head), "model": name, **settings},
+        "settings": {"method": full_name, "model": name, **settings},
     }
     record = Record(
         task=task.kind(rows),
-        method=method.name(head),
+        method=full_name,
         base_model=getattr(Record.of(config), "base_model", None) if Path(name).expanduser().exists() else name,
         columns=rows.columns,
         rows=len(rows),
@@ -108,7 +130,7 @@ def make_plan(
         scored_on=splits.scored_on,
         fingerprint=digest(identity),
     )
-    return Plan(splits, method, model, processor, training, record, identity)
+    return Plan(splits, method, model, processor, training, record, identity, names, "calibrate" in extras)
 
 
 def digest(value: Any) -> str:

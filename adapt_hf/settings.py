@@ -11,13 +11,14 @@ from typing import Any, Self
 import torch
 
 from .data.table import DataOptions
-from .errors import AdaptError, UnusedOption
+from .errors import AdaptError, UnusedOption, listed
 from .methods import Method
 from .tasks.base import Recipe
 from .training.arguments import AdaptArguments
 
 # A recipe's steps shrink with a larger batch (or more processes), but not below this many.
 FEWEST_STEPS = 60
+NARROWEST_FOR_BF16 = 256
 # Trainer options that `fit` sets itself, and the option of ours to use instead.
 REPLACED = {"output_dir": "output", "resume_from_checkpoint": "resume", "do_predict": "the predict command"}
 
@@ -29,7 +30,15 @@ class HeadOptions:
     bottleneck_size: int | None = field(default=None, metadata={"help": "the width of the head's code"})
     curvature: float | None = field(default=None, metadata={"help": "the starting curvature, not the data's"})
     samples: int | None = field(default=None, metadata={"help": "codes drawn for each training row (default 5)"})
-    pooling: str | None = field(default=None, metadata={"help": "mean or cls"})
+    pooling: str | None = field(default=None, metadata={"help": "mean, cls or, for pairs, aligned"})
+
+
+@dataclass(frozen=True)
+class ExtraOptions:
+    """What `auto` does around the training of texts. The named methods do it only when asked."""
+
+    calibrate: bool = field(default=True, metadata={"help": "set the probabilities by rehearsing on half the rows"})
+    name_rows: bool = field(default=True, metadata={"help": "also train on each label's name, as one more text"})
 
 
 def names_in(options: type) -> set[str]:
@@ -42,11 +51,13 @@ class Options:
 
     data: DataOptions
     head: dict[str, Any]
+    extras: dict[str, bool]
     training: dict[str, Any]
 
     @classmethod
     def sort(cls, given: dict[str, Any], method: Method) -> Self:
-        groups = [names_in(group) for group in (DataOptions, HeadOptions, method.mixup.trainer.arguments_class)]
+        classes = (DataOptions, HeadOptions, ExtraOptions, method.mixup.trainer.arguments_class)
+        groups = [names_in(group) for group in classes]
         known = set().union(*groups)
         for name, value in given.items():
             if name in REPLACED:
@@ -58,10 +69,10 @@ class Options:
             if value != method.mixup.settings.get(name, value):
                 fixed = method.mixup.settings[name]
                 raise UnusedOption(f"The method {method.mixup_name} fixes {name} at {fixed!r}.", [name])
-        data, head, training = (
+        data, *others = (
             {name: value for name, value in given.items() if name in group and value is not None} for group in groups
         )
-        return cls(DataOptions(**data), head, training)
+        return cls(DataOptions(**data), *others)
 
 
 def training_settings(recipe: Recipe, method: Method, given: dict[str, Any]) -> dict[str, Any]:
@@ -78,6 +89,18 @@ def training_settings(recipe: Recipe, method: Method, given: dict[str, Any]) -> 
     return settings
 
 
+def extra_settings(recipe: Recipe, given: dict[str, bool], continued: bool) -> dict[str, bool]:
+    """The extras that are on. A trained model may have seen the rows, so they cannot be trusted to calibrate it."""
+    if unusable := sorted(name for name, wanted in given.items() if wanted and name not in recipe.extras):
+        raise UnusedOption(
+            f"This run has no use for {listed(unusable)}. calibrate is for one class a text or pair, under probe or a "
+            "prototype head; name_rows likewise, but not for pairs.",
+            unusable,
+        )
+    chosen = {**recipe.extras, **({"calibrate": False} if continued else {}), **given}
+    return {name: True for name, wanted in chosen.items() if wanted}
+
+
 def _rows_a_step(settings: dict[str, Any]) -> int:
     for name in ("per_device_train_batch_size", "gradient_accumulation_steps"):
         if settings.get(name, 1) < 1:
@@ -85,14 +108,21 @@ def _rows_a_step(settings: dict[str, Any]) -> int:
     return settings.get("per_device_train_batch_size", 8) * settings.get("gradient_accumulation_steps", 1)
 
 
-def build_arguments(method: Method, settings: dict[str, Any], output: str, seed: int) -> AdaptArguments:
-    """The trainer's arguments, with defaults that suit a short run on this machine."""
+def gains_from_bf16(device: str, width: int) -> bool:
+    """Emulated bf16 is slower than fp32. On a CPU, so is casting the small matrices of an encoder this narrow."""
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device == "cpu" and width >= NARROWEST_FOR_BF16 and torch.cpu._is_avx512_bf16_supported()
+
+
+def build_arguments(method: Method, settings: dict[str, Any], output: str, seed: int, width: int) -> AdaptArguments:
+    """The trainer's arguments, with defaults that suit a short run of an encoder of this width on this machine."""
     use_cpu = settings.get("use_cpu", not torch.accelerator.is_available())
-    on_cuda = not use_cpu and torch.cuda.is_available()
+    device = "cpu" if use_cpu else "cuda" if torch.cuda.is_available() else "other"
     defaults: dict[str, Any] = {
         "use_cpu": use_cpu,
-        "bf16": on_cuda and torch.cuda.is_bf16_supported(including_emulation=False) and not settings.get("fp16"),
-        "dataloader_pin_memory": on_cuda,
+        "bf16": gains_from_bf16(device, width) and not settings.get("fp16"),
+        "dataloader_pin_memory": device == "cuda",
         "logging_steps": 10,
         # Unless the user sets a schedule, checkpoints go by the clock.
         "save_strategy": "steps" if "save_steps" in settings else "no",

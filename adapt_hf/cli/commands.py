@@ -14,10 +14,14 @@ from .parser import data_options, parse_options
 
 def run_options(args: Namespace, *arguments_classes: type) -> dict[str, Any]:
     """The keyword arguments behind `add_run_flags`, and the training flags."""
-    from ..settings import HeadOptions
+    from ..settings import ExtraOptions, HeadOptions
 
     shared = {name: getattr(args, name) for name in ("eval", "model", "shots", "max_length", "freeze")}
-    return shared | data_options(args) | parse_options(args.training_flags, [HeadOptions, *arguments_classes])
+    return (
+        shared
+        | data_options(args)
+        | parse_options(args.training_flags, [HeadOptions, ExtraOptions, *arguments_classes])
+    )
 
 
 def train(args: Namespace) -> None:

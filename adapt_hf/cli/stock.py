@@ -20,7 +20,7 @@ from ..loading import reading
 from ..methods import parse_method
 from ..output import OutputFolder
 from ..predictor import Predictor, load
-from ..settings import HeadOptions
+from ..settings import ExtraOptions, HeadOptions
 from . import exit_status, is_first_process
 from .parser import parse_options
 
@@ -87,7 +87,8 @@ class StockScript:
                 cls, allow_abbrev=False, epilog="Also takes every training flag of adapt-hf train."
             )
             script, flags = parser.parse_args_into_dataclasses(argv, return_remaining_strings=True)
-            given = parse_options(flags, [HeadOptions, parse_method(script.method).mixup.trainer.arguments_class])
+            arguments = parse_method(script.method).mixup.trainer.arguments_class
+            given = parse_options(flags, [HeadOptions, ExtraOptions, arguments])
         script.options = given
         script.check()
         return script

@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..console import notice
+from ..console import notice, without_notices
 from ..errors import AdaptError, UnusedOption, listed
 from ..fitting import build_trainer
 from ..methods import parse_method
 from ..output import OutputFolder
 from ..splitting import Splits
-from .notices import without_notices
 from .trials import plan_for
 
 _NO_MODELS = "compare keeps no models. Leave it out, and train the method that wins."

@@ -24,7 +24,7 @@ class Trial:
 
     Attributes:
         recipe: The method's full name, with what `auto` stood for.
-        seconds: Wall time from encoding the training rows to the last step.
+        seconds: Wall time from encoding the training rows to the last step, or to the end of calibration.
         step_seconds: The median time of a step.
         curve: The step, the epoch and the score, on a sample of the evaluation rows.
         curvature: The step and the head's curvature.
@@ -66,15 +66,15 @@ def run_trial(
     """Train and score. `rows` are the evaluation rows' indices in the data, if they differ between seeds."""
     assert splits.evaluation is not None
     plan = plan_for(splits, method, seed, options)
-    predictor = Predictor(splits.task, plan.model, plan.processor)
     with tempfile.TemporaryDirectory() as scratch:
         folder, started = OutputFolder(scratch), time.perf_counter()
         trainer = build_trainer(plan, folder, seed)
-        watcher = Watcher(watch, trainer, predictor, splits, started)
+        watcher = Watcher(watch, trainer, plan, splits, started)
         trainer.add_callback(watcher)
         # The evaluation rows are scored below, row by row; `train` need not predict them too.
         unscored = replace(plan, splits=replace(plan.splits, evaluation=None))
         train(unscored, trainer, folder, resume=False, keep=False, save=False)
+        seconds, predictor = watcher.seconds(), watcher.predictor
     scoring = Scoring.of(predictor, splits.evaluation)
     trial = Trial(
         method=method,
@@ -83,7 +83,7 @@ def run_trial(
         settings=plan.record.settings,
         training_rows=len(splits.train),
         tallies=scoring.tallies(rows),
-        seconds=watcher.seconds,
+        seconds=seconds,
         step_seconds=statistics.median(watcher.step_seconds),
         curve=watcher.curve,
         curvature=watcher.curvature,

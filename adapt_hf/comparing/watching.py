@@ -16,6 +16,7 @@ from transformers import TrainerCallback, TrainerControl, TrainerState, Training
 from ..geometry.curvature import MIN_POINTS
 from ..geometry.summary import measure_geometry
 from ..models.ball import expmap0
+from ..planning import Plan
 from ..predictor import Predictor
 from ..splitting import Splits
 from ..training.trainer import AdaptTrainer
@@ -45,17 +46,16 @@ class Watch:
 class Watcher(TrainerCallback):
     """`started` is when the work for this run began, by `time.perf_counter`."""
 
-    def __init__(
-        self, watch: Watch, trainer: AdaptTrainer, predictor: Predictor, splits: Splits, started: float
-    ) -> None:
+    def __init__(self, watch: Watch, trainer: AdaptTrainer, plan: Plan, splits: Splits, started: float) -> None:
         assert splits.evaluation is not None
-        self.watch, self.trainer, self.predictor, self.splits, self.started = watch, trainer, predictor, splits, started
+        self.watch, self.trainer, self.plan, self.splits, self.started = watch, trainer, plan, splits, started
+        self.predictor = Predictor(splits.task, plan.model, plan.processor)
         self.curve_examples = splits.evaluation.select(self.sample(len(splits.evaluation), watch.curve_rows))
         self.curve: list[list[float]] = []
         self.curvature: list[list[float]] = []
         self.geometry: dict[str, dict[str, float]] = {}
         self.disk: dict[str, Any] = {}
-        self.observing_seconds = self.seconds = self.step_began = 0.0
+        self.observing_seconds = self.step_began = 0.0
         self.step_seconds: list[float] = []
 
     def sample(self, count: int, limit: int) -> list[int]:
@@ -81,8 +81,9 @@ class Watcher(TrainerCallback):
         if self.watch.progress:
             self.watch.progress(1 / state.max_steps)
 
-    def on_train_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
-        self.seconds = time.perf_counter() - self.started - self.observing_seconds
+    def seconds(self) -> float:
+        """The time that the run has taken so far, without the time spent observing it."""
+        return time.perf_counter() - self.started - self.observing_seconds
 
     def look(self, state: TrainerState) -> None:
         step, steps = state.global_step, state.max_steps
@@ -101,14 +102,15 @@ class Watcher(TrainerCallback):
 
     def measure(self, moment: str) -> None:
         dataset = self.trainer.train_dataset
-        indices = self.sample(len(dataset), GEOMETRY_ROWS)
+        inputs = len(dataset) - len(self.plan.names or ())
+        indices = self.sample(inputs, GEOMETRY_ROWS)
         if len(indices) < MIN_POINTS:
             return
         features = self.trainer.embed([dataset[index] for index in indices])
         geometry = measure_geometry(features)
         self.geometry[moment] = {**geometry._asdict(), "distance": torch.pdist(features).mean().item()}
         # Where long rows were cut into several inputs, an input's classes are not known.
-        if moment == "after" and len(dataset) == len(self.splits.train):
+        if moment == "after" and inputs == len(self.splits.train):
             classes = self.splits.classes
             curvature = getattr(self.predictor.model, "curvature", 0) or geometry.curvature
             self.disk = on_the_disk(features, [classes[index] for index in indices], curvature)

@@ -9,7 +9,7 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-from ..console import notice
+from ..console import each_notice_once, notice
 from ..data.cells import counted
 from ..data.identity import input_keys
 from ..data.table import DataOptions
@@ -21,7 +21,6 @@ from ..splitting import Splits, read_splits
 from ..tasks.judging import Headline
 from ..version import __version__
 from .choices import method_names, refuse_foreign, share_out
-from .notices import each_notice_once
 from .report import render_report
 from .results import Results, write_whole
 from .standings import Standing, standings_of

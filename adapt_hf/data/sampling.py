@@ -37,6 +37,11 @@ def sample_shots(examples: Examples, shots: int, seed: int, keys: list[list[str]
     return examples.select(sorted(chosen))
 
 
+def sample_rows(examples: Examples, count: int, seed: int) -> Examples:
+    """At most `count` rows, whatever their classes, in their original order."""
+    return sample_shots(examples, count, seed, [[]] * len(examples))
+
+
 def hold_out(examples: Examples, share: float, seed: int, keys: list[list[str]]) -> tuple[Examples, Examples]:
     """Training rows, and about `share` of each class held out.
 

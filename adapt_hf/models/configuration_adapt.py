@@ -17,7 +17,9 @@ class AdaptVIBConfig(ShipsCode, PreTrainedConfig):
     Args:
         encoder_config: The encoder's config.
         head_type: `prototype` (distances to class prototypes), `printed` (ADAPT eq. 14) or `linear` (no bottleneck).
-        pooling: `mean` over the unpadded tokens, or the first token (`cls`).
+        pooling: `mean` over the unpadded tokens, the first token (`cls`), or for pairs `aligned`, which encodes each
+            sentence alone and matches their tokens.
+        separator_id: The token at which `aligned` parts a pair.
         bottleneck_size: The code's width; by default, the features'.
         classifier_hidden_size: The tanh units in the printed head's classifier, which is linear without them.
         curvature: The starting c of a ball of curvature -c. 0 is Euclidean; `None` lets our trainers estimate it.
@@ -28,12 +30,13 @@ class AdaptVIBConfig(ShipsCode, PreTrainedConfig):
 
     model_type = "adapt_vib"
     sub_configs = {"encoder_config": AutoConfig}
-    keys_to_ignore_at_inference = ["kl", "at_edge"]
+    keys_to_ignore_at_inference = ["kl", "at_edge", "codes"]
     default_encoder_type = "bert"
 
     encoder_config: Any = None
     head_type: str = "prototype"
     pooling: str = "mean"
+    separator_id: int | None = None
     bottleneck_size: int | None = None
     classifier_hidden_size: int | None = None
     curvature: float | None = None

@@ -14,11 +14,12 @@ from .losses import MULTI_LABEL, REGRESSION, problem_of
 
 
 class HeadOutput(NamedTuple):
-    """`kl` and `at_edge` have one value a row (or token), and exist only in training."""
+    """A bottleneck in training also gives `kl`, `at_edge` and its mean `codes`, for each row (or token)."""
 
     logits: Tensor
     kl: Tensor | None = None
     at_edge: Tensor | None = None
+    codes: Tensor | None = None
 
 
 def inverse_softplus(value: float) -> float:
@@ -102,6 +103,10 @@ class Head(nn.Module):
     def start_labels(self, features: Tensor, targets: Tensor, new: Tensor) -> None:
         """Fit what belongs to the labels marked `new`. Regression targets come standardised."""
 
+    def rescale(self, factor: float, offsets: Tensor) -> None:
+        """From now on, give `factor * logits + offsets`."""
+        raise NotImplementedError
+
     def standardise(self, features: Tensor) -> Tensor:
         """Centred features of mean norm 1. Raw ones have norms near 10, which would all land on the ball's edge."""
         return (features - self.centre) / self.scale
@@ -154,9 +159,9 @@ class BottleneckHead(Head):
         ratio, offset = sigma / prior_sigma, (mean - self.prior_mean) / prior_sigma
         kl = ((ratio.square() + offset.square() - 1) / 2 - ratio.log()).sum(-1)
         if not self.config.samples:
-            return HeadOutput(self.classify(mean), kl, at_edge)
+            return HeadOutput(self.classify(mean), kl, at_edge, mean)
         noise = torch.randn(self.config.samples, *mean.shape, device=mean.device, dtype=mean.dtype)
-        return HeadOutput(self.average(self.classify(mean + sigma * noise)), kl, at_edge)
+        return HeadOutput(self.average(self.classify(mean + sigma * noise)), kl, at_edge, mean)
 
     def average(self, logits: Tensor) -> Tensor:
         """Logits of the samples' mean probability, so that any trainer's ordinary loss is the bottleneck's."""

@@ -5,14 +5,20 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import initialization as init
 
+from .alignment import aligned_units
 from .configuration_adapt import AdaptVIBConfig
 from .head import Head, HeadOutput
 from .losses import MULTI_LABEL, REGRESSION, summed_loss
 
+# The labels of pairs are noisy beside these features, so their fit is held back far more.
+ALIGNED_PENALTY = 1.5
 
-def fit_linear(inputs: Tensor, targets: Tensor, problem: str, outputs: int) -> tuple[Tensor, Tensor]:
+
+def fit_linear(
+    inputs: Tensor, targets: Tensor, problem: str, outputs: int, penalty: float = 0.01
+) -> tuple[Tensor, Tensor]:
     """The weight and bias of a logistic (or ridge) regression on inputs of norm near 1."""
-    penalty = {REGRESSION: 1.0, MULTI_LABEL: 0.01 / outputs}.get(problem, 0.01)
+    penalty = {REGRESSION: 1.0, MULTI_LABEL: penalty / outputs}.get(problem, penalty)
     weight = inputs.new_zeros(outputs, inputs.shape[1], requires_grad=True)
     bias = inputs.new_zeros(outputs, requires_grad=True)
     optimizer = torch.optim.LBFGS([weight, bias], max_iter=100, history_size=10, line_search_fn="strong_wolfe")
@@ -39,8 +45,19 @@ class LinearHead(Head):
         init.zeros_(self.bias)
 
     def start_labels(self, features: Tensor, targets: Tensor, new: Tensor) -> None:
-        weight, bias = fit_linear(self.standardise(features), targets, self.problem, len(new))
+        inputs = self.standardise(features)
+        if self.config.pooling == "aligned":
+            units = aligned_units(inputs)
+            weight, bias = fit_linear(inputs / units, targets, self.problem, len(new), ALIGNED_PENALTY)
+            weight = weight / units
+        else:
+            weight, bias = fit_linear(inputs, targets, self.problem, len(new))
         self.weight[new], self.bias[new] = weight[new], bias[new]
+
+    @torch.no_grad()
+    def rescale(self, factor: float, offsets: Tensor) -> None:
+        self.weight.mul_(factor)
+        self.bias.mul_(factor).add_(offsets)
 
     def score(self, features: Tensor) -> HeadOutput:
         return HeadOutput(F.linear(self.standardise(features), self.weight, self.bias))

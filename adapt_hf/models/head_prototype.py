@@ -76,6 +76,11 @@ class PrototypeHead(BottleneckHead):
         directions = torch.linalg.eigh(inputs.T @ inputs).eigenvectors.flip(1)[:, : self.size].T
         self.to_mean.copy_(self.gain * directions / norm(inputs @ directions.T).mean().clamp(min=0.01))
 
+    @torch.no_grad()
+    def rescale(self, factor: float, offsets: Tensor) -> None:
+        self.log_temperature.add_(math.log(factor))
+        self.bias.mul_(factor).add_(offsets)
+
     def encode(self, features: Tensor) -> tuple[Tensor, Tensor | None, Tensor]:
         inputs, c = self.standardise(features) / self.gain, self.curvature()
         mean = F.linear(inputs, self.to_mean)

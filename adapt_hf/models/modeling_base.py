@@ -22,7 +22,7 @@ HEADS = {"prototype": PrototypeHead, "printed": PrintedHead, "linear": LinearHea
 
 @dataclass
 class AdaptVIBOutput(ModelOutput):
-    """In training, `loss` includes the KL term, and `kl` and `at_edge` hold one value a row (or token)."""
+    """In training, `loss` includes the KL term, and `kl`, `at_edge` and `codes` describe each row (or token)."""
 
     loss: Tensor | None = None
     logits: Tensor | None = None
@@ -30,6 +30,7 @@ class AdaptVIBOutput(ModelOutput):
     attentions: tuple[Tensor, ...] | None = None
     kl: Tensor | None = None
     at_edge: Tensor | None = None
+    codes: Tensor | None = None
 
 
 class EncoderModel(PreTrainedModel):
@@ -123,9 +124,9 @@ class HeadedModel(EncoderModel):
         **inputs: Any,
     ) -> AdaptVIBOutput | tuple[Any, ...]:
         features, encoded = self.features(**{name: value for name, value in inputs.items() if value is not None})
-        logits, kl, at_edge = self.head(features)
+        logits, kl, *more = self.head(features)
         loss = None if labels is None else self.loss(logits, kl, labels, num_items_in_batch)
-        output = AdaptVIBOutput(loss, logits, encoded.get("hidden_states"), encoded.get("attentions"), kl, at_edge)
+        output = AdaptVIBOutput(loss, logits, encoded.get("hidden_states"), encoded.get("attentions"), kl, *more)
         return output.to_tuple() if return_dict is False else output
 
     def loss(self, logits: Tensor, kl: Tensor | None, labels: Tensor, entries: Tensor | int | None) -> Tensor:

@@ -5,6 +5,7 @@ from typing import Any
 from torch import Tensor
 from transformers.utils import ModelOutput
 
+from .alignment import SIMILARITIES, aligned_features, sentences_apart
 from .configuration_adapt import AdaptVIBConfig
 from .modeling_base import AdaptVIBOutput, EncoderModel, HeadedModel
 
@@ -21,11 +22,24 @@ class BertForAdaptVIB(HeadedModel):
     config_class = AdaptVIBConfig
 
     def feature_size(self) -> int:
-        if self.config.pooling not in ("mean", "cls"):
-            raise ValueError(f"pooling is {self.config.pooling!r}; choose mean or cls.")
-        return super().feature_size()
+        if self.config.pooling not in ("mean", "cls", "aligned"):
+            raise ValueError(f"pooling is {self.config.pooling!r}; choose mean, cls or aligned.")
+        width = super().feature_size()
+        return 2 * width + SIMILARITIES if self.config.pooling == "aligned" else width
+
+    def pair_features(self, input_ids: Tensor | None = None, **inputs: Any) -> tuple[Tensor, ModelOutput]:
+        separator, padding = self.config.separator_id, self.config.encoder_config.pad_token_id or 0
+        if input_ids is None or separator is None or inputs.keys() & {"inputs_embeds", "position_ids"}:
+            raise ValueError("Aligned pooling needs plain input_ids, and the tokenizer's sep_token_id as separator_id.")
+        mask = inputs.pop("attention_mask", input_ids.new_ones(input_ids.shape))
+        inputs.pop("token_type_ids", None)  # alone, each sentence is a first one
+        ids, mask = sentences_apart(input_ids, mask, separator, padding)
+        encoded = self.base_model(input_ids=ids, attention_mask=mask, **inputs, return_dict=True)
+        return aligned_features(encoded.last_hidden_state.float(), mask), encoded
 
     def features(self, **inputs: Any) -> tuple[Tensor, ModelOutput]:
+        if self.config.pooling == "aligned":
+            return self.pair_features(**inputs)
         encoded = self.base_model(**inputs, return_dict=True)
         states, mask = encoded.last_hidden_state.float(), inputs.get("attention_mask")
         weights = states.new_ones(states.shape[:2]) if mask is None else mask.float()

@@ -20,6 +20,7 @@ from .judging import Call, Headline, Judgement
 
 Prediction = dict[str, Any]
 BATCH_SIZE = 16
+AUTO_HEAD = "adapt-vib"
 
 
 @dataclass
@@ -30,11 +31,15 @@ class Recipe:
         training: Fields of the trainer's arguments.
         config: Fields of our model's config.
         freeze: What `Task.freeze` keeps fixed.
+        extras: The fields of `ExtraOptions` that this run can take, and whether each is on.
+        tunes_probe: Whether the probe's head only starts the run, which then trains the encoder too.
     """
 
     training: dict[str, Any]
     config: dict[str, Any] = field(default_factory=dict)
     freeze: str = "none"
+    extras: dict[str, bool] = field(default_factory=dict)
+    tunes_probe: bool = False
 
 
 class Task(ABC):
@@ -46,8 +51,6 @@ class Task(ABC):
     model_class: type[HeadedModel]
     stock_class: Any
     problem_type: str = SINGLE_LABEL
-    #: The method behind `auto`.
-    auto: str = "adapt-vib"
     headline = Headline("accuracy", "accuracy")
 
     @abstractmethod
@@ -106,6 +109,14 @@ class Task(ABC):
     def warnings(self, examples: Examples, processor: Any, model: str) -> list[str]:
         """What the user should know about this encoder on these rows."""
         return []
+
+    def auto_head(self, examples: Examples, encoder: PreTrainedConfig) -> str:
+        """The head behind `auto`, unless a mixup or an option of the head calls for `AUTO_HEAD`."""
+        return AUTO_HEAD
+
+    def name_rows(self, examples: Examples) -> Examples | None:
+        """The labels' names as training rows, if they say anything."""
+        return None
 
     def recipe(self, examples: Examples, encoder: PreTrainedConfig, head: str, auto: bool) -> Recipe:
         """Defaults for a `head` (`stock` or a `head_type`); `auto` is free to differ from the method that it names."""

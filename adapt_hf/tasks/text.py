@@ -4,18 +4,19 @@ from collections.abc import Callable
 from typing import Any
 
 from datasets import Dataset
-from transformers import AutoModelForSequenceClassification, DataCollatorWithPadding, PreTrainedConfig
+from transformers import AutoModelForSequenceClassification, DataCollatorWithPadding, PreTrainedConfig, PreTrainedModel
 
 from ..console import notice
 from ..data.audit import looks_english, unreadable_text
 from ..data.examples import Examples
 from ..data.table import DataOptions, Table
 from ..data.texts import read_texts, text_problem
-from ..errors import listed
+from ..errors import AdaptError, listed
 from ..models import BertForAdaptVIB
-from ..models.losses import problem_of
-from .base import Recipe
+from ..models.losses import SINGLE_LABEL, problem_of
+from .base import AUTO_HEAD, Recipe
 from .rowwise import RowTask
+from .text_auto import aligns_well, for_pairs, for_texts, rows_of_names
 from .tokenizing import load_tokenizer
 
 ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -54,6 +55,20 @@ class TextTask(RowTask):
     def warnings(self, examples: Examples, processor: Any, model: str) -> list[str]:
         return [warning] if (warning := unreadable_text(examples.column("text"), processor)) else []
 
+    def prepare(self, model: PreTrainedModel, processor: Any, examples: Examples) -> Any:
+        if getattr(model.config, "pooling", None) == "aligned":
+            if self.kind(examples) != "pair" or processor.sep_token_id is None:
+                raise AdaptError("Aligned pooling needs sentence pairs, and a tokenizer that separates them.")
+            model.config.separator_id = processor.sep_token_id
+        return processor
+
+    def auto_head(self, examples: Examples, encoder: PreTrainedConfig) -> str:
+        aligns = self.problem_type == SINGLE_LABEL and self.kind(examples) == "pair" and aligns_well(examples, encoder)
+        return "probe" if aligns else AUTO_HEAD
+
+    def name_rows(self, examples: Examples) -> Examples | None:
+        return rows_of_names(examples)
+
     def recipe(self, examples: Examples, encoder: PreTrainedConfig, head: str, auto: bool) -> Recipe:
         recipe = super().recipe(examples, encoder, head, auto)
         if head in ("stock", "printed"):
@@ -64,6 +79,11 @@ class TextTask(RowTask):
         elif head == "prototype":
             # A few hundred rows touch few words, yet Adam would update the whole table in every step.
             recipe.freeze = "embeddings"
+        if self.problem_type == SINGLE_LABEL and head in ("prototype", "linear"):
+            pairs = self.kind(examples) == "pair"
+            recipe.extras = {"calibrate": auto} | ({} if pairs else {"name_rows": auto})
+            if auto and (head == "linear") == pairs:
+                (for_pairs if pairs else for_texts)(recipe, examples, encoder)
         return recipe
 
     def encode(self, examples: Examples, processor: Any, config: PreTrainedConfig) -> Dataset:

@@ -30,13 +30,24 @@ class AdaptArguments(TrainingArguments):
     beta_annealing: bool = field(
         default=True, metadata={"help": "Weigh the KL term by min(1, epoch x beta), with epochs counted from 1."}
     )
+    contrast: float = field(
+        default=0.0,
+        metadata={"help": "The weight of a loss that draws a batch's rows of one class together and others apart."},
+    )
     class_weights: str | None = field(
         default=None,
         metadata={"help": "'balanced' gives every class the same total weight.", "choices": ["balanced"]},
     )
 
     def __post_init__(self) -> None:
-        for name in ("learning_rate", "head_learning_rate", "curvature_learning_rate", "beta", "weight_decay"):
+        for name in (
+            "learning_rate",
+            "head_learning_rate",
+            "curvature_learning_rate",
+            "beta",
+            "contrast",
+            "weight_decay",
+        ):
             value = getattr(self, name)
             if value is not None and not value >= 0:
                 raise AdaptError(f"{name} is {value}; give a number that is 0 or more.")

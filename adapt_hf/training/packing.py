@@ -1,7 +1,7 @@
 """Runs an encoder's layers with short rows laid end to end. On a CPU, padding costs as much as text does."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -62,11 +62,16 @@ def is_packable(encoder: Any, mask: Tensor) -> bool:
 
 
 @contextmanager
-def without_padding(encoder: Any, mask: Tensor | None) -> Iterator[None]:
-    """Within this, a pass over the batch with this attention mask gives the same states for its real tokens, faster."""
-    if mask is None or not is_packable(encoder, mask):
-        yield
-        return
-    packing, stack = Packing(mask), encoder.get_submodule(STACKS[encoder.config.model_type])
-    with stack.register_forward_pre_hook(packing.before, with_kwargs=True), stack.register_forward_hook(packing.after):
+def without_padding(encoder: Any) -> Iterator[None]:
+    """Within this, each pass through the encoder gives the same states for its real tokens, faster."""
+    hooks = ExitStack()
+
+    def plan(module: nn.Module, args: tuple[Any, ...], inputs: dict[str, Any]) -> None:
+        hooks.close()
+        if (mask := inputs.get("attention_mask")) is not None and is_packable(encoder, mask):
+            packing, stack = Packing(mask), encoder.get_submodule(STACKS[encoder.config.model_type])
+            hooks.enter_context(stack.register_forward_pre_hook(packing.before, with_kwargs=True))
+            hooks.enter_context(stack.register_forward_hook(packing.after))
+
+    with hooks, encoder.register_forward_pre_hook(plan, with_kwargs=True):
         yield

@@ -13,6 +13,7 @@ from transformers import TrainerCallback, TrainingArguments
 
 from ..errors import AdaptError, UnusedOption
 from ..geometry.summary import measure_geometry
+from ..models.configuration_adapt import AdaptVIBTokenConfig
 from ..models.head import Head
 from ..models.losses import (
     MULTI_LABEL,
@@ -25,6 +26,7 @@ from ..models.losses import (
 )
 from .arguments import AdaptArguments
 from .class_weights import balanced_weights
+from .contrast import contrast_loss
 from .curvature_texts import CurvatureTexts
 from .features import Row, encoder_in, labelled_features, row_features, some_rows
 from .packing import without_padding
@@ -108,6 +110,9 @@ class AdaptTrainer(SharingTrainer):
                 "beta and beta_annealing weigh a bottleneck's KL term, and this model has no bottleneck.",
                 ["beta", "beta_annealing"],
             )
+        tags = self.model.config.model_type == AdaptVIBTokenConfig.model_type
+        if self.args.contrast and (not hasattr(self.head, "prior_mean") or self.problem != SINGLE_LABEL or tags):
+            raise UnusedOption("contrast compares the codes of a bottleneck head, with one class a row.", ["contrast"])
         if self.args.label_smoothing_factor and self.problem == REGRESSION:
             raise AdaptError("label_smoothing_factor needs classes, and these labels are numbers. Leave it out.")
         trained = isinstance(getattr(self.head, "log_curvature", None), nn.Parameter)
@@ -139,7 +144,8 @@ class AdaptTrainer(SharingTrainer):
             self.class_weights = weights.to(self.args.device)
         if self.head is not None and not self.head.started.all():
             rows = some_rows(self.train_dataset, START_ROWS)
-            features, targets = labelled_features(self.model, rows, self.collate, self.args.per_device_eval_batch_size)
+            with self.accelerator.autocast():
+                features, targets = labelled_features(self.model, rows, self.collate, self.args.eval_batch_size)
             self.head.start_from(features, targets, lambda points: measure_geometry(self.curvature_points(points)))
             floats = [tensor for tensor in self.head.state_dict().values() if tensor.is_floating_point()]
             broadcast(floats)  # in place: ranks may differ by rounding, and DDP only keeps equal weights equal
@@ -210,7 +216,7 @@ class AdaptTrainer(SharingTrainer):
         return_outputs: bool = False,
         num_items_in_batch: Tensor | None = None,
     ) -> Any:
-        with without_padding(encoder_in(self.model), inputs.get("attention_mask")):
+        with without_padding(encoder_in(self.model)):
             outputs = model(**{name: value for name, value in inputs.items() if name != "labels"})
         loss = self.objective(outputs, inputs["labels"], num_items_in_batch)
         return (loss, outputs) if return_outputs else loss
@@ -234,6 +240,10 @@ class AdaptTrainer(SharingTrainer):
             kl = over_targets(outputs["kl"])
             self.record(count, kl=kl / count, beta=self.beta, edge_share=over_targets(outputs["at_edge"]) / count)
             total = total + self.beta * kl
+        if self.args.contrast and outputs.get("codes") is not None:
+            contrast = contrast_loss(outputs["codes"], targets, self.model.config.num_labels)
+            self.record(count, contrast=contrast)
+            total = total + self.args.contrast * contrast * count
         return total / whole
 
     def record(self, weight: Tensor | float = 1.0, /, **figures: Tensor | float) -> None:

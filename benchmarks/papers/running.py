@@ -14,13 +14,13 @@ from typing import Any
 
 import torch
 
-from adapt_hf.comparing.notices import each_notice_once
 from adapt_hf.comparing.results import write_whole
 from adapt_hf.comparing.scoring import Scoring
 from adapt_hf.comparing.trials import run_trial
 from adapt_hf.comparing.watching import Watch
+from adapt_hf.console import each_notice_once
 from adapt_hf.data.examples import Examples
-from adapt_hf.data.sampling import sample_shots
+from adapt_hf.data.sampling import sample_rows
 from adapt_hf.data.synonyms import swap_synonyms, wordnet
 from adapt_hf.data.table import DataOptions
 from adapt_hf.errors import AdaptError
@@ -56,7 +56,7 @@ class Setup:
 
 
 def some(examples: Examples, rows: int | None, seed: int) -> Examples:
-    return examples if rows is None else sample_shots(examples, rows, seed, [[]] * len(examples))
+    return examples if rows is None else sample_rows(examples, rows, seed)
 
 
 @cache

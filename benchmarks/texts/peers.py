@@ -2,7 +2,7 @@
 
 import math
 import tempfile
-from functools import wraps
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -22,28 +22,16 @@ def setfit_steps(train: Examples) -> int:
     return math.ceil(2 * ITERATIONS * len(train) / BATCH_SIZE)
 
 
-def skip_padding(encoder: Any) -> None:
-    """The same arithmetic in about half the time. Only the scored runs get it: timings are of SetFit as it comes."""
-    forward = encoder.forward
-
-    @wraps(forward)
-    def packed(*args: Any, **inputs: Any) -> Any:
-        with without_padding(encoder, inputs["attention_mask"]):
-            return forward(*args, **inputs)
-
-    encoder.forward = packed
-
-
 def train_setfit(one: Set, train: Examples, seed: int, steps: int = -1, clock: Any = None) -> Any:
     from setfit import SetFitModel, Trainer, TrainingArguments
 
     set_seed(seed)
     model = SetFitModel.from_pretrained(one.encoder)
     model.model_body.max_seq_length = one.max_length
-    if clock is None:
-        skip_padding(model.model_body[0].auto_model)
+    # The same arithmetic in about half the time. Only scored runs get it: timings are of SetFit as it comes.
+    packing = nullcontext() if clock else without_padding(model.model_body[0].auto_model)
     rows = Dataset.from_dict({"text": train.column("text"), "label": train.column("label")})
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, packing:
         quiet = {"save_strategy": "no", "logging_strategy": "no", "report_to": "none", "show_progress_bar": False}
         args = TrainingArguments(folder, BATCH_SIZE, 1, steps, num_iterations=ITERATIONS, seed=seed, **quiet)
         Trainer(model, args, rows, callbacks=clock and [clock]).train()

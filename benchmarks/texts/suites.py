@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from adapt_hf.data.examples import Examples
-from adapt_hf.data.sampling import sample_shots
+from adapt_hf.data.sampling import sample_rows
 from adapt_hf.data.table import DataOptions
 from adapt_hf.splitting import Splits, read_splits
 
@@ -31,17 +31,13 @@ class Set:
     def draw(self, data: Path, seed: int) -> tuple[Examples, Examples]:
         splits = self.read(data)
         assert splits.evaluation is not None
-        train = splits.with_shots(self.shots, seed).train if self.shots else some(splits.train, self.rows, seed)
-        return train, some(splits.evaluation, TEST_ROWS, 0)
+        train = sample_rows(splits.train, self.rows, seed) if self.rows else splits.with_shots(self.shots, seed).train
+        return train, sample_rows(splits.evaluation, TEST_ROWS, 0)
 
     @cache  # noqa: B019 (the sets live as long as the process)
     def read(self, data: Path) -> Splits:
         train, test = (data / self.folder / f"{split}.jsonl.gz" for split in (self.train, self.test))
         return read_splits(train, DataOptions(label_column=self.label), test)
-
-
-def some(examples: Examples, rows: Any, seed: int) -> Examples:
-    return sample_shots(examples, rows, seed, [[]] * len(examples))
 
 
 XNLI = Set("xnli/en", rows=600, train="validation")
@@ -63,11 +59,11 @@ WIDTHS = [f"{method}-{width}" for width in (2, 8, 32) for method in ("vib", "ada
 # Options of `fit`, for the settings that are more than a method's name.
 OPTIONS: dict[str, dict[str, Any]] = {
     name: {"method": name.rpartition("-")[0], "bottleneck_size": int(name.rpartition("-")[2])} for name in WIDTHS
-}
+} | {"auto-nameless": {"name_rows": False}}
 
 FEW_SHOT = ["trec-8", "sst2-8", "lhsab-8", "ttc3600-8", "banking77-5", "trec-32", "sst2-32"]
 SUITES = {
-    "few-shot": (FEW_SHOT, ["setfit", "setfit-stopped", "probe", "finetune", "auto"]),
+    "few-shot": (FEW_SHOT, ["setfit", "setfit-stopped", "probe", "finetune", "auto-nameless", "auto"]),
     "more-data": (["trec-2000", "sst2-2000"], ["finetune", "auto"]),
     "pairs": (["rte-600", "mrpc-600", "xnli-en-600", "xnli-hi-600"], ["finetune", "auto"]),
     "mixups": (["trec-16", "rte-64"], ["finetune", "ssmix", "ciaug", "adapt-vib"]),

@@ -30,6 +30,6 @@ def test_real_tokens_keep_their_states(family, attention, side):
     texts = [row["text"] for row in tiny.rows(9)] + ["late " * 30]
     batch = tiny.tokenizer()(texts, padding=True, padding_side=side, return_token_type_ids=False, return_tensors="pt")
     real = batch["attention_mask"].bool()
-    with without_padding(encoder, batch["attention_mask"]):
+    with without_padding(encoder):
         packed = encoder(**batch)[0]
     torch.testing.assert_close(packed[real], encoder(**batch)[0][real], atol=1e-4, rtol=1e-3)

@@ -1,0 +1,160 @@
+"""What `auto` adds to the named methods: names as rows, calibration, and aligned pairs."""
+
+import random
+
+import numpy as np
+import pytest
+import torch
+from scipy.special import softmax
+from transformers import pipeline
+
+import adapt_hf
+from adapt_hf import AdaptError
+from adapt_hf.calibrating import folds_of
+from adapt_hf.data.table import DataOptions
+from adapt_hf.settings import gains_from_bf16
+from adapt_hf.splitting import read_splits
+from adapt_hf.tasks.text_auto import rows_of_names
+from adapt_hf.training.calibration import fit_calibration
+from tests import tiny
+
+QUICK = {"max_steps": 4, "use_cpu": True}
+
+
+def named(labels):
+    rows = [{"text": f"row {index}", "label": label} for index, label in enumerate(labels)]
+    names = rows_of_names(read_splits(rows, DataOptions()).train)
+    return names and names.column("text")
+
+
+@pytest.mark.parametrize(
+    ("labels", "texts"),
+    [
+        (["CardArrival", "top_up-failed"], ["card arrival", "top up failed"]),
+        (["体育", "财经"], ["体育", "财经"]),
+        (["0", "1"], None),
+        (["A", "B"], None),
+        (["LABEL_0", "LABEL_1"], None),
+        (["class a", "class b"], None),
+    ],
+)
+def test_only_names_that_say_something_become_rows(labels, texts):
+    assert named(labels) == texts
+
+
+@pytest.mark.parametrize(
+    ("options", "rows"),
+    [({}, 27), ({"name_rows": False}, 24), ({"method": "adapt-vib"}, 24), ({"method": "vib", "name_rows": True}, 27)],
+)
+def test_names_are_trained_on_under_auto_or_when_asked(options, rows, encoder):
+    run = adapt_hf.fit(tiny.rows(), model=encoder, calibrate=False, **QUICK, **options)
+    assert (len(run.trainer.train_dataset), run.model.config.adapt_hf["rows"]) == (rows, 24)
+
+
+@pytest.mark.parametrize(("factor", "weight"), [(0.3, 1.0), (2.5, 0.0)])
+def test_many_unseen_rows_overrule_the_guess(factor, weight):
+    rng, shares = np.random.default_rng(0), np.array([70, 20, 10])
+    logits, leaning = 2 * rng.normal(size=(5000, 3)), np.log(shares) - np.log(shares).mean()
+    targets = np.array([rng.choice(3, p=row) for row in softmax(factor * logits + weight * leaning, axis=1)])
+    found, offsets = fit_calibration(logits, targets, shares, 1.0, 0.5)
+    assert found == pytest.approx(factor, rel=0.1)
+    assert offsets == pytest.approx(weight * leaning, abs=0.15)
+
+
+def test_a_few_unseen_rows_that_are_all_right_do_not_make_it_certain():
+    assert 1 < fit_calibration(np.eye(2), np.arange(2), np.ones(2), 1.0, 0.0)[0] < 2
+
+
+def test_a_rehearsal_is_never_judged_on_a_text_that_it_saw():
+    splits = read_splits(tiny.rows(12) * 3, DataOptions())
+    folds = folds_of(splits.task, splits.train, 0)
+    assert len(folds) == 2
+    for seen, unseen in folds:
+        assert not set(seen.column("text")) & set(unseen.column("text"))
+
+
+def test_labels_that_are_noise_leave_the_model_unsure(encoder):
+    def rows(count, seed):
+        rng = random.Random(seed)
+        return [{**row, "label": rng.choice("01")} for row in tiny.rows(count, seed)]
+
+    options = {"eval": rows(300, 1), "model": encoder, "max_steps": 60, "learning_rate": 1e-2}
+    plain, calibrated = (adapt_hf.fit(rows(64, 0), calibrate=on, **options).metrics["ece"] for on in (False, True))
+    assert calibrated < 0.1 < 0.15 < plain
+
+
+def test_calibration_changes_only_the_temperature_and_bias_and_leaves_no_trace(encoder, tmp_path):
+    options = {"model": encoder, "logging_steps": 1, "save_steps": 2, "keep_checkpoints": True, **QUICK}
+    off, on = (adapt_hf.fit(tiny.rows(), tmp_path / str(on), calibrate=on, **options) for on in (False, True))
+    before, after = off.model.state_dict(), on.model.state_dict()
+    changed = {name for name in before if not torch.equal(before[name], after[name])}
+    assert changed == {"head.log_temperature", "head.bias"}
+    assert len(on.trainer.state.log_history) == len(off.trainer.state.log_history)
+    files = [sorted(path.relative_to(folder) for path in folder.rglob("*")) for folder in tmp_path.iterdir()]
+    assert files[0] == files[1]
+
+
+@pytest.mark.parametrize("method", ["auto", "auto+ciaug", "auto+ssmix"])
+@pytest.mark.parametrize("count", [3, 8])
+def test_a_handful_of_rows_still_trains(method, count, encoder, caplog):
+    run = adapt_hf.fit(tiny.rows(count), model=encoder, method=method, **QUICK)
+    assert sum(run.predict(["my parcel"])[0]["scores"].values()) == pytest.approx(1)
+    assert ("only a guess" in caplog.text) == (count == 3)
+
+
+def test_a_trained_model_is_not_calibrated_on_rows_that_it_may_have_seen(trained):
+    assert "calibrate" not in adapt_hf.fit(tiny.rows(), model=trained, **QUICK).model.config.adapt_hf["settings"]
+
+
+def overlapping(count, seed):
+    """A pair is `same` if its second sentence only repeats words of the first."""
+    rng, words = random.Random(seed), [*tiny.FILLERS, *(word for topic in tiny.TOPICS.values() for word in topic)]
+    drawn = [(rng.sample(words, 8), index % 2) for index in range(count)]
+    return [
+        {"text": " ".join(some[:4]), "text_pair": " ".join(some[4 * new :][:4]), "label": ["same", "new"][new]}
+        for some, new in drawn
+    ]
+
+
+def test_pairs_are_compared_from_a_few_rows_and_work_in_a_pipeline(encoder, tmp_path):
+    held = overlapping(60, 1)
+    run = adapt_hf.fit(overlapping(40, 0), tmp_path, eval=held, model=encoder)
+    assert run.metrics["accuracy"] > 0.95
+    assert run.model.config.adapt_hf["method"] == "auto"
+    pairs = [{"text": row["text"], "text_pair": row["text_pair"]} for row in held[:4]]
+    piped = pipeline("text-classification", str(tmp_path))(pairs)
+    assert [row["score"] for row in piped] == pytest.approx([row["score"] for row in run.predict(pairs)], abs=1e-5)
+
+
+def test_a_pair_model_goes_on_training_its_encoder(encoder, tmp_path):
+    first = adapt_hf.fit(overlapping(24, 0), tmp_path, model=encoder, **QUICK).model
+    second = adapt_hf.fit(overlapping(24, 1), model=tmp_path, **QUICK).model
+    assert second.config.pooling == "aligned"
+    assert not torch.equal(*(model.base_model.encoder.layer[0].output.dense.weight for model in (first, second)))
+
+
+@pytest.mark.parametrize("options", [{"method": "auto+ssmix"}, {"bottleneck_size": 8}])
+def test_pairs_are_read_jointly_under_a_mixup_or_a_bottleneck(options, encoder):
+    config = adapt_hf.fit(overlapping(24, 0), model=encoder, **QUICK, **options).model.config
+    assert (config.head_type, config.pooling) == ("prototype", "mean")
+
+
+@pytest.mark.parametrize(
+    ("pairs", "options", "message"),
+    [
+        (False, {"pooling": "aligned"}, "needs sentence pairs"),
+        (True, {"method": "adapt-vib+ssmix", "pooling": "aligned"}, "aligned"),
+        (True, {"name_rows": True}, "no use for name_rows"),
+        (False, {"method": "finetune", "calibrate": True}, "no use for calibrate"),
+        (False, {"method": "finetune", "contrast": 1.0}, "bottleneck head"),
+    ],
+)
+def test_what_would_be_ignored_is_refused(pairs, options, message, encoder):
+    with pytest.raises(AdaptError, match=message):
+        adapt_hf.fit(tiny.rows(pairs=pairs), model=encoder, **QUICK, **options)
+
+
+@pytest.mark.parametrize(("native", "width", "used"), [(True, 384, True), (False, 384, False), (True, 128, False)])
+def test_a_cpu_trains_in_bf16_only_where_that_is_faster(native, width, used, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
+    assert gains_from_bf16("cpu", width) == used

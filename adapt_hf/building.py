@@ -12,6 +12,7 @@ from .errors import AdaptError, UnusedOption, listed
 from .loading import read_weights
 from .methods import HEADS
 from .models.configuration_adapt import AdaptVIBConfig
+from .models.modeling_base import carry_over
 from .record import Record
 from .tasks.base import Task
 from .tasks.rowwise import names_of
@@ -64,9 +65,8 @@ def _label_fields(names: list[str]) -> dict[str, Any]:
 
 def _with_more_labels(stock: PreTrainedModel, names: list[str]) -> PreTrainedModel:
     stock.config.update(_label_fields(names))
-    grown, learned = type(stock)(stock.config), stock.state_dict()
-    for name, tensor in grown.state_dict().items():
-        tensor[tuple(map(slice, learned[name].shape))] = learned[name]
+    grown = type(stock)(stock.config)
+    carry_over(stock.state_dict(), grown)
     return grown
 
 

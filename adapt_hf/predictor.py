@@ -19,31 +19,10 @@ from .errors import AdaptError
 from .loading import locate, read_config, read_weights, reading
 from .models.configuration_adapt import AdaptVIBConfig
 from .record import Record
+from .splitting import read_as_in_training
 from .tasks import task_of_model
 from .tasks.base import Prediction, Task
 from .tasks.rowwise import names_of
-
-COLUMN_OPTIONS = {"text": "text_column", "text_pair": "pair_column", "label": "label_column"}
-
-
-def with_columns(options: DataOptions, table: Table, columns: dict[str, str]) -> DataOptions:
-    """Options that look first for the columns that training used."""
-    found: dict[str, Any] = {
-        option: columns[name]
-        for name, option in COLUMN_OPTIONS.items()
-        if getattr(options, option) is None
-        and name in columns
-        and (columns[name] in table.columns or set(columns[name].split(",")) <= set(table.columns))
-    }
-    return replace(options, **found)
-
-
-def check_kind(task: Task, examples: Examples, kind: str) -> None:
-    if task.kind(examples) != kind:
-        raise AdaptError(
-            f"The model is for the task {kind}, but {examples.source} has rows for the task {task.kind(examples)}. "
-            "Give the same kind of rows as in training; --text-column, --pair-column and --task say which they are."
-        )
 
 
 @dataclass
@@ -105,9 +84,7 @@ class Predictor:
             return self.task.read(table, options, labelled)
         if record.task in self.task.choices:
             options = replace(options, task=record.task)
-        examples = self.task.read(table, with_columns(options, table, record.columns), labelled)
-        check_kind(self.task, examples, record.task)
-        return examples
+        return read_as_in_training(self.task, table, options, record.columns, record.task, labelled)
 
 
 def load(model: str | Path) -> Predictor:

@@ -8,11 +8,12 @@ from .data.audit import audit
 from .data.examples import Examples
 from .data.sampling import hold_out, sample_shots
 from .data.sources import load_evaluation, load_splits
-from .data.table import DataOptions
+from .data.table import DataOptions, Table
 from .errors import AdaptError
-from .predictor import check_kind, with_columns
 from .tasks import task_of_data
 from .tasks.base import Task
+
+COLUMN_OPTIONS = {"text": "text_column", "text_pair": "pair_column", "label": "label_column"}
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,24 @@ def read_splits(data: Any, options: DataOptions, evaluation: Any = None, validat
     # Groups keep a held-out share apart; a separate set need not have them.
     if options.group_column and options.group_column.casefold() not in map(str.casefold, table.columns):
         options = replace(options, group_column=None)
-    scored = task.read(table, with_columns(options, table, train.columns))
-    check_kind(task, scored, task.kind(train))
-    return Splits(task, train, scored, scored_on)
+    return Splits(task, train, read_as_in_training(task, table, options, train.columns, task.kind(train)), scored_on)
+
+
+def read_as_in_training(
+    task: Task, table: Table, options: DataOptions, columns: dict[str, str], kind: str, labelled: bool = True
+) -> Examples:
+    """Looks first for the `columns` that training used, and refuses rows of another `kind`."""
+    found: dict[str, Any] = {
+        option: columns[name]
+        for name, option in COLUMN_OPTIONS.items()
+        if getattr(options, option) is None
+        and name in columns
+        and (columns[name] in table.columns or set(columns[name].split(",")) <= set(table.columns))
+    }
+    examples = task.read(table, replace(options, **found), labelled)
+    if task.kind(examples) != kind:
+        raise AdaptError(
+            f"The model is for the task {kind}, but {examples.source} has rows for the task {task.kind(examples)}. "
+            "Give the same kind of rows as in training; --text-column, --pair-column and --task say which they are."
+        )
+    return examples

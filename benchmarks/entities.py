@@ -1,13 +1,12 @@
 """Entity F1 from 200 training sentences: `auto` against plain fine-tuning of the same encoder.
 
-    python benchmarks/entities.py DATA --output benchmarks/results/entities.jsonl
+    python -m benchmarks.entities DATA
 
-DATA has a folder for each dataset, with train and test splits. Each run is appended to the output, runs that are
-already there are not repeated, and the table is printed from the file.
+DATA has a folder for each dataset, with train and test splits. Each run is appended to the results file, runs
+that are already there are not repeated, and the table is printed from the file.
 """
 
 import argparse
-import json
 import random
 from collections import defaultdict
 from dataclasses import replace
@@ -27,6 +26,8 @@ from adapt_hf.tasks.tagging import word_logits
 from adapt_hf.tasks.tagging_decoding import Decoder
 from adapt_hf.tasks.tagging_metrics import Entities
 from adapt_hf.tasks.text import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
+
+from .saved import RESULTS, is_saved, save_run, saved_runs
 
 ENCODERS = {"conll2003": ENGLISH_ENCODER, "wnut17": ENGLISH_ENCODER, "germeval2014": MULTILINGUAL_ENCODER}
 TRAINING_ROWS, TEST_ROWS = 200, 1000
@@ -65,18 +66,13 @@ def scores(run: adapt_hf.Run, test: Table) -> dict[str, float]:
     return {name: ours[name] for name in ("f1", "precision", "recall")} | {"argmax_f1": plain["f1"]}
 
 
-def measure(data: Path, dataset: str, setting: str, seed: int, model: str, **options: Any) -> dict[str, Any]:
+def measure(data: Path, dataset: str, setting: str, seed: int, model: str) -> dict[str, Any]:
     train, test = samples(data / dataset, seed)
-    run = adapt_hf.fit(train.rows, model=model, seed=seed, disable_tqdm=True, **SETTINGS[setting] | options)
+    run = adapt_hf.fit(train.rows, model=model, seed=seed, disable_tqdm=True, **SETTINGS[setting])
     assert run.trainer is not None
     args = run.trainer.args
     return {
-        "dataset": dataset,
-        "setting": setting,
-        "seed": seed,
-        "model": model,
         **scores(run, test),
-        "options": options,
         **{name: getattr(args, name) for name in ("max_steps", "learning_rate", "head_learning_rate", "bf16")},
         "device": torch.cuda.get_device_name() if args.device.type == "cuda" else args.device.type,
     }
@@ -96,22 +92,17 @@ def show(results: list[dict[str, Any]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--output", type=Path, required=True)
+    parser.add_argument("--results", type=Path, default=RESULTS / "entities.jsonl")
     parser.add_argument("--datasets", nargs="+", choices=ENCODERS, default=list(ENCODERS))
     parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=list(SETTINGS))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--model", help="one encoder for all datasets")
-    parser.add_argument("--options", type=json.loads, default={}, help="more options for fit, as a JSON object")
     args = parser.parse_args()
-    results = [json.loads(line) for line in args.output.read_text().splitlines()] if args.output.exists() else []
-    done = {(row["dataset"], row["setting"], row["seed"], row["model"]) for row in results}
     for seed, dataset, setting in product(range(args.seeds), args.datasets, args.settings):
-        job = dataset, setting, seed, args.model or ENCODERS[dataset]
-        if job not in done:
-            results.append(measure(args.data, *job, **args.options))
-            with args.output.open("a") as file:
-                print(json.dumps(results[-1]), file=file)
-    show(results)
+        key = {"dataset": dataset, "setting": setting, "seed": seed, "model": args.model or ENCODERS[dataset]}
+        if not is_saved(args.results, key):
+            save_run(args.results, key | measure(args.data, **key))
+    show(saved_runs(args.results))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Accuracy and training time on sound clips.
 
-    python benchmarks/speech.py DATA
+    python -m benchmarks.speech DATA
 
 DATA is a folder that holds urdu_ser/ and fsdd/, each with a clips.csv of file, label, speaker and split. Each result is
 saved as it comes, and runs that the results file already has are not repeated.
@@ -8,7 +8,6 @@ saved as it comes, and runs that the results file already has are not repeated.
 
 import argparse
 import hashlib
-import json
 import platform
 import statistics
 import time
@@ -23,6 +22,8 @@ import transformers
 
 import adapt_hf
 from adapt_hf.tasks.speech import DEFAULT_ENCODER
+
+from .saved import RESULTS, is_saved, save_run, saved_runs
 
 SEEDS = (0, 1, 2)
 # Data, what it is scored on, method, seed and options. A probe's fit does not depend on the seed.
@@ -100,17 +101,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--model", default=DEFAULT_ENCODER)
-    parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results" / "speech.jsonl")
+    parser.add_argument("--results", type=Path, default=RESULTS / "speech.jsonl")
     args = parser.parse_args()
-    results = list(map(json.loads, args.results.read_text().splitlines())) if args.results.exists() else []
     frozen = FrozenFeatures()
     for name, scored_on, method, seed, options in RUNS:
         key = {"model": args.model, "data": name, "scored_on": scored_on, "method": method, "seed": seed}
-        if not any(key.items() <= result.items() for result in results):
-            results.append(key | measure(args.data / name / "clips.csv", args.model, method, seed, options, frozen))
-            with args.results.open("a") as file:
-                print(json.dumps(results[-1]), file=file)
-    show(results)
+        if not is_saved(args.results, key):
+            scores = measure(args.data / name / "clips.csv", args.model, method, seed, options, frozen)
+            save_run(args.results, key | scores)
+    show(saved_runs(args.results))
 
 
 if __name__ == "__main__":

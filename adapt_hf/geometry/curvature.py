@@ -12,14 +12,14 @@ _DISK_DELTA_REL = 0.144
 def estimate_curvature(points: Points) -> float:
     """The `c` of a ball that is as tree-like as the rows of `points`: at most 10, and 1 when they are too few."""
     matrix = as_matrix(points)
-    if len(matrix) < MIN_POINTS:
-        notice(f"Curvature needs at least {MIN_POINTS} points to be estimated, not {len(matrix)}; using 1.")
+    return curvature_from_delta(delta_hyperbolicity(matrix).delta_rel, len(matrix))
+
+
+def curvature_from_delta(delta_rel: float, count: int = MIN_POINTS) -> float:
+    """(0.144 / δ_rel)² of `count` points, bounded because it grows without limit as they approach a tree."""
+    if count < MIN_POINTS:
+        notice(f"Curvature needs at least {MIN_POINTS} points to be estimated, not {count}; using 1.")
         return 1.0
-    return curvature_from_delta(delta_hyperbolicity(matrix).delta_rel)
-
-
-def curvature_from_delta(delta_rel: float) -> float:
-    """(0.144 / δ_rel)², bounded because it grows without limit as the points approach a tree."""
     if delta_rel * MAX_CURVATURE**0.5 < _DISK_DELTA_REL:
         notice(f"The points are almost a tree (δ_rel {delta_rel:.3f}); using the largest curvature, {MAX_CURVATURE:g}.")
         return MAX_CURVATURE

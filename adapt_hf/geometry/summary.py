@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from .curvature import estimate_curvature
-from .hyperbolicity import Points, delta_hyperbolicity, noise_reference
+from .curvature import curvature_from_delta
+from .hyperbolicity import Points, as_matrix, delta_hyperbolicity, noise_reference
 
 
 class Geometry(NamedTuple):
@@ -14,7 +14,7 @@ class Geometry(NamedTuple):
 
 
 def measure_geometry(points: Points) -> Geometry:
-    measured = delta_hyperbolicity(points)
-    return Geometry(
-        measured.delta_rel, measured.delta_rel_std, noise_reference(points).delta_rel, estimate_curvature(points)
-    )
+    matrix = as_matrix(points)
+    measured = delta_hyperbolicity(matrix)
+    curvature = curvature_from_delta(measured.delta_rel, len(matrix))
+    return Geometry(measured.delta_rel, measured.delta_rel_std, noise_reference(matrix).delta_rel, curvature)

@@ -33,6 +33,12 @@ class AdaptVIBOutput(ModelOutput):
     codes: Tensor | None = None
 
 
+def carry_over(learned: dict[str, Tensor], grown: nn.Module) -> None:
+    """Copy each learned tensor into the start of its namesake, which may have room for more labels."""
+    for name, tensor in grown.state_dict().items():
+        tensor[tuple(map(slice, learned[name].shape))] = learned[name]
+
+
 class EncoderModel(PreTrainedModel):
     """The encoder alone. It keeps its usual prefix, so that a plain checkpoint's weights load by their own names."""
 
@@ -105,8 +111,7 @@ class HeadedModel(EncoderModel):
         self.config.label2id = {name: index for index, name in self.config.id2label.items()}
         self.build_head()
         self.head.apply(self._init_weights).to(learned["centre"].device).train(self.training)
-        for name, tensor in self.head.state_dict().items():
-            tensor[tuple(slice(size) for size in learned[name].shape)] = learned[name]
+        carry_over(learned, self.head)
 
     def features(self, **inputs: Any) -> tuple[Tensor, ModelOutput]:
         """What the head scores, one vector a row (or token), and the encoder's own output."""

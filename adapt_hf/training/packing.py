@@ -17,7 +17,8 @@ STACKS = {
 
 def places_for(lengths: list[int], width: int) -> tuple[list[int], int]:
     """Where each row starts in the flattened lines of this width, and how many lines that takes. Longest first."""
-    starts, filled = [0] * len(lengths), []
+    starts = [0] * len(lengths)
+    filled: list[int] = []
     for row in sorted(range(len(lengths)), key=lambda row: -lengths[row]):
         line = next((line for line, used in enumerate(filled) if used + lengths[row] <= width), len(filled))
         if line == len(filled):

@@ -13,17 +13,16 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
+from ..saved import RESULTS
 from .running import perform, read_results
 from .suites import FEW_SHOT, SETS, SUITES
 from .tables import speed_table, suite_table
-
-RESULTS = Path(__file__).parents[1] / "results" / "texts.jsonl"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--results", type=Path, default=RESULTS)
+    parser.add_argument("--results", type=Path, default=RESULTS / "texts.jsonl")
     parser.add_argument("--suites", nargs="+", choices=SUITES, default=list(SUITES))
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--settings", nargs="+", help="only these, such as: speed auto")

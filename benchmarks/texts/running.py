@@ -1,6 +1,5 @@
 """One run, and the file that keeps them."""
 
-import json
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -11,6 +10,7 @@ import torch
 import adapt_hf
 from adapt_hf.cli import quieten_libraries
 
+from ..saved import save_run, saved_runs
 from .peers import score_setfit, train_setfit
 from .speed import measure_speed
 from .suites import OPTIONS, SETS
@@ -18,8 +18,7 @@ from .tables import Results
 
 
 def read_results(path: Path) -> Results:
-    runs = [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
-    return {(run["set"], run["setting"], run["seed"]): run for run in runs}
+    return {(run["set"], run["setting"], run["seed"]): run for run in saved_runs(path)}
 
 
 def measure(data: Path, results: Path, name: str, setting: str, seed: int) -> dict[str, Any]:
@@ -44,7 +43,6 @@ def perform(data: Path, results: Path, job: tuple[str, str, int]) -> None:
     with redirect_stdout(sys.stderr):
         figures = {name: round(value, 4) for name, value in measure(data, results, *job).items()}
     device = torch.cuda.get_device_name() if torch.cuda.is_available() else "CPU"
-    line = json.dumps({**dict(zip(("set", "setting", "seed"), job, strict=True)), **figures, "device": device})
-    with results.open("a") as file:
-        file.write(line + "\n")
-    print(line, file=sys.stderr)
+    run = {**dict(zip(("set", "setting", "seed"), job, strict=True)), **figures, "device": device}
+    save_run(results, run)
+    print(run, file=sys.stderr)

@@ -14,19 +14,22 @@ import numpy as np
 import torch
 from transformers import PrinterCallback
 
-from .console import notice, track, without_notices
+from .console import notice, without_notices
 from .data.examples import Examples
 from .data.sampling import sample_rows
 from .errors import AdaptError
 from .planning import Plan
 from .splitting import Splits
 from .tasks.rowwise import RowTask, names_of
-from .training.calibration import fit_calibration
+from .training.calibration import fit_calibration, margin
 from .training.trainer import AdaptTrainer
 
-# These bound the cost: the rows of both halves, and a rehearsal's steps. From `ENOUGH` unseen rows on, the halves do
-# not also change places. A half below `FEWEST` rows is not trained on.
-MOST_ROWS, MOST_STEPS, ENOUGH, FEWEST = 600, 150, 150, 4
+# These bound the cost: the rows of both halves, the rehearsal's steps, and the rows that a margin is measured on.
+MOST_ROWS, MOST_STEPS, MARGIN_ROWS = 600, 150, 32
+# A smaller half is not trained on.
+FEWEST = 4
+# Calibrated prototypes usually lead on their own training rows by this much, times the logarithm of the classes.
+USUAL_MARGIN = 3.0
 # A rehearsal keeps the run's arguments, but leaves no trace.
 SILENT = {
     **dict.fromkeys(("eval_strategy", "save_strategy", "logging_strategy"), "no"),
@@ -42,16 +45,13 @@ def copy_of(model: Any, processor: Any) -> Any:
     return copy.deepcopy(model, {id(part): part for part in shared})
 
 
-def folds_of(task: RowTask, rows: Examples, seed: int) -> list[tuple[Examples, Examples]]:
-    """Rows to train on and rows to judge by. Groups and identical texts stay on one side."""
+def halves_of(task: RowTask, rows: Examples, seed: int) -> Splits | None:
+    """Rows to train on and rows to judge by, if there are enough. Groups and identical texts stay on one side."""
     try:
         halves = Splits(task, sample_rows(rows, MOST_ROWS, seed)).held_out(0.5, seed)
     except AdaptError:
-        return []
-    one, other = halves.train, halves.evaluation
-    assert other is not None
-    folds = [(one, other), (other, one)][: 1 if len(other) >= ENOUGH else 2]
-    return [fold for fold in folds if len(fold[0]) >= FEWEST]
+        return None
+    return halves if len(halves.train) >= FEWEST else None
 
 
 class Calibration:
@@ -64,13 +64,8 @@ class Calibration:
         self.plan, self.task, self.trainer = plan, plan.splits.task, trainer
         self.start = copy_of(plan.model, plan.processor)
 
-    def guesses(self) -> tuple[float, float]:
-        """New prototypes end up too sure of a few classes and too unsure of many, and ignore the classes' shares."""
-        config, new = self.start.config, not self.start.head.started.any()
-        return (0.35 * config.num_labels ** (1 / 3), 0.5) if new and config.head_type == "prototype" else (1.0, 0.0)
-
-    def rehearse(self, seen: Examples, unseen: Examples) -> np.ndarray:
-        """The logits for `unseen` after as many epochs on `seen` as the real run had on all its rows."""
+    def rehearse(self, seen: Examples) -> Any:
+        """A copy of the model after as many epochs on `seen` as the real run had on all its rows."""
         real, model, rows = self.trainer, copy_of(self.start, self.plan.processor), self.plan.encode_training(seen)
         steps = min(MOST_STEPS, math.ceil(real.state.max_steps * len(rows) / len(real.train_dataset)))
         warmup = real.args.get_warmup_steps(real.state.max_steps) * steps // real.state.max_steps
@@ -80,19 +75,31 @@ class Calibration:
             trainer = type(real)(model, args, real.data_collator, rows, processing_class=real.processing_class)
             trainer.remove_callback(PrinterCallback)
             trainer.train()
-        return self.task.logits(model, self.plan.processor, unseen)
+        return model
+
+    def margin_on(self, model: Any, rows: Examples) -> float:
+        return margin(self.task.logits(model, self.plan.processor, sample_rows(rows, MARGIN_ROWS, 0)))
 
     def apply(self) -> None:
+        """How far new prototypes draw apart depends on the steps, so each model's logits count in its own margins."""
         model, rows, args = self.plan.model, self.plan.splits.train, self.trainer.args
         names = names_of(model.config)
-        logits, targets = [np.empty((0, len(names)))], []
+        relative = model.config.head_type == "prototype" and not self.start.head.started.any()
+        logits, targets = np.empty((0, len(names))), []
         with without_notices():
-            for seen, unseen in track(folds_of(self.task, rows, args.seed), "Calibrating"):
-                logits.append(self.rehearse(seen, unseen))
-                targets += self.task.targets(unseen, model.config)
+            unit = self.margin_on(model, rows) if relative else 1.0
+            if (halves := halves_of(self.task, rows, args.seed)) and halves.evaluation:
+                rehearsed = self.rehearse(halves.train)
+                logits = self.task.logits(rehearsed, self.plan.processor, halves.evaluation)
+                targets = self.task.targets(halves.evaluation, model.config)
+                if relative:
+                    # With twice the rows, the real model is less unsure of unseen ones than the rehearsal is.
+                    logits /= self.margin_on(rehearsed, halves.train) ** (2 / 3) * margin(logits) ** (1 / 3)
         if not targets:
             notice("There are too few distinct rows to check the probabilities on, so they are only a guess.")
         counts = Counter(() if args.class_weights else rows.column("label"))
         shares = np.array([counts[name] + 1 for name in names])
-        factor, offsets = fit_calibration(np.concatenate(logits), np.array(targets), shares, *self.guesses())
-        model.head.rescale(factor, torch.from_numpy(offsets).to(model.head.centre))
+        # Prototypes also start blind to the classes' shares.
+        guesses = (USUAL_MARGIN * math.log(len(names)), 0.5) if relative else (1.0, 0.0)
+        factor, offsets = fit_calibration(logits, np.array(targets), shares, *guesses)
+        model.head.rescale(factor / unit, torch.from_numpy(offsets).to(model.head.centre))

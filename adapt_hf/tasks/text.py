@@ -16,7 +16,7 @@ from ..models import BertForAdaptVIB
 from ..models.losses import SINGLE_LABEL, problem_of
 from .base import AUTO_HEAD, Recipe
 from .rowwise import RowTask
-from .text_auto import aligns_well, for_pairs, for_texts, rows_of_names
+from .text_auto import aligns_well, depth_share, for_pairs, for_texts, rows_of_names
 from .tokenizing import load_tokenizer
 
 ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -73,7 +73,8 @@ class TextTask(RowTask):
         recipe = super().recipe(examples, encoder, head, auto)
         if head in ("stock", "printed"):
             # A head that starts at random gains as much from higher rates as from twice the steps.
-            recipe.training.update(learning_rate=2e-4 * min(1, 384 / encoder.hidden_size) ** 2, head_learning_rate=3e-3)
+            share = min(depth_share(encoder), 384 / encoder.hidden_size)
+            recipe.training.update(learning_rate=2e-4 * share**2, head_learning_rate=3e-3)
         if head == "printed":
             recipe.config = {"pooling": "cls", "bottleneck_size": PRINTED_BOTTLENECK}
         elif head == "prototype":

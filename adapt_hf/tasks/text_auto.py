@@ -10,6 +10,8 @@ from .base import BATCH_SIZE, Recipe
 
 # With more pairs than this, the encoder is left to learn how to compare the two sentences.
 MOST_ALIGNED_ROWS = 5_000
+# A name is repeated for every ten rows of a class, up to this many times.
+MOST_NAME_ROWS = 4
 
 
 def depth_share(encoder: PreTrainedConfig) -> float:
@@ -44,6 +46,7 @@ def rows_of_names(examples: Examples) -> Examples | None:
     words = {re.sub(r"\d|\b[a-z]\b|\W", "", text) for text in texts}
     if "" in words or len(words) < len(names):
         return None
-    rows = [{"text": text, "label": name} for text, name in zip(texts, names, strict=True)]
-    places = [f"the name of {name}" for name in names]
+    repeats = min(MOST_NAME_ROWS, max(1, len(examples) // (10 * len(names))))
+    rows = [{"text": text, "label": name} for text, name in zip(texts, names, strict=True)] * repeats
+    places = [f"the name of {row['label']}" for row in rows]
     return Examples(examples.source, rows, places, rows, examples.labels, examples.columns)

@@ -5,7 +5,13 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 # How far the logarithm of the factor, and the weight of the class shares, are expected to lie from their guesses.
-SPREADS = np.array([0.6, 0.5])
+SPREADS = np.array([0.4, 0.5])
+
+
+def margin(logits: np.ndarray) -> float:
+    """How far a row's highest logit lies above the mean of its others, on average."""
+    classes = logits.shape[1]
+    return max(float((logits.max(1) - logits.mean(1)).mean()) * classes / (classes - 1), 1e-3)
 
 
 def fit_calibration(

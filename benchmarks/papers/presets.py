@@ -207,7 +207,7 @@ TABLES = {
         measure="perturbed",
         columns=("tmix", "ciaug-nt", "ciaug"),
         sets={"rte": (55.95, 66.06, 64.62)},
-        reduced=["rte-small"],
+        reduced=["trec-small"],
         differs="The swaps are those of `evaluate --perturb synonyms`; the paper's are NLPAug's. Its clean scores "
         "are 65.56, 68.95 and 68.23.",
     ),

@@ -65,11 +65,10 @@ PAPER = {
     "ahs": _in("ahs", "AHS", MBERT),
 }
 
-_PAIRS = {"max_steps": 150, "max_length": 128}
+_PAIRS = {"max_steps": 76, "max_length": 64, "freeze": "embeddings"}
 
 REDUCED = {
     "trec-small": _in("trec", "TREC coarse", MINILM, shots=16, label_column="label", options={"max_steps": 60}),
-    "rte-small": _in("rte", "RTE", MINILM, "validation", shots=400, options=_PAIRS),
     "conll-small": _in("conll2003", "CoNLL en", MINILM, shots=32, test_rows=500, options={"max_steps": 100}),
     "urdu-small": _in(
         "urdu_ser",
@@ -79,7 +78,7 @@ REDUCED = {
         frozen=True,
     ),
     "xnli-en-de-small": Set(
-        "XNLI en to de", "xnli/en/validation", "xnli/de/test", MULTILINGUAL_MINILM, 200, test_rows=1000, options=_PAIRS
+        "XNLI en to de", "xnli/en/validation", "xnli/de/test", MULTILINGUAL_MINILM, 200, test_rows=500, options=_PAIRS
     ),
     # For δ alone.
     "mrpc-small": _in("mrpc", "MRPC", MINILM, "validation"),

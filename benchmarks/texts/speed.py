@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,9 @@ def measure_speed(data: Path, name: str) -> dict[str, Any]:
     """Our time is the whole of `fit`, loading included. SetFit's is that of its steps alone, which favours it."""
     one = SETS[name]
     train, test = one.draw(data, 0)
-    ours, run = timed(lambda: adapt_hf.fit(train.rows, model=one.encoder, max_length=one.max_length, seed=0))
+    fit = partial(adapt_hf.fit, train.rows, model=one.encoder, max_length=one.max_length, seed=0)
+    ours, run = timed(fit)
+    in_fp32 = timed(partial(fit, bf16=False))[0] if run.trainer.args.bf16 else ours
     setfit = train_setfit(one, train, 0, WARM_STEPS + TIMED_STEPS, clock := StepClock())
     step = (clock.ends[-1] - clock.ends[WARM_STEPS - 1]) / TIMED_STEPS
 
@@ -51,6 +54,7 @@ def measure_speed(data: Path, name: str) -> dict[str, Any]:
     rounds = [{who: timed(predict)[0] for who, predict in predictors.items()} for _ in range(2)]
     return {
         "auto_seconds": ours,
+        "auto_fp32_seconds": in_fp32,
         "setfit_seconds": step * setfit_steps(train),
         "setfit_steps_in_our_time": max(1, round(ours / step)),
         **{f"{who}_rows_a_second": len(texts) / min(times[who] for times in rounds) for who in predictors},

@@ -67,5 +67,5 @@ SUITES = {
     "more-data": (["trec-2000", "sst2-2000"], ["finetune", "auto"]),
     "pairs": (["rte-600", "mrpc-600", "xnli-en-600", "xnli-hi-600"], ["finetune", "auto"]),
     "mixups": (["trec-16", "rte-64"], ["finetune", "ssmix", "ciaug", "adapt-vib"]),
-    "curvature": (["trec-16", "sst2-32", "trec-fine-8"], ["vib", "adapt-vib", *WIDTHS]),
+    "curvature": (["trec-16", "trec-fine-8"], ["vib", "adapt-vib", *WIDTHS]),
 }

@@ -27,14 +27,13 @@ def speed_table(results: Results) -> str:
     runs = {name: results[name, "speed", 0] for name in FEW_SHOT if (name, "speed", 0) in results}
     if not runs:
         return "Speed: not run."
-    columns = [
-        *runs.values(),
-        {key: sum(run[key] for run in runs.values()) for key in ("auto_seconds", "setfit_seconds")},
-    ]
+    times = ("auto_seconds", "auto_fp32_seconds", "setfit_seconds")
+    columns = [*runs.values(), {key: sum(run[key] for run in runs.values()) for key in times}]
     rows = [
         ["`auto` trains, seconds", *(f"{run['auto_seconds']:.0f}" for run in columns)],
         ["SetFit trains, seconds", *(f"{run['setfit_seconds']:.0f}" for run in columns)],
         ["Training, times as fast", *(f"{run['setfit_seconds'] / run['auto_seconds']:.1f}" for run in columns)],
+        ["The same in fp32", *(f"{run['setfit_seconds'] / run['auto_fp32_seconds']:.1f}" for run in columns)],
     ]
     for who, name in (("setfit", "SetFit"), ("pipeline", "`pipeline`")):
         ours, theirs = ([1 / run[f"{side}_rows_a_second"] for run in runs.values()] for side in ("auto", who))

@@ -10,7 +10,7 @@ from transformers import pipeline
 
 import adapt_hf
 from adapt_hf import AdaptError
-from adapt_hf.calibrating import folds_of
+from adapt_hf.calibrating import halves_of
 from adapt_hf.data.table import DataOptions
 from adapt_hf.settings import gains_from_bf16
 from adapt_hf.splitting import read_splits
@@ -67,10 +67,9 @@ def test_a_few_unseen_rows_that_are_all_right_do_not_make_it_certain():
 
 def test_a_rehearsal_is_never_judged_on_a_text_that_it_saw():
     splits = read_splits(tiny.rows(12) * 3, DataOptions())
-    folds = folds_of(splits.task, splits.train, 0)
-    assert len(folds) == 2
-    for seen, unseen in folds:
-        assert not set(seen.column("text")) & set(unseen.column("text"))
+    halves = halves_of(splits.task, splits.train, 0)
+    assert len(halves.train) == len(halves.evaluation) == 18
+    assert not set(halves.train.column("text")) & set(halves.evaluation.column("text"))
 
 
 def test_labels_that_are_noise_leave_the_model_unsure(encoder):

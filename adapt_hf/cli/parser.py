@@ -72,7 +72,8 @@ def build_parser() -> argparse.ArgumentParser:
         "train",
         "Train a model on labelled data.",
         epilog="Also takes every TrainingArguments flag (--max_steps, --learning_rate, --bf16, --push_to_hub, ...), "
-        "--class-weights balanced, and the options of the method's head and mixup: see docs/reference.md.",
+        "--class-weights balanced, --no-calibrate, --no-name-rows, and the options of the method's head and mixup: "
+        "see docs/reference.md.",
     )
     add_run_flags(train)
     add_flag(train, "--holdout", metavar="SHARE", type=float, help="score on this share of DATA, such as 0.2")

@@ -10,6 +10,8 @@ from .base import BATCH_SIZE, Recipe
 
 # With more pairs than this, the encoder is left to learn how to compare the two sentences.
 MOST_ALIGNED_ROWS = 5_000
+# More classes than this are topics, as of a title and its body, and not relations between two sentences.
+MOST_RELATIONS = 5
 # A name is repeated for every ten rows of a class, up to this many times.
 MOST_NAME_ROWS = 4
 
@@ -30,7 +32,7 @@ def for_texts(recipe: Recipe, examples: Examples, encoder: PreTrainedConfig) -> 
 def aligns_well(examples: Examples, encoder: PreTrainedConfig) -> bool:
     """A checkpoint that was trained as a classifier may already know how to compare, as an NLI model does."""
     classifier = any(name.endswith("ForSequenceClassification") for name in encoder.architectures or [])
-    return len(examples) <= MOST_ALIGNED_ROWS and not classifier
+    return len(examples) <= MOST_ALIGNED_ROWS and len(examples.labels) <= MOST_RELATIONS and not classifier
 
 
 def for_pairs(recipe: Recipe, examples: Examples, encoder: PreTrainedConfig) -> None:

@@ -4,8 +4,10 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-# How far the logarithm of the factor, and the weight of the class shares, are expected to lie from their guesses.
-SPREADS = np.array([0.4, 0.5])
+# How far the factor, as a multiple of its guess, and the weight of the class shares are expected to stray. On this
+# scale, a few rows at chance can bring the factor near 0, but a few lucky ones cannot double it.
+SPREADS = np.array([0.35, 0.5])
+LOWEST_MULTIPLE = 0.02
 
 
 def margin(logits: np.ndarray) -> float:
@@ -21,11 +23,14 @@ def fit_calibration(
 
     The offsets are a multiple of the log of the classes' `shares`: one number, since few rows cannot fix one a class.
     """
-    guess, leaning = np.array([np.log(factor), share_weight]), np.log(shares) - np.log(shares).mean()
+    guess, leaning = np.array([1.0, share_weight]), np.log(shares) - np.log(shares).mean()
 
     def surprise(values: np.ndarray) -> float:
-        chances = log_softmax(np.exp(values[0]) * logits + values[1] * leaning, axis=1)
-        return np.square((values - guess) / SPREADS).sum() / 2 - chances[np.arange(len(targets)), targets].sum()
+        chances = log_softmax(values[0] * factor * logits + values[1] * leaning, axis=1)
+        return (
+            np.square((values - guess) / SPREADS).sum() / 2
+            - chances[np.arange(len(targets)), targets.astype(int)].sum()
+        )
 
-    log_factor, share_weight = minimize(surprise, guess, method="Nelder-Mead").x if len(targets) else guess
-    return float(np.exp(log_factor)), share_weight * leaning
+    multiple, share_weight = minimize(surprise, guess, bounds=[(LOWEST_MULTIPLE, None), (None, None)]).x
+    return float(multiple * factor), share_weight * leaning

@@ -54,7 +54,7 @@ def main() -> int:
     runner.add_argument("--scale", choices=["reduced", "paper"], default="reduced")
     runner.add_argument("--sets", nargs="+", help="only these sets")
     runner.add_argument("--tables", nargs="+", help="only the runs that these tables need")
-    runner.add_argument("--seeds", type=int, help="default: 6 at the reduced scale, 10 at the papers'")
+    runner.add_argument("--seeds", type=int, help="default: 3 at the reduced scale, 10 at the papers'")
     runner.add_argument("--model", help="an encoder in place of each set's own")
     runner.add_argument("--max-steps", type=int, help="in place of each set's own length, to try the presets out")
     runner.add_argument("--workers", type=int, default=1, help="runs at once")

@@ -13,7 +13,7 @@ from .sets import REDUCED, SETS
 
 # In place of a method: no training, only the geometry of the data.
 INSPECT = "inspect"
-SEEDS = {"reduced": 6, "paper": 10}
+SEEDS = {"reduced": 3, "paper": 10}
 # Each table gets this many seeds before any gets more.
 FIRST_ROUND = 3
 

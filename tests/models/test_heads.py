@@ -34,7 +34,7 @@ def test_loss_and_gradients_are_finite_at_any_norm_and_curvature(problem, head_t
         for norm in (0, 1e-6, 1, 30, 1e4):
             inputs = features(norm).to(torch.float32 if precision == "fp32" else torch.bfloat16).requires_grad_()
             with torch.autocast("cpu", torch.bfloat16, enabled=precision == "bf16 autocast"):
-                logits, kl, _ = head(inputs)
+                logits, kl, *_ = head(inputs)
             loss = summed_loss(logits, PROBLEMS[problem][1], problem) + 1e-5 * kl.sum()
             gradients = torch.autograd.grad(loss, [inputs, *head.parameters()])
             assert logits.dtype == torch.float32

@@ -66,13 +66,13 @@ def test_the_card_tells_the_runs_own_figures_and_its_snippet_runs(trained, kind,
     assert scores and scores_in(card) == pytest.approx(scores, abs=1e-4)
     assert f"a separate evaluation set ({run.metrics['rows']} rows)" in card
     delta, spread, noise, start = run.model.head.start_geometry.tolist()
-    for row in (
+    geometry = [
         f"| Starting curvature c | {start:.3f} |",
         f"| Final curvature c | {run.model.curvature:.3f} |",
         f"| {delta:.3f} ± {spread:.3f} |",
         f"covariance | {noise:.3f} |",
-        "| `max_steps` | `3` |",
-    ):
+    ]
+    for row in ["| `max_steps` | `3` |", *(["matches their tokens", "no curvature"] if kind == "pair" else geometry)]:
         assert row in card
     assert card.count("@inproceedings") == 2
     assert kind == "regression" or set(run.model.config.label2id) <= set(Page(card).texts)

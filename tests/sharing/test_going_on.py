@@ -73,7 +73,8 @@ def test_a_label_in_other_letters_is_not_a_new_one(trained):
 def test_the_other_text_tasks_go_on(trained, kind):
     first = trained(kind)
     more = [{"text": "hello", "label": ["greeting"]}] * 2 if kind == "multilabel" else []
-    second = go_on(first.data[:12] + more, first.folder)
+    head, options = ("probe", {"freeze": "none"}) if kind == "pair" else ("auto", {})
+    second = go_on(first.data[:12] + more, first.folder, head, **options)
     assert_kept(first.run.model, second.model)
     assert second.model.config.num_labels == first.run.model.config.num_labels + bool(more)
 

@@ -132,9 +132,10 @@ def test_a_pair_model_goes_on_training_its_encoder(encoder, tmp_path):
     assert not torch.equal(*(model.base_model.encoder.layer[0].output.dense.weight for model in (first, second)))
 
 
-@pytest.mark.parametrize("options", [{"method": "auto+ssmix"}, {"bottleneck_size": 8}])
-def test_pairs_are_read_jointly_under_a_mixup_or_a_bottleneck(options, encoder):
-    config = adapt_hf.fit(overlapping(24, 0), model=encoder, **QUICK, **options).model.config
+@pytest.mark.parametrize(("classes", "options"), [(2, {"method": "auto+ssmix"}), (2, {"bottleneck_size": 8}), (6, {})])
+def test_pairs_are_read_jointly_under_a_mixup_or_a_bottleneck_or_among_many_classes(classes, options, encoder):
+    rows = [{**row, "label": index % classes} for index, row in enumerate(overlapping(24, 0))]
+    config = adapt_hf.fit(rows, model=encoder, **QUICK, **options).model.config
     assert (config.head_type, config.pooling) == ("prototype", "mean")
 
 
@@ -157,3 +158,10 @@ def test_what_would_be_ignored_is_refused(pairs, options, message, encoder):
 def test_a_cpu_trains_in_bf16_only_where_that_is_faster(native, width, used, monkeypatch):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
     assert gains_from_bf16("cpu", width) == used
+
+
+def test_the_flags_that_turn_the_additions_off(cli, tickets, encoder, tmp_path):
+    flags = ["--no-calibrate", "--no-name-rows", "--contrast", 0, "--bf16", "false", "--max_steps", 1]
+    assert cli("train", tickets, "--output", tmp_path, "--model", encoder, *flags).status == 0
+    settings = adapt_hf.load(tmp_path).model.config.adapt_hf["settings"]
+    assert not any(settings.get(name) for name in ("calibrate", "name_rows", "contrast", "bf16"))

@@ -126,7 +126,7 @@ def test_a_signal_saves_first_and_says_how_to_go_on(cli, spawn, train, number, t
 
 @pytest.mark.parametrize("flags", [["--save_steps", 3], ["--load_best_model_at_end"]])
 def test_resuming_at_an_epochs_end_with_evaluation(cli, spawn, train, tickets, flags, tmp_path):
-    folder, flags = tmp_path / "model", ["--eval", tickets, "--eval_strategy", "epoch", *flags]
+    folder, flags = tmp_path / "model", ["--eval", tickets, "--eval_strategy", "epoch", "--no-name-rows", *flags]
     assert spawn(*train, folder, *flags, trigger=("open", "checkpoint-6/config.json"))[0] == -signal.SIGKILL
     assert "checkpoint-3" in cli(*train, folder, *flags, "--resume").err
     assert_as_unbroken(cli, train, folder, *flags)

@@ -82,14 +82,10 @@ def test_a_class_with_one_row_trains_and_keeps_its_label(encoder):
 
 
 def test_pairs_are_read_as_pairs(encoder):
-    rows = [{**row, "text": "please help"} for row in tiny.rows(48, pairs=True)]
+    rows, held = ([{**row, "text": "please help"} for row in tiny.rows(48, seed, pairs=True)] for seed in (0, 1))
     run = adapt_hf.fit(rows, model=encoder, **LEARN)
-    assert [
-        row["label"] for row in run.predict([("please help", "refund my invoice"), ("please help", "parcel late")])
-    ] == [
-        "billing",
-        "delivery",
-    ]
+    answers = run.predict([(row["text"], row["text_pair"]) for row in held])
+    assert sum(answer["label"] == row["label"] for answer, row in zip(answers, held, strict=True)) > 32
     with pytest.raises(AdaptError, match="pair"):
         run.predict(["only one text"])
 

@@ -13,6 +13,8 @@ from .examples import Examples
 from .identity import input_keys
 
 RARE_CLASS_ROWS = 3
+_MULTILINGUAL_VOCABULARY = 60_000
+_ENGLISH_WORDS = "although everybody thought yesterday"
 _SAMPLE_TEXTS = 500
 _SAMPLE_CHARS = 500
 
@@ -139,6 +141,19 @@ def _sample(texts: Sequence[str]) -> list[str]:
     return [text[:_SAMPLE_CHARS] for text in chosen if text.strip()]
 
 
+def _foreign_text(sample: list[str], tokenizer: Any) -> str | None:
+    """An English vocabulary can spell German or Turkish, but only in many short pieces."""
+
+    def pieces_a_word(text: str) -> float:
+        words = [word for word in text.split() if word.isalpha()]
+        return len(tokenizer(" ".join(words), add_special_tokens=False, verbose=False)["input_ids"]) / (len(words) or 1)
+
+    english = len(tokenizer) < _MULTILINGUAL_VOCABULARY and pieces_a_word(_ENGLISH_WORDS) == 1
+    if not english or looks_english(sample) or pieces_a_word(" ".join(sample)) < 1.5:
+        return None
+    return "The encoder has an English vocabulary, and the text does not look English. Try a multilingual --model."
+
+
 def unreadable_text(texts: Sequence[str], tokenizer: Any) -> str | None:
     """A warning if the tokenizer turns much of the text into unknown tokens, or spells it out letter by letter."""
     sample = _sample(texts)
@@ -155,7 +170,7 @@ def unreadable_text(texts: Sequence[str], tokenizer: Any) -> str | None:
             shattered.append(text)
     bad = unknown + shattered
     if len(bad) < 0.1 * len(sample):
-        return None
+        return _foreign_text(sample, tokenizer)
     fault = "largely become unknown tokens" if len(unknown) >= len(shattered) else "fall apart into single characters"
     return (
         f"The tokenizer cannot read {len(bad):,} of {counted(len(sample), 'text')} checked: they {fault}, such as "

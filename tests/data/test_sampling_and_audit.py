@@ -4,12 +4,13 @@ from collections import Counter
 
 import pytest
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
-from transformers import PreTrainedTokenizerFast
+from transformers import BertTokenizer, PreTrainedTokenizerFast
 
 from adapt_hf.data.audit import audit, looks_english, unreadable_text
 from adapt_hf.data.examples import Examples
 from adapt_hf.data.sampling import hold_out, sample_shots
 from adapt_hf.errors import AdaptError
+from tests import tiny
 
 
 def examples(rows, labels=()):
@@ -149,3 +150,18 @@ def test_only_english_looks_english():
     assert looks_english(ENGLISH)
     assert [texts for texts in NOT_ENGLISH if looks_english(texts)] == []
     assert not looks_english(ENGLISH * 3 + NOT_ENGLISH[0])
+
+
+@pytest.mark.parametrize(
+    ("known", "text", "warned"),
+    [
+        ([], "haben wir die rechnung bezahlt", True),
+        ([], "although everybody thought the parcel is late", False),
+        (["haben", "rechnung", "bezahlt"], "haben wir die rechnung bezahlt", False),
+    ],
+)
+def test_an_english_vocabulary_on_other_text_is_reported(known, text, warned):
+    pieces = ["ha", "##ben", "wir", "die", "rech", "##nung", "be", "##zahlt"]
+    words = [*tiny.VOCABULARY, "although", "everybody", "thought", "yesterday", *pieces, *known]
+    tokenizer = BertTokenizer(vocab={word: index for index, word in enumerate(words)})
+    assert ("English vocabulary" in (unreadable_text([text] * 5, tokenizer) or "")) == warned

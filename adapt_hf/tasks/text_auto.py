@@ -14,6 +14,7 @@ MOST_ALIGNED_ROWS = 5_000
 MOST_RELATIONS = 5
 # A name is repeated for every ten rows of a class, up to this many times.
 MOST_NAME_ROWS = 4
+FEW_CLASSES = 8
 
 
 def depth_share(encoder: PreTrainedConfig) -> float:
@@ -26,7 +27,10 @@ def for_texts(recipe: Recipe, examples: Examples, encoder: PreTrainedConfig) -> 
     recipe.training["max_steps"] = 16 + 4 * math.ceil((len(examples) + classes) / BATCH_SIZE)
     recipe.training["learning_rate"] *= depth_share(encoder)
     # Among many classes a batch has hardly two rows of one, and the few pairs are only noise.
-    recipe.training["contrast"] = round(10 * min(1, 8 / classes) ** 2, 2)
+    recipe.training["contrast"] = round(10 * min(1, FEW_CLASSES / classes) ** 2, 2)
+    if classes <= FEW_CLASSES and depth_share(encoder) == 1:
+        # Dropout and a long memory of gradients slow such a run down. Deeper encoders and more classes need them.
+        recipe.training.update(dropout=False, adam_beta1=0.5, adam_beta2=0.9)
 
 
 def aligns_well(examples: Examples, encoder: PreTrainedConfig) -> bool:

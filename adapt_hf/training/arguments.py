@@ -34,6 +34,7 @@ class AdaptArguments(TrainingArguments):
         default=0.0,
         metadata={"help": "The weight of a loss that draws a batch's rows of one class together and others apart."},
     )
+    dropout: bool = field(default=True, metadata={"help": "Keep the model's dropout. Off, its rates are set to 0."})
     class_weights: str | None = field(
         default=None,
         metadata={"help": "'balanced' gives every class the same total weight.", "choices": ["balanced"]},

@@ -137,6 +137,9 @@ class AdaptTrainer(SharingTrainer):
                 f"dataloader_drop_last leaves no batch, as there are under {rows_a_step} rows. Leave it out."
             )
         self.settle_problem()
+        for module in () if self.args.dropout else self.model.modules():
+            if isinstance(module, nn.Dropout):
+                module.p = 0.0
         if self.args.class_weights:
             rows = some_rows(self.train_dataset, COUNTED_ROWS)
             labels = [self.collate(rows[start : start + 64])["labels"] for start in range(0, len(rows), 64)]

@@ -245,3 +245,11 @@ def test_rows_of_floats_are_multi_label_as_under_the_stock_trainer(build):
     assert build(stock, data_for(MULTI_LABEL), max_steps=1).train().training_loss == pytest.approx(0.693, abs=0.02)
     with pytest.raises(AdaptError, match="problem_type"):
         build(tiny.model(), data_for(MULTI_LABEL)).train()
+
+
+@pytest.mark.parametrize("dropout", [True, False])
+def test_without_dropout_the_same_batch_gives_the_same_logits(dropout, tmp_path):
+    model, args = tiny.model(dropout=0.3, samples=0), AdaptArguments(tmp_path, dropout=dropout, use_cpu=True)
+    AdaptTrainer(model, args, train_dataset=tiny.dataset(), processing_class=tiny.tokenizer()).prepare_training()
+    inputs = tiny.tokenizer()("my parcel is late", return_tensors="pt")
+    assert torch.equal(model.train()(**inputs).logits, model(**inputs).logits) != dropout

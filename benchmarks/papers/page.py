@@ -64,7 +64,9 @@ def section(table: Table, runs: Runs) -> tuple[str, list[str], list[str]]:
     parts.append(markdown(["In the paper", *table.columns, "At its scale"], printed))
     if ours := [row for own in rows.values() for row in own]:
         unit = MEASURES[table.measure].unit
-        parts.append(markdown(["Our runs", "Claim", unit.capitalize(), "Gap", "Seeds", "Wilcoxon p", "Verdict"], ours))
+        parts.append(
+            markdown(["Our runs", "Claim", unit[0].upper() + unit[1:], "Gap", "Seeds", "Wilcoxon p", "Verdict"], ours)
+        )
     paper, reduced = ([row[-1] for name in names for row in rows[name]] for names in (table.sets, table.reduced))
     return "\n\n".join(parts), paper, reduced
 

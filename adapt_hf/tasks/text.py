@@ -75,6 +75,8 @@ class TextTask(RowTask):
             # A head that starts at random gains as much from higher rates as from twice the steps.
             share = min(depth_share(encoder), 384 / encoder.hidden_size)
             recipe.training.update(learning_rate=2e-4 * share**2, head_learning_rate=3e-3)
+            # Among many classes it needs the steps too.
+            recipe.training["max_steps"] = max(recipe.training["max_steps"], 5 * len(examples.labels))
         if head == "printed":
             recipe.config = {"pooling": "cls", "bottleneck_size": PRINTED_BOTTLENECK}
         elif head == "prototype":

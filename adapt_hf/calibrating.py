@@ -8,6 +8,7 @@ import copy
 import math
 import tempfile
 from collections import Counter
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from .planning import Plan
 from .splitting import Splits
 from .tasks.rowwise import RowTask, names_of
 from .training.calibration import fit_calibration, margin
+from .training.progress import Progress
 from .training.trainer import AdaptTrainer
 
 # These bound the cost: the rows of both halves, the rehearsal's steps, and the rows that a margin is measured on.
@@ -69,11 +71,13 @@ class Calibration:
         real, model, rows = self.trainer, copy_of(self.start, self.plan.processor), self.plan.encode_training(seen)
         steps = min(MOST_STEPS, math.ceil(real.state.max_steps * len(rows) / len(real.train_dataset)))
         warmup = real.args.get_warmup_steps(real.state.max_steps) * steps // real.state.max_steps
-        with tempfile.TemporaryDirectory() as folder:
+        progress = Progress(not self.plan.training.get("disable_tqdm"), every_log=False, description="Calibrating")
+        with tempfile.TemporaryDirectory() as folder, closing(progress):
             args = copy.copy(real.args)
             vars(args).update(SILENT, output_dir=folder, max_steps=steps, warmup_steps=warmup)
             trainer = type(real)(model, args, real.data_collator, rows, processing_class=real.processing_class)
             trainer.remove_callback(PrinterCallback)
+            trainer.add_callback(progress)
             trainer.train()
         return model
 

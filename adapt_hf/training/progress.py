@@ -12,8 +12,9 @@ IN_THE_BAR = ("task_loss", "mixed_loss", "kl", "curvature", "edge_share")
 class Progress(TrainerCallback):
     """A bar with the latest figures. Evaluations, and with `every_log` all logs, also get a line each."""
 
-    def __init__(self, bar: bool, every_log: bool) -> None:
+    def __init__(self, bar: bool, every_log: bool, description: str = "Training") -> None:
         self.show_bar = bar
+        self.description = description
         self.every_log = every_log
         self.bar: Any = None
 
@@ -23,7 +24,7 @@ class Progress(TrainerCallback):
         hidden = not (self.show_bar and state.is_world_process_zero)
         pause = 0.1 if sys.stderr.isatty() else 10
         self.bar = tqdm(
-            total=state.max_steps, initial=state.global_step, desc="Training", mininterval=pause, disable=hidden
+            total=state.max_steps, initial=state.global_step, desc=self.description, mininterval=pause, disable=hidden
         )
 
     def on_step_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:

@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import torch
 from accelerate import PartialState
 from transformers import PreTrainedModel
 
 from .building import encoder_of
+from .console import notice
 from .data.cells import quoted
 from .data.examples import Examples
 from .data.sources import load_evaluation, stream_evaluation, stream_inputs
@@ -19,6 +22,7 @@ from .errors import AdaptError
 from .loading import locate, read_config, read_weights, reading
 from .models.configuration_adapt import AdaptVIBConfig
 from .record import Record
+from .settings import gains_from_bf16
 from .splitting import read_as_in_training
 from .tasks import task_of_model
 from .tasks.base import Prediction, Task
@@ -32,6 +36,7 @@ class Predictor:
     task: Task
     model: PreTrainedModel
     processor: Any
+    bf16: bool = field(default=False, kw_only=True)
 
     def predict(self, data: Any, **options: Any) -> list[Prediction]:
         """One prediction a row, in order, with the row's own fields under `input`. `data` may be a list of texts."""
@@ -47,7 +52,8 @@ class Predictor:
             )
         for table in stream_inputs(data, options):
             examples = self.read(table, options, labelled=False)
-            predictions = self.task.predict(self.model, self.processor, examples)
+            with self._precision():
+                predictions = self.task.predict(self.model, self.processor, examples)
             for prediction, original in zip(predictions, examples.originals, strict=True):
                 yield {**prediction, "input": original}
 
@@ -72,7 +78,8 @@ class Predictor:
         metric, rows = self.task.metric(), 0
         for part in parts:
             examples = self.task.conform(part, names_of(self.model.config))
-            scores = self.task.evaluate(self.model, self.processor, examples, metric)
+            with self._precision():
+                scores = self.task.evaluate(self.model, self.processor, examples, metric)
             rows += len(examples)
         return {"rows": rows, **scores}
 
@@ -86,9 +93,15 @@ class Predictor:
             options = replace(options, task=record.task)
         return read_as_in_training(self.task, table, options, record.columns, record.task, labelled)
 
+    def _precision(self) -> AbstractContextManager[Any]:
+        return torch.autocast(self.model.device.type, torch.bfloat16) if self.bf16 else nullcontext()
 
-def load(model: str | Path) -> Predictor:
-    """Open a trained model by folder or Hub id, on the best device. Code in the checkpoint is never run."""
+
+def load(model: str | Path, bf16: bool = False) -> Predictor:
+    """Open a trained model by folder or Hub id, on the best device. Code in the checkpoint is never run.
+
+    With `bf16` it answers faster on a device that has that precision, and its probabilities differ slightly.
+    """
     source = locate(model, refresh=True)
     config = read_config(source)
     task = task_of_model(config)
@@ -100,4 +113,7 @@ def load(model: str | Path) -> Predictor:
     loaded = read_weights(model_class, source, config, new_head=False)
     with reading(source, "tokenizer or feature extractor"):
         processor = task.load_processor(source, encoder_of(config))
-    return Predictor(task, loaded.to(PartialState().device), processor)
+    device = PartialState().device
+    if bf16 and not gains_from_bf16(device.type, encoder_of(config).hidden_size):
+        notice("bf16 is unlikely to be faster for this model on this device, and may be slower.")
+    return Predictor(task, loaded.to(device), processor, bf16=bf16)

@@ -49,7 +49,7 @@ def predict(args: Namespace) -> None:
         raise AdaptError("Nothing to predict. Give DATA or --text, or pipe in one text a line.")
     if args.output:
         check_output(args.output)
-    predictor = load(args.model)
+    predictor = load(args.model, args.bf16)
     data, record = args.text or args.data or "-", Record.of(predictor.model.config)
     if args.text and record and record.task == "pair":
         if len(data) % 2:
@@ -67,7 +67,8 @@ def evaluate(args: Namespace) -> None:
     from ..data.outputs import to_json
     from ..predictor import load
 
-    scores = load(args.model).evaluate(args.data, args.perturb, args.perturb_share, **data_options(args))
+    predictor = load(args.model, args.bf16)
+    scores = predictor.evaluate(args.data, args.perturb, args.perturb_share, **data_options(args))
     print(to_json(scores)) if args.json else display.show_scores(scores)
 
 

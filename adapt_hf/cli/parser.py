@@ -13,6 +13,7 @@ from ..errors import AdaptError
 from ..version import __version__
 
 DATA_HELP = "a file, a folder of splits or of clips, or a Hub dataset id"
+BF16_HELP = "run the encoder in bf16: faster where the device has it, with slightly different probabilities"
 MODEL_HELP = "a trained model's folder or Hub id"
 
 
@@ -90,6 +91,7 @@ def build_parser() -> argparse.ArgumentParser:
     predict.add_argument("data", metavar="DATA", nargs="?", help=f"{DATA_HELP} (default: lines on standard input)")
     add_flag(predict, "--text", nargs="+", action="extend", help="texts in place of DATA; for a pair model, two a row")
     add_flag(predict, "--output", metavar="FILE", help="write a .jsonl, .csv or .tsv file")
+    add_flag(predict, "--bf16", action="store_true", help=BF16_HELP)
     add_data_flags(predict)
 
     evaluate = command("evaluate", "Score a model on labelled data.")
@@ -98,6 +100,7 @@ def build_parser() -> argparse.ArgumentParser:
     add_flag(evaluate, "--json", action="store_true", help="print one JSON object")
     add_flag(evaluate, "--perturb", choices=["synonyms"], help="first swap some words for WordNet synonyms")
     add_flag(evaluate, "--perturb-share", metavar="SHARE", type=float, help="the share of words swapped (default 0.1)")
+    add_flag(evaluate, "--bf16", action="store_true", help=BF16_HELP)
     add_data_flags(evaluate)
 
     inspect = command("inspect", "Report what the data holds and what may spoil it.")

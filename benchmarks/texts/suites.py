@@ -62,9 +62,10 @@ OPTIONS: dict[str, dict[str, Any]] = {
 } | {"auto-nameless": {"name_rows": False}, "finetune-gentle": {"method": "finetune", "learning_rate": 5e-5}}
 
 FEW_SHOT = ["trec-8", "sst2-8", "lhsab-8", "ttc3600-8", "banking77-5", "trec-32", "sst2-32"]
+STOCK = ["finetune", "finetune-gentle"]
 SUITES = {
-    "few-shot": (FEW_SHOT, ["setfit", "setfit-stopped", "probe", "finetune", "auto-nameless", "auto"]),
-    "more-data": (["trec-2000", "sst2-2000"], ["finetune", "auto"]),
+    "few-shot": (FEW_SHOT, ["setfit", "setfit-stopped", "probe", *STOCK, "auto-nameless", "auto"]),
+    "more-data": (["trec-2000", "sst2-2000"], [*STOCK, "auto"]),
     "pairs": (["rte-600", "mrpc-600", "xnli-en-600", "xnli-hi-600"], ["finetune-gentle", "auto"]),
     "mixups": (["trec-16", "rte-64"], ["finetune", "ssmix", "ciaug", "adapt-vib"]),
     "curvature": (["trec-16", "trec-fine-8"], ["vib", "adapt-vib", *WIDTHS]),

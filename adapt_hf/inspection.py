@@ -26,6 +26,7 @@ def inspect_data(data: Any, options: DataOptions, model: str | None = None, geom
     counts = Counter(name for names in splits.classes for name in names)
     report = {
         "task": splits.task.kind(splits.train),
+        "trains_as": splits.task.name,
         "rows": len(splits.train),
         "labels": {name: counts[name] for name in splits.train.labels},
         "warnings": splits.warnings(),

@@ -5,6 +5,8 @@ from typing import Any
 
 from .console import notice
 from .data.audit import audit
+from .data.cells import quoted
+from .data.columns import PAIR_NAMES
 from .data.examples import Examples
 from .data.sampling import hold_out, sample_shots
 from .data.sources import load_evaluation, load_splits
@@ -81,4 +83,7 @@ def read_as_in_training(
             f"The model is for the task {kind}, but {examples.source} has rows for the task {task.kind(examples)}. "
             "Give the same kind of rows as in training; --text-column, --pair-column and --task say which they are."
         )
+    seconds = [second for _, second in PAIR_NAMES if second in table.columns and second not in columns.values()]
+    if seconds and kind == "text" and "text_column" in found:
+        notice(f"The model takes one text a row, so the column {quoted(seconds[0])} of {table.source} is not read.")
     return examples

@@ -85,7 +85,8 @@ def compare(args: Namespace) -> None:
         print(standing.sentence)
     for failure in comparison.failures:
         print("{method} failed with seed {seed}; the same command tries it again.".format(**failure))
-    print(f"\nBrackets hold 95% intervals over seeds and rows. The full report: {comparison.report}")
+    brackets = "Brackets hold 95% intervals over seeds and rows. " * (args.seeds > 1)
+    print(f"\n{brackets}The full report: {comparison.report}")
 
 
 def push(args: Namespace) -> None:

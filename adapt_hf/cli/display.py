@@ -6,6 +6,7 @@ from typing import Any
 from rich.console import Console
 from rich.table import Column, Table
 
+from ..data.cells import counted
 from ..record import Record
 
 
@@ -39,7 +40,7 @@ def show_run(run: Any, output: str) -> None:
     record = Record.of(run.model.config)
     assert record is not None
     encoder = f" of {record.base_model}" if record.base_model else ""
-    print(f"Saved {output}: {record.method} training{encoder} on {record.rows:,} rows.")
+    print(f"Saved {output}: {record.method} training{encoder} on {counted(record.rows, 'row')}.")
     if curvature := getattr(run.model, "curvature", 0):
         print(f"Curvature: {curvature:.3f}")
     if run.metrics:
@@ -48,7 +49,8 @@ def show_run(run: Any, output: str) -> None:
 
 
 def show_inspection(report: dict[str, Any]) -> None:
-    print(f"Task {report['task']}, {report['rows']:,} rows.")
+    task = report["task"] if report["trains_as"] == "text" else report["trains_as"]
+    print(f"Task {task}, {counted(report['rows'], 'row')}.")
     if report["labels"]:
         print()
         show_table(report["labels"].items(), ["label", "count"])

@@ -26,6 +26,7 @@ class Roles:
         labels: One column, or one for each label; none for unlabelled rows.
         inferred: Whether a column was chosen by its contents, which the user should hear about.
         unused_texts: Other columns that hold sentences.
+        unused_flags: Other columns of mostly yes and no, where the labels may be one of several such.
     """
 
     text: str
@@ -33,6 +34,7 @@ class Roles:
     labels: list[str]
     inferred: bool
     unused_texts: list[str]
+    unused_flags: list[str]
 
 
 def find_roles(table: Table, options: DataOptions, labelled: bool) -> Roles:
@@ -78,9 +80,11 @@ def find_roles(table: Table, options: DataOptions, labelled: bool) -> Roles:
     if not named_text and not options.no_header:
         _refuse_missing_header(table, text, labels)
     # The label's usual name may be just one of several ticked columns.
+    flags = []
     if labels and options.label_column is None and name_key(labels[0]) != "label" and is_flag_column(table, labels[0]):
-        inferred = inferred or any(is_flag_column(table, column) for column in free())
-    return Roles(text, pair, labels, inferred, [column for column in free() if _is_prose(table, column)])
+        flags = [column for column in free() if is_flag_column(table, column, 0.4) and not _is_id(table, column)]
+    prose = [column for column in free() if _is_prose(table, column)]
+    return Roles(text, pair, labels, inferred or bool(flags), prose, flags)
 
 
 def _named_labels(table: Table, named: str | None) -> list[str]:

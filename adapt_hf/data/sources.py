@@ -192,7 +192,8 @@ def _file_tables(path: Path, options: DataOptions, bare_lines: bool, rows: int |
     else:
         read = partial(file_lines, path, options.encoding)
         head = list(islice(read(), _HEAD_LINES))
-        if conll.looks_like_conll([line.rstrip("\r\n") for line in head]):
+        # Words without tags look like any short texts, so there only the suffix tells.
+        if (bare_lines and suffix == ".conll") or conll.looks_like_conll([line.rstrip("\r\n") for line in head]):
             yield from conll.read_conll(read(), source, options, rows)
         else:
             yield from tables(_text_records(path, head, options, bare_lines))

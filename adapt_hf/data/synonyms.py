@@ -76,7 +76,10 @@ def swap_synonyms(examples: Examples, share: float = SHARE) -> tuple[Examples, f
             "raise --perturb-share."
         )
     if swapped < share * words / 2:
-        notice(f"{examples.source}: only {swapped / words:.1%} of the words were swapped. WordNet knows only English.")
+        notice(
+            f"{examples.source}: only {swapped / words:.1%} of the words were swapped. Stop words and names stay, "
+            "and WordNet knows only English."
+        )
     return replace(examples, rows=rows), swapped / words
 
 

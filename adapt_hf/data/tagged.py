@@ -134,7 +134,21 @@ def _texts(table: Table, options: DataOptions) -> Examples:
     return read_texts(table, replace(options, task="text", label_column=None), None)
 
 
+def _check_other_spans(table: Table, options: DataOptions, column: str) -> None:
+    """In two tools' exports joined into one file, the rows of one would pass for rows without entities."""
+    for other in (name for name in table.columns if name != column and name.lower() in SPAN_NAMES):
+        filled = [i for i, row in enumerate(table.rows) if (cell := _listed(row[other])) and is_span(cell[0])]
+        if lost := [table.places[i] for i in filled if _listed(table.rows[i][column]) is None]:
+            raise AdaptError(
+                f"{table.source}, {lost[0]}: the spans are under {quoted(other)}, and in other rows under "
+                f"{quoted(column)}. Use one name throughout."
+            )
+        if filled and options.label_column is None:
+            notice(f"{table.source}: reading spans from {quoted(column)}. --label-column {other} takes the others.")
+
+
 def _from_spans(table: Table, options: DataOptions, column: str) -> Examples:
+    _check_other_spans(table, options, column)
     texts = _texts(table, options)
     rows: list[dict[str, Any]] = []
     inexact = []
@@ -218,7 +232,9 @@ def _finished(table: Table, options: DataOptions, examples: Examples) -> Example
     if empty := [place for row, place in zip(examples.rows, examples.places, strict=True) if not row["tokens"]]:
         if len(empty) == len(examples):
             raise AdaptError(f"{table.source} has no annotated row with words. Check --text-column.")
-        notice(f"{table.source}: left out {counted(len(empty), 'row')}, empty or not annotated: {listed(empty)}.")
+        notice(
+            f"{table.source}: left out {counted(len(empty), 'row')}, empty, rejected or not annotated: {listed(empty)}."
+        )
     examples = examples.select(index for index, row in enumerate(examples.rows) if row["tokens"])
 
     typed = Counter(tag[2:] for tags in examples.column("tags") for tag in tags if tag.startswith("B-"))

@@ -28,11 +28,11 @@ def is_comma_number(text: str) -> bool:
     return bool(_COMMA_NUMBER.fullmatch(text))
 
 
-def is_flag_column(table: Table, column: str) -> bool:
+def is_flag_column(table: Table, column: str, share: float = 0.8) -> bool:
     """Whether the column holds yes and no. A few other cells pass, so that reading it can point at them."""
     counts = Counter(filter(None, (cell_text(row[column]).strip() for row in table.rows)))
     flags = sum(count for text, count in counts.items() if len(text) < 10 and label_key(text) in _YES | _NO)
-    return flags > 0.8 * counts.total()
+    return flags > share * counts.total()
 
 
 def as_list(cell: Any) -> list[Any] | None:

@@ -140,9 +140,7 @@ def _report_problem(table: Table, column: str, problem: str) -> None:
         reading = "lists of labels"
     else:
         return
-    notice(
-        f"{table.source}: {quoted(column)} is read as {reading}. To train on its values as classes, use --task text."
-    )
+    notice(f"{table.source}: {quoted(column)} is read as {reading}. To take its values as classes, use --task text.")
 
 
 def _report_roles(table: Table, roles: Roles, options: DataOptions) -> None:
@@ -150,6 +148,11 @@ def _report_roles(table: Table, roles: Roles, options: DataOptions) -> None:
         texts = column_list([roles.text] if roles.pair is None else [roles.text, roles.pair])
         labels = f" and the labels from {column_list(roles.labels)}" if roles.labels else ""
         notice(f"{table.source}: reading the text from {texts}{labels}.")
+    if roles.unused_flags:
+        notice(
+            f"{table.source}: the yes and no in {column_list(roles.unused_flags)} are not read. If each column is a "
+            f"label, give --label-column {','.join([*roles.labels, *roles.unused_flags])}."
+        )
     if roles.unused_texts and roles.pair is None and options.text_column is None:
         notice(
             f"{table.source}: only {quoted(roles.text)} is read, and not the text in "

@@ -19,7 +19,7 @@ from ..data.labels import label_key
 from ..data.schemes import OUTSIDE, entities_of, tag_names
 from ..data.table import DataOptions, Table
 from ..data.tagged import looks_tagged, read_tagged, with_types
-from ..data.words import word_offsets
+from ..data.words import paragraph_starts, word_offsets
 from ..errors import AdaptError, listed
 from ..models import BertForAdaptVIBTokenClassification
 from ..models.losses import IGNORED
@@ -130,10 +130,11 @@ class TaggingTask(Task):
         return WindowCollator(processor)
 
     def predict(self, model: PreTrainedModel, processor: Any, examples: Examples) -> list[Prediction]:
-        words = [words_of(row) for row in examples.rows]
+        words, decode = [words_of(row) for row in examples.rows], Decoder(names_of(model.config))
         predictions = []
-        for row, (tags, scores) in zip(examples.rows, tagged(model, processor, words), strict=True):
+        for row, logits in zip(examples.rows, word_logits(model, processor, words), strict=True):
             text, spans = text_and_offsets(row)
+            tags, scores = decode(logits, paragraph_starts(text, spans))
             entities = []
             for first, after, label in entities_of(tags):
                 start, end, score = spans[first][0], spans[after - 1][1], float(scores[first:after].min())

@@ -29,10 +29,10 @@ class Decoder:
             if not self.to_iob2[:, begin].any():
                 self.to_iob2[:, begin] = 0.999 * self.to_iob2[:, begin + 1]
 
-    def __call__(self, logits: np.ndarray) -> tuple[list[str], np.ndarray]:
-        """Each word's tag, and the probability that the model gave to it."""
+    def __call__(self, logits: np.ndarray, breaks: Sequence[int] = ()) -> tuple[list[str], np.ndarray]:
+        """Each word's tag, and the probability that the model gave to it. No entity goes on past one of `breaks`."""
         probabilities = softmax(logits.astype(float), axis=-1) @ self.to_iob2 if len(logits) else np.ones((0, 1))
-        path = best_path(np.log(probabilities + 1e-300))
+        path = [tag for part in np.split(np.log(probabilities + 1e-300), breaks) for tag in best_path(part)]
         return [self.tags[index] for index in path], probabilities[range(len(path)), path].clip(max=1)
 
 

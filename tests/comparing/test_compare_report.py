@@ -5,6 +5,7 @@ import pytest
 
 import adapt_hf
 from tests import tiny
+from tests.tagging import sentences
 
 MARKUP = '<script>alert(1)</script> <img src=x> "$\\frac$" {{ 7 * 7 }}'
 NAMES = {"billing": f"فواتير {MARKUP}", "delivery": "</table><b>late", "login": '" onclick="x'}
@@ -75,3 +76,11 @@ def test_what_is_drawn_adds_up(report):
     assert run["curve"][-1][2] == pytest.approx(right / 9, abs=1e-6)
     assert set(run["disk"]["classes"]) == set(NAMES.values())
     assert all(x**2 + y**2 < 1 for x, y, _ in run["disk"]["rows"])
+
+
+def test_an_entity_with_other_boundaries_is_not_called_unlabelled(encoder, tmp_path):
+    options = {"model": encoder, "methods": "finetune", "seeds": 1, "max_steps": 1}
+    comparison = adapt_hf.compare(sentences.rows(12), tmp_path, eval=sentences.rows(12, 1), **options)
+    text = " ".join(Page(comparison.report.read_text(encoding="utf-8")).text.split())
+    assert "is not labelled with these boundaries" in text
+    assert "labelled none, predicted" not in text.partition("Most confident mistakes")[2].partition("confusions")[0]

@@ -224,3 +224,12 @@ def test_the_sample_tickets_are_clean():
     train, validation = (read_texts(split, DataOptions(), "single") for split in splits.values())
     assert (len(train), len(validation), len(train.labels)) == (160, 96, 8)
     assert audit(train, match_labels(validation, train.labels), [[label] for label in train.column("label")]) == []
+
+
+@pytest.mark.parametrize(
+    ("columns", "advice"),
+    [({"a": "0110", "b": "0121", "c": "1001"}, "a,c,b"), ({"b": "0110", "topic": "0111", "c": "1001"}, "topic,b,c")],
+)
+def test_columns_of_yes_and_no_that_are_not_read_are_named(caplog, columns, advice):
+    read({"text": [f"this is text {n}" for n in range(4)], **{name: list(cells) for name, cells in columns.items()}})
+    assert f"--label-column {advice}." in caplog.text

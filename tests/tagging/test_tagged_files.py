@@ -7,6 +7,7 @@ from datasets import ClassLabel, Dataset, Features, List, Value
 from adapt_hf import AdaptError
 from adapt_hf.data.conll import looks_like_conll
 from adapt_hf.data.schemes import Entity, entities_of, tags_of
+from adapt_hf.data.sources import stream_inputs
 from adapt_hf.data.spans import tag_words
 from adapt_hf.data.table import DataOptions
 from adapt_hf.data.words import word_offsets
@@ -202,3 +203,22 @@ def test_spans_round_trip_through_words():
         spans = [Entity(offsets[start][0], offsets[end - 1][1], label) for start, end, label in entities]
         words, tags, inexact = tag_words(text, spans, "here")
         assert (len(words), entities_of(tags), inexact) == (len(offsets), entities, [])
+
+
+@pytest.mark.parametrize("options", [{}, {"label_column": "spans"}])
+def test_spans_under_two_names_are_never_taken_for_no_spans(tmp_path, options):
+    content = jsonl({"text": text, name: spans} for (text, spans), name in zip(TEXTS, ["spans", "ents"], strict=True))
+    with pytest.raises(AdaptError, match="line 2: the spans are under 'ents'"):
+        read(tmp_path, "joined.jsonl", content, **options)
+
+
+def test_a_second_column_of_spans_is_offered(tmp_path, caplog):
+    content = jsonl({"text": text, "spans": spans, "entities": spans[:1]} for text, spans in TEXTS)
+    assert read(tmp_path, "two.jsonl", content).rows == CLEAN
+    assert "--label-column entities" in caplog.text
+
+
+def test_a_conll_file_without_tags_gives_sentences_to_predict(tmp_path):
+    (tmp_path / "words.conll").write_text("\n\n".join("\n".join(row["tokens"]) for row in CLEAN))
+    (table,) = stream_inputs(tmp_path / "words.conll", DataOptions())
+    assert table.rows == [{"tokens": row["tokens"]} for row in CLEAN]

@@ -169,3 +169,17 @@ def test_judgements_add_up_to_the_f1(predictor):
     judged = [predictor.task.judge(*pair) for pair in zip(rows, predictor.predict(rows), strict=True)]
     share = sum(one.earned for one in judged) / sum(one.possible for one in judged)
     assert share == pytest.approx(predictor.evaluate(rows)["f1"]) and share < 1
+
+
+@pytest.mark.parametrize(
+    ("gap", "parts"),
+    [*((gap, 1) for gap in (" ", "\n", "\r\n")), *((gap, 2) for gap in ("\n\n", "\r\n \r\n", "\r\r", "\n\n\n\n"))],
+)
+def test_an_empty_line_ends_an_entity_and_a_line_break_does_not(predictor, monkeypatch, gap, parts):
+    names = list(predictor.model.config.id2label.values())
+    inside = 9 * np.eye(len(names))[[2] * 4] + np.eye(len(names))[[1] * 4]
+    monkeypatch.setattr("adapt_hf.tasks.tagging.word_logits", lambda *_: [inside])
+    (found,) = predictor.predict([f"\n\nAda Lind{gap}Bo Ek\n\n"])
+    assert [entity["text"] for entity in found["entities"]] == [[f"Ada Lind{gap}Bo Ek"], ["Ada Lind", "Bo Ek"]][
+        parts - 1
+    ]

@@ -89,7 +89,7 @@ def test_inspect(cli, tickets, encoder, monkeypatch):
     monkeypatch.delattr("adapt_hf.inspection.locate")
     report = json.loads(cli("inspect", tickets, "--no-geometry", "--json").out)
     assert "duplicate" in report.pop("warnings")[0]
-    assert report == {"task": "text", "rows": 24, "labels": dict.fromkeys(tiny.TOPICS, 8)}
+    assert report == {"task": "text", "trains_as": "text", "rows": 24, "labels": dict.fromkeys(tiny.TOPICS, 8)}
 
 
 @pytest.mark.parametrize("command", ["inspect", "train"])
@@ -213,3 +213,16 @@ def test_what_is_not_the_models_input_is_not_predicted(cli, trained, tickets, en
 def test_flags_before_the_data(cli, trained, tickets, tmp_path):
     assert len(cli("predict", trained, "--encoding", "cp1252", tickets).out.splitlines()) == 24
     assert "put DATA before" in cli("train", "--max_steps", 2, tickets, "--output", tmp_path).err
+
+
+@pytest.mark.parametrize(("label", "task"), [("a", "text"), ('["a", "b"]', "multilabel"), (0.5, "regression")])
+def test_inspect_prints_the_task_that_train_would_take(cli, label, task, tmp_path):
+    file = write_csv(tmp_path / "rows.csv", [{"text": "my card", "label": label}])
+    assert cli("inspect", file, "--no-geometry").out.startswith(f"Task {task}, 1 row.")
+
+
+def test_a_model_of_one_text_says_that_it_leaves_a_second_unread(cli, trained, tickets, tmp_path):
+    pairs = write_csv(tmp_path / "pairs.csv", [{**row, "text_pair": "my card"} for row in tiny.rows()])
+    for command in ("predict", "evaluate"):
+        assert "'text_pair' of" in cli(command, trained, pairs).err
+        assert "not read" not in cli(command, trained, tickets).err

@@ -32,6 +32,9 @@ MOST_ROWS, MOST_STEPS, MARGIN_ROWS = 600, 150, 32
 FEWEST = 4
 # Calibrated prototypes usually lead on their own training rows by this much, times the logarithm of the classes.
 USUAL_MARGIN = 3.0
+# The encoder learns a rare class's rows by heart, so unseen ones drift to the common classes by more than their shares
+# warrant. Loss weights hardly change that, since the loss is near 0 either way.
+USUAL_LEAN = -0.25
 # A rehearsal keeps the run's arguments, but leaves no trace.
 SILENT = {
     **dict.fromkeys(("eval_strategy", "save_strategy", "logging_strategy"), "no"),
@@ -101,9 +104,12 @@ class Calibration:
                     logits /= self.margin_on(rehearsed, halves.train) ** (2 / 3) * margin(logits) ** (1 / 3)
         if not targets:
             notice("There are too few distinct rows to check the probabilities on, so they are only a guess.")
-        counts = Counter(() if args.class_weights else rows.column("label"))
+        counts = Counter(rows.column("label"))
         shares = np.array([counts[name] + 1 for name in names])
-        # Prototypes also start blind to the classes' shares.
-        guesses = (USUAL_MARGIN * math.log(len(names)), 0.5) if relative else (1.0, 0.0)
+        even = bool(args.class_weights)
+        guesses = (USUAL_MARGIN * math.log(len(names)), USUAL_LEAN) if relative else (1.0, float(even))
         factor, offsets = fit_calibration(logits, np.array(targets), shares, *guesses)
+        if even:
+            # The judged rows have the data's own shares. Bayes' rule turns their odds into those of even classes.
+            offsets -= np.log(shares / shares.mean())
         model.head.rescale(factor / unit, torch.from_numpy(offsets).to(model.head.centre))

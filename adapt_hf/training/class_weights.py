@@ -19,3 +19,8 @@ def balanced_weights(batches: list[Tensor], problem: str, classes: int) -> Tenso
         counts = (targets if targets.is_floating_point() else F.one_hot(targets, classes)).sum(0).float()
     seen = counts > 0
     return torch.where(seen, counts.sum(-1, keepdim=True) / (seen.sum(-1, keepdim=True) * counts), 1.0)
+
+
+def log_odds(weights: Tensor) -> Tensor:
+    """What these weights add to each logit of a classifier that was fitted without them."""
+    return weights.log() if weights.ndim == 1 else (weights[:, 1] / weights[:, 0]).log()

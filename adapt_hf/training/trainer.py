@@ -25,7 +25,7 @@ from ..models.losses import (
     summed_over_targets,
 )
 from .arguments import AdaptArguments
-from .class_weights import balanced_weights
+from .class_weights import balanced_weights, log_odds
 from .contrast import contrast_loss
 from .curvature_texts import CurvatureTexts
 from .features import Row, encoder_in, labelled_features, row_features, some_rows
@@ -149,7 +149,11 @@ class AdaptTrainer(SharingTrainer):
             rows = some_rows(self.train_dataset, START_ROWS)
             with self.accelerator.autocast():
                 features, targets = labelled_features(self.model, rows, self.collate, self.args.eval_batch_size)
+            new = ~self.head.started
             self.head.start_from(features, targets, lambda points: measure_geometry(self.curvature_points(points)))
+            if self.class_weights is not None and self.head.config.head_type == "linear":
+                # It starts at the unweighted fit, and its few steps would not reach the weighted one.
+                self.head.rescale(1.0, new * log_odds(self.class_weights))
             floats = [tensor for tensor in self.head.state_dict().values() if tensor.is_floating_point()]
             broadcast(floats)  # in place: ranks may differ by rounding, and DDP only keeps equal weights equal
 

@@ -82,6 +82,21 @@ def test_labels_that_are_noise_leave_the_model_unsure(encoder):
     assert calibrated < 0.1 < 0.15 < plain
 
 
+@pytest.mark.parametrize("method", ["auto", "probe"])
+@pytest.mark.parametrize(("weights", "share"), [(None, 0.2), ("balanced", 0.5)])
+def test_where_the_text_tells_nothing_a_class_gets_its_share_or_an_even_one(method, weights, share, encoder):
+    rows = [{**row, "label": label} for row in tiny.rows(40) for label in "00001"]
+    run = adapt_hf.fit(rows, model=encoder, method=method, class_weights=weights, **QUICK)
+    assert np.mean([row["scores"]["1"] for row in run.predict(tiny.rows(40))]) == pytest.approx(share, abs=0.07)
+
+
+@pytest.mark.parametrize(("weights", "share"), [(None, 0.2), ("balanced", 0.5)])
+def test_a_probe_weighs_each_of_several_labels(weights, share, encoder):
+    rows = [{**row, "label": labels} for row in tiny.rows(12) for labels in [["common"]] * 4 + [["rare"]]]
+    run = adapt_hf.fit(rows, model=encoder, method="probe", class_weights=weights, **QUICK)
+    assert run.predict(tiny.rows(1))[0]["scores"] == pytest.approx({"common": 1 - share, "rare": share}, abs=0.03)
+
+
 def test_calibration_changes_only_the_temperature_and_bias_and_leaves_no_trace(encoder, tmp_path):
     options = {"model": encoder, "logging_steps": 1, "save_steps": 2, "keep_checkpoints": True, **QUICK}
     off, on = (adapt_hf.fit(tiny.rows(), tmp_path / str(on), calibrate=on, **options) for on in (False, True))

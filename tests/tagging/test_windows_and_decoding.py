@@ -172,14 +172,15 @@ def test_judgements_add_up_to_the_f1(predictor):
 
 
 @pytest.mark.parametrize(
-    ("gap", "parts"),
-    [*((gap, 1) for gap in (" ", "\n", "\r\n")), *((gap, 2) for gap in ("\n\n", "\r\n \r\n", "\r\r", "\n\n\n\n"))],
+    ("gap", "texts"),
+    [
+        *((gap, [f"Ada Lind{gap}Bo Ek"]) for gap in (" ", "\n", "\r\n")),
+        *((gap, ["Ada Lind", "Bo Ek"]) for gap in ("\n\n", "\r\n \r\n", "\r\r", "\n\n\n\n")),
+    ],
 )
-def test_an_empty_line_ends_an_entity_and_a_line_break_does_not(predictor, monkeypatch, gap, parts):
+def test_an_empty_line_ends_an_entity_and_a_line_break_does_not(predictor, monkeypatch, gap, texts):
     names = list(predictor.model.config.id2label.values())
     inside = 9 * np.eye(len(names))[[2] * 4] + np.eye(len(names))[[1] * 4]
     monkeypatch.setattr("adapt_hf.tasks.tagging.word_logits", lambda *_: [inside])
     (found,) = predictor.predict([f"\n\nAda Lind{gap}Bo Ek\n\n"])
-    assert [entity["text"] for entity in found["entities"]] == [[f"Ada Lind{gap}Bo Ek"], ["Ada Lind", "Bo Ek"]][
-        parts - 1
-    ]
+    assert [entity["text"] for entity in found["entities"]] == texts

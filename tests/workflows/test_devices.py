@@ -4,7 +4,6 @@ import pytest
 import torch
 
 import adapt_hf
-from adapt_hf.cli import main
 from tests import tiny
 from tests.sharing import kinds
 
@@ -39,13 +38,13 @@ def test_answers_in_bf16_come_from_a_bf16_encoder_and_are_close_to_those_in_fp32
     assert seen == {torch.bfloat16}
 
 
-def test_the_bf16_flag_changes_probabilities_slightly_and_says_when_it_will_not_pay(encoder, tmp_path, capsys, caplog):
+def test_the_bf16_flag_changes_probabilities_slightly_and_says_when_it_will_not_pay(cli, encoder, tmp_path):
     adapt_hf.fit(tiny.rows(), tmp_path / "model", model=encoder, max_steps=4)
-    capsys.readouterr()
     scores = []
     for flags in ([], ["--bf16"]):
-        assert main(["predict", str(tmp_path / "model"), "--text", "my card", *flags]) == 0
-        scores.append(json.loads(capsys.readouterr().out)["scores"])
-        assert ("unlikely to be faster" in caplog.text) == bool(flags and not torch.cuda.is_available())
+        result = cli("predict", tmp_path / "model", "--text", "my card", *flags)
+        assert result.status == 0
+        scores.append(json.loads(result.out)["scores"])
+        assert ("unlikely to be faster" in result.err) == bool(flags and not torch.cuda.is_available())
     assert scores[1] != scores[0]
     assert scores[1] == pytest.approx(scores[0], abs=0.02)

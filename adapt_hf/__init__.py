@@ -13,22 +13,22 @@ from .models import (
     Wav2Vec2ForAdaptVIB,
 )
 from .models.modeling_base import HeadedModel
-from .sharing.pushing import push_to_hub
+from .storage.pushing import push_to_hub
 from .version import __version__
 
 if TYPE_CHECKING:
     from .comparing.workflow import compare
-    from .fitting import Run, fit
     from .geometry.adapted import adapt
     from .geometry.curvature import estimate_curvature
     from .geometry.hyperbolicity import delta_hyperbolicity, noise_reference
-    from .predictor import load
+    from .runs.fitting import Run, fit
+    from .runs.predictor import load
     from .training.arguments import AdaptArguments
-    from .training.ciaug import CIAugTrainer
-    from .training.ciaug_arguments import CIAugArguments
-    from .training.mixup_collators import CIAugCollator, SSMixCollator
-    from .training.ssmix import SSMixTrainer
-    from .training.ssmix_arguments import SSMixArguments
+    from .training.mixup.ciaug import CIAugTrainer
+    from .training.mixup.ciaug_arguments import CIAugArguments
+    from .training.mixup.collators import CIAugCollator, SSMixCollator
+    from .training.mixup.ssmix import SSMixTrainer
+    from .training.mixup.ssmix_arguments import SSMixArguments
     from .training.trainer import AdaptTrainer
 
 # Set from here, because the models' own files ship inside checkpoints and cannot import it.
@@ -38,19 +38,19 @@ HeadedModel.push_to_hub = push_to_hub
 _LAZY = {
     "AdaptArguments": "training.arguments",
     "AdaptTrainer": "training.trainer",
-    "CIAugArguments": "training.ciaug_arguments",
-    "CIAugCollator": "training.mixup_collators",
-    "CIAugTrainer": "training.ciaug",
-    "Run": "fitting",
-    "SSMixArguments": "training.ssmix_arguments",
-    "SSMixCollator": "training.mixup_collators",
-    "SSMixTrainer": "training.ssmix",
+    "CIAugArguments": "training.mixup.ciaug_arguments",
+    "CIAugCollator": "training.mixup.collators",
+    "CIAugTrainer": "training.mixup.ciaug",
+    "Run": "runs.fitting",
+    "SSMixArguments": "training.mixup.ssmix_arguments",
+    "SSMixCollator": "training.mixup.collators",
+    "SSMixTrainer": "training.mixup.ssmix",
     "adapt": "geometry.adapted",
     "compare": "comparing.workflow",
     "delta_hyperbolicity": "geometry.hyperbolicity",
     "estimate_curvature": "geometry.curvature",
-    "fit": "fitting",
-    "load": "predictor",
+    "fit": "runs.fitting",
+    "load": "runs.predictor",
     "noise_reference": "geometry.hyperbolicity",
 }
 

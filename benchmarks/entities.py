@@ -18,7 +18,7 @@ from typing import Any
 import torch
 
 import adapt_hf
-from adapt_hf.data.schemes import entities_of, tags_of
+from adapt_hf.data.entities.schemes import entities_of, tags_of
 from adapt_hf.data.sources import load_splits
 from adapt_hf.data.table import DataOptions, Table
 from adapt_hf.tasks.rowwise import names_of

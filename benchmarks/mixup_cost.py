@@ -25,8 +25,8 @@ from transformers import (
 )
 
 from adapt_hf.geometry.curvature import estimate_curvature
-from adapt_hf.methods import MIXUPS
-from adapt_hf.mixing.partners import draw_eligible, eligible_by_share, find_candidates
+from adapt_hf.recipes.methods import MIXUPS
+from adapt_hf.training.mixup.partners import draw_eligible, eligible_by_share, find_candidates
 
 METHODS = ["ssmix", "adapt-ssmix", "ciaug"]
 BATCH_SIZE = 16

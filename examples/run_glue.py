@@ -19,7 +19,7 @@ from adapt_hf import AdaptError
 from adapt_hf.cli.stock import StockScript
 from adapt_hf.data.outputs import spreadsheet_text
 from adapt_hf.data.table import DataOptions, Table
-from adapt_hf.predictor import Predictor
+from adapt_hf.runs.predictor import Predictor
 from adapt_hf.tasks.metrics import OfflineMetric, Regression
 
 GLUE = "nyu-mll/glue"

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from adapt_hf import AdaptError, fit
-from adapt_hf.record import Record
-from adapt_hf.sharing.cards import Details, write_card
+from adapt_hf.storage.cards import Details, write_card
+from adapt_hf.storage.record import Record
 
 
 class Card(NamedTuple):

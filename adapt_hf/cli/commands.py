@@ -7,14 +7,14 @@ from typing import Any
 from ..console import notice
 from ..data.table import DataOptions
 from ..errors import AdaptError
-from ..record import Record
+from ..storage.record import Record
 from . import display
 from .parser import data_options, parse_options
 
 
 def run_options(args: Namespace, *arguments_classes: type) -> dict[str, Any]:
     """The keyword arguments behind `add_run_flags`, and the training flags."""
-    from ..settings import ExtraOptions, HeadOptions
+    from ..recipes.arguments import ExtraOptions, HeadOptions
 
     shared = {name: getattr(args, name) for name in ("eval", "model", "shots", "max_length", "freeze")}
     return (
@@ -25,8 +25,8 @@ def run_options(args: Namespace, *arguments_classes: type) -> dict[str, Any]:
 
 
 def train(args: Namespace) -> None:
-    from ..fitting import fit
-    from ..methods import parse_method
+    from ..recipes.methods import parse_method
+    from ..runs.fitting import fit
 
     names = ("holdout", "method", "seed", "resume", "overwrite", "keep_checkpoints", "language", "private")
     own = {name: getattr(args, name) for name in names}
@@ -41,7 +41,7 @@ def train(args: Namespace) -> None:
 
 def predict(args: Namespace) -> None:
     from ..data.outputs import check_output, to_json, write_predictions
-    from ..predictor import load
+    from ..runs.predictor import load
 
     if args.text and args.data:
         raise AdaptError("Give DATA or --text, not both.")
@@ -65,7 +65,7 @@ def predict(args: Namespace) -> None:
 
 def evaluate(args: Namespace) -> None:
     from ..data.outputs import to_json
-    from ..predictor import load
+    from ..runs.predictor import load
 
     predictor = load(args.model, args.bf16)
     scores = predictor.evaluate(args.data, args.perturb, args.perturb_share, **data_options(args))
@@ -75,7 +75,7 @@ def evaluate(args: Namespace) -> None:
 def compare(args: Namespace) -> None:
     from ..comparing import workflow
     from ..comparing.choices import method_names
-    from ..methods import parse_method
+    from ..recipes.methods import parse_method
 
     methods = method_names(workflow.METHODS if args.methods is None else args.methods)
     classes = dict.fromkeys(parse_method(name).mixup.trainer.arguments_class for name in methods)
@@ -90,14 +90,14 @@ def compare(args: Namespace) -> None:
 
 
 def push(args: Namespace) -> None:
-    from ..publishing import push_saved
+    from ..runs.publishing import push_saved
 
     print(f"Pushed {push_saved(args.model, args.repo, args.private)}")
 
 
 def inspect(args: Namespace) -> None:
     from ..data.outputs import to_json
-    from ..inspection import inspect_data
+    from ..inspecting.rows import inspect_data
 
     report = inspect_data(args.data, DataOptions(**data_options(args)), args.model, geometry=not args.no_geometry)
     for warning in report["warnings"]:

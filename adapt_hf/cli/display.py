@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from ..data.cells import counted
-from ..record import Record
+from ..storage.record import Record
 
 
 def cell(value: Any) -> str:

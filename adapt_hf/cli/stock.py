@@ -15,12 +15,12 @@ from ..console import notice
 from ..data.sources import load_splits
 from ..data.table import DataOptions, Table
 from ..errors import AdaptError
-from ..fitting import fit
-from ..loading import reading
-from ..methods import parse_method
-from ..output import OutputFolder
-from ..predictor import Predictor, load
-from ..settings import ExtraOptions, HeadOptions
+from ..recipes.arguments import ExtraOptions, HeadOptions
+from ..recipes.methods import parse_method
+from ..runs.fitting import fit
+from ..runs.predictor import Predictor, load
+from ..storage.loading import reading
+from ..storage.output import OutputFolder
 from . import exit_status, is_first_process
 from .parser import parse_options
 

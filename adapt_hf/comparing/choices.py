@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from ..console import notice, without_notices
+from ..data.splits import Splits
 from ..errors import AdaptError, UnusedOption, listed
-from ..fitting import build_trainer
-from ..methods import parse_method
-from ..output import OutputFolder
-from ..splitting import Splits
+from ..recipes.methods import parse_method
+from ..runs.fitting import build_trainer
+from ..storage.output import OutputFolder
 from .trials import plan_for
 
 _NO_MODELS = "compare keeps no models. Leave it out, and train the method that wins."

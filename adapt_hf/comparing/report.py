@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..splitting import Splits
+from ..data.splits import Splits
 from . import figures
 from .figures import Trials
 from .intervals import WILCOXON_SEEDS

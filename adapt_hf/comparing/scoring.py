@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..data.examples import Examples
-from ..predictor import Predictor
+from ..runs.predictor import Predictor
 from ..tasks.judging import Call, Judgement
 from ..tasks.metrics import CALIBRATION_BINS
 from ..tasks.rowwise import names_of

@@ -6,13 +6,13 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from ..fitting import build_trainer, train
-from ..methods import parse_method
-from ..output import OutputFolder
-from ..planning import Plan, make_plan
-from ..predictor import Predictor
-from ..settings import Options
-from ..splitting import Splits
+from ..data.splits import Splits
+from ..recipes.arguments import Options
+from ..recipes.methods import parse_method
+from ..recipes.plan import Plan, make_plan
+from ..runs.fitting import build_trainer, train
+from ..runs.predictor import Predictor
+from ..storage.output import OutputFolder
 from .intervals import Tallies
 from .scoring import Scoring
 from .watching import Watch, Watcher

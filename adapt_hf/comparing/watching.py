@@ -13,12 +13,12 @@ import torch
 from torch import Tensor
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
+from ..data.splits import Splits
 from ..geometry.curvature import MIN_POINTS
 from ..geometry.summary import measure_geometry
 from ..models.ball import expmap0
-from ..planning import Plan
-from ..predictor import Predictor
-from ..splitting import Splits
+from ..recipes.plan import Plan
+from ..runs.predictor import Predictor
 from ..training.trainer import AdaptTrainer
 from .scoring import Scoring
 

@@ -12,12 +12,12 @@ from tqdm.auto import tqdm
 from ..console import each_notice_once, notice
 from ..data.cells import counted
 from ..data.identity import input_keys
+from ..data.splits import Splits, read_splits
 from ..data.table import DataOptions
 from ..errors import AdaptError
-from ..output import OutputFolder
-from ..planning import INCIDENTAL, digest
-from ..settings import names_in
-from ..splitting import Splits, read_splits
+from ..recipes.arguments import names_in
+from ..recipes.plan import INCIDENTAL, digest
+from ..storage.output import OutputFolder
 from ..tasks.judging import Headline
 from ..version import __version__
 from .choices import method_names, refuse_foreign, share_out

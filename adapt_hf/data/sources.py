@@ -13,15 +13,16 @@ from typing import Any, TypeVar
 
 from ..console import notice
 from ..errors import AdaptError, listed
-from . import arrow, clips, conll, lines
 from .cells import Record
-from .delimited import delimited_records, has_header
-from .hub import load_from_hub
-from .jsonfile import as_record, json_records
-from .splits import SPLITS, divide_rows, folder_splits, name_splits, split_column, table_files, visible
+from .formats import arrow, conll, lines
+from .formats.delimited import delimited_records, has_header
+from .formats.hub import load_from_hub
+from .formats.jsonfile import as_record, json_records
+from .formats.layouts import SPLITS, divide_rows, folder_splits, name_splits, split_column, table_files, visible
+from .formats.textfile import decode, file_lines, format_suffix, whole_lines
+from .formats.workbook import sheet_records
+from .speech import clips
 from .table import DataOptions, Table
-from .textfile import decode, file_lines, format_suffix, whole_lines
-from .workbook import sheet_records
 
 # Reads one split, in tables of at most so many rows, or in one table for None.
 Reader = Callable[[int | None], Iterator[Table]]

@@ -1,112 +1,89 @@
-"""Which file, subfolder, sheet or Hub split is which split."""
+"""The user's data to a task, its training rows, and the rows that score it."""
 
-import re
-from collections.abc import Iterable
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, replace
+from typing import Any
 
 from ..console import notice
-from ..errors import AdaptError, listed
-from .cells import cell_text, quoted
-from .clips import is_clip
-from .columns import name_key
-from .table import Table
-from .textfile import format_suffix
+from ..errors import AdaptError
+from ..tasks import task_of_data
+from ..tasks.base import Task
+from .audit import audit
+from .cells import quoted
+from .columns import PAIR_NAMES
+from .examples import Examples
+from .sampling import hold_out, sample_shots
+from .sources import load_evaluation, load_splits
+from .table import DataOptions, Table
 
-SPLITS = ("train", "validation", "test")
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".xlsm")
-_TEXT_SUFFIXES = ("", ".txt", ".conll", ".conllu", ".iob", ".iob2", ".bio", ".label")
-_ALIASES = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["validation", "valid", "val", "dev", "eval", "testa"], "validation"),
-    **dict.fromkeys(["test", "testing", "testb"], "test"),
-}
-_SHARD = re.compile(r"-\d+-of-\d+")
+COLUMN_OPTIONS = {"text": "text_column", "text_pair": "pair_column", "label": "label_column"}
 
 
-def split_of(name: str) -> str | None:
-    """The split that a name such as `dev`, `tickets_train.csv` or `eng.testa` stands for."""
-    found = {_ALIASES[word] for word in re.findall(r"[a-z]+", name.lower()) if word in _ALIASES}
-    return found.pop() if len(found) == 1 else None
+@dataclass(frozen=True)
+class Splits:
+    """`scored_on` says in words what the evaluation rows are."""
+
+    task: Task
+    train: Examples
+    evaluation: Examples | None = None
+    scored_on: str | None = None
+
+    @property
+    def classes(self) -> list[list[str]]:
+        return [self.task.classes_of(row) for row in self.train.rows]
+
+    def held_out(self, share: float, seed: int) -> "Splits":
+        train, evaluation = hold_out(self.train, share, seed, self.classes)
+        return Splits(self.task, train, evaluation, "a held-out share of the data")
+
+    def with_shots(self, shots: int | None, seed: int) -> "Splits":
+        return self if shots is None else replace(self, train=sample_shots(self.train, shots, seed, self.classes))
+
+    def warnings(self) -> list[str]:
+        return audit(self.train, self.evaluation, self.classes)
 
 
-def name_splits(names: Iterable[str], source: str) -> dict[str, str]:
-    """The name to read for each split. A bare name such as `dev.tsv` wins over `dev_ids.tsv`."""
-    names = list(names)
-    chosen = {}
-    for split in SPLITS:
-        matches = [name for name in names if split_of(name) == split]
-        matches = [name for name in matches if name.lower().split(".")[0] in _ALIASES] or matches
-        if len(matches) > 1 and split == "train":
-            raise AdaptError(f"{source} has several training splits: {listed(matches)}. Pass the one that you mean.")
-        if len(matches) == 1:
-            chosen[split] = matches[0]
-    if chosen and (unused := [name for name in names if name not in chosen.values()]):
-        notice(f"{source}: reading {listed(chosen.values())}, and not {listed(unused)}.")
-    return chosen
+def read_splits(data: Any, options: DataOptions, evaluation: Any = None, validation: bool = True) -> Splits:
+    """Evaluation rows are `evaluation`, or else the data's validation split unless `validation` is off."""
+    tables = load_splits(data, options)
+    if "train" not in tables:
+        name, table = next(iter(tables.items()))
+        raise AdaptError(f"The data has a {name} split but no train split. To train on it, give {table.source} itself.")
+    task = task_of_data(tables["train"], options)
+    train = task.read(tables["train"], options)
+    if evaluation is not None:
+        table, scored_on = load_evaluation(evaluation, options), "a separate evaluation set"
+    elif validation and "validation" in tables:
+        table, scored_on = replace(tables["validation"], for_scoring=True), "the validation split"
+    else:
+        if "validation" in tables:
+            notice(f"The validation split ({tables['validation'].source}) is left alone, as rows are held out instead.")
+        if validation and "test" in tables:
+            notice(f"The test split ({tables['test'].source}) is left alone. Score it with --eval, or with evaluate.")
+        return Splits(task, train)
+    # Groups keep a held-out share apart; a separate set need not have them.
+    if options.group_column and options.group_column.casefold() not in map(str.casefold, table.columns):
+        options = replace(options, group_column=None)
+    return Splits(task, train, read_as_in_training(task, table, options, train.columns, task.kind(train)), scored_on)
 
 
-def folder_splits(folder: Path) -> dict[str, list[Path]]:
-    """The files, or the one subfolder, of each split. Empty if the folder is not divided into splits."""
-    entries = visible(folder)
-    shards: dict[str, list[Path]] = {}
-    for file in entries:
-        suffix = format_suffix(file)
-        readable = suffix in TABLE_SUFFIXES + _TEXT_SUFFIXES or suffix[1:] in _ALIASES
-        if file.is_file() and readable and split_of(file.name):
-            shards.setdefault(_SHARD.sub("", file.name), []).append(file)
-    if not shards:
-        subfolders = [entry for entry in entries if entry.is_dir()]
-        shards = {entry.name: [entry] for entry in subfolders if entry.name.lower() in _ALIASES}
-        # Beside `car` and `bus`, a subfolder `train` is a class of sounds.
-        if any(entry.name not in shards and any(map(is_clip, visible(entry))) for entry in subfolders):
-            return {}
-    return {split: shards[name] for split, name in name_splits(shards, str(folder)).items()}
-
-
-def split_column(table: Table) -> str | None:
-    return next((column for column in table.columns if name_key(column) == "split"), None)
-
-
-def divide_rows(table: Table) -> dict[str, Table]:
-    """The splits that a column called `split` gives, or else the whole table as `train`."""
-    column = split_column(table)
-    splits = [_ALIASES.get(cell_text(row[column]).strip().lower()) for row in table.rows] if column else []
-    if column is None or len(set(splits) - {None}) < 2:
-        return {"train": table}
-    if None in splits:
-        index = splits.index(None)
-        raise AdaptError(
-            f"{table.source}, {table.places[index]}: {quoted(table.rows[index][column])} in the column "
-            f"{quoted(column)} is not a split. Write train, validation or test."
-        )
-    return {
-        split: replace(
-            table,
-            source=f"{table.source} ({split})",
-            rows=[row for row, own in zip(table.rows, splits, strict=True) if own == split],
-            places=[place for place, own in zip(table.places, splits, strict=True) if own == split],
-        )
-        for split in SPLITS
-        if split in splits
+def read_as_in_training(
+    task: Task, table: Table, options: DataOptions, columns: dict[str, str], kind: str, labelled: bool = True
+) -> Examples:
+    """Looks first for the `columns` that training used, and refuses rows of another `kind`."""
+    found: dict[str, Any] = {
+        option: columns[name]
+        for name, option in COLUMN_OPTIONS.items()
+        if getattr(options, option) is None
+        and name in columns
+        and (columns[name] in table.columns or set(columns[name].split(",")) <= set(table.columns))
     }
-
-
-def table_files(folder: Path) -> list[Path]:
-    """The folder's one table, which may be in shards."""
-    files = [file for file in visible(folder) if file.is_file() and format_suffix(file) in TABLE_SUFFIXES]
-    if len({_SHARD.sub("", file.name) for file in files}) == 1:
-        return files
-    held = listed(entry.name for entry in visible(folder)) or "nothing"
-    raise AdaptError(
-        f"{folder} has no splits and no clips: it holds {held}. Pass one file, or a folder with files "
-        "such as train.csv and validation.csv, or with one subfolder of clips a class."
-    )
-
-
-def visible(folder: Path) -> list[Path]:
-    """The folder's entries in name order, without hidden ones and Excel's lock files."""
-    try:
-        return sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "~$", "__MACOSX")))
-    except OSError as error:
-        raise AdaptError(f"{folder} cannot be read: {error.strerror}.") from error
+    examples = task.read(table, replace(options, **found), labelled)
+    if task.kind(examples) != kind:
+        raise AdaptError(
+            f"The model is for the task {kind}, but {examples.source} has rows for the task {task.kind(examples)}. "
+            "Give the same kind of rows as in training; --text-column, --pair-column and --task say which they are."
+        )
+    seconds = [second for _, second in PAIR_NAMES if second in table.columns and second not in columns.values()]
+    if seconds and kind == "text" and "text_column" in found:
+        notice(f"The model takes one text a row, so the column {quoted(seconds[0])} of {table.source} is not read.")
+    return examples

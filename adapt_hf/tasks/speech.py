@@ -18,17 +18,17 @@ from transformers import (
 )
 
 from ..console import notice, track
-from ..data.audio import load_clip
-from ..data.clips import audio_column, read_clips
 from ..data.columns import TEXT_NAMES, find_column
 from ..data.examples import Examples
+from ..data.speech.audio import load_clip
+from ..data.speech.clips import audio_column, read_clips
 from ..data.table import DataOptions, Table
 from ..errors import AdaptError
-from ..mixing.layers import find_layers
 from ..models.configuration_speech import AdaptVIBAudioConfig
 from ..models.modeling_speech import Wav2Vec2ForAdaptVIB, middle_layers
 from ..models.speech_encoders import FRAME_SAMPLES, SAMPLING_RATE, family_of
-from ..training.features import encoder_in
+from ..training.features import backbone
+from ..training.mixup.layers import find_layers
 from .base import Recipe
 from .rowwise import RowTask
 from .speech_inputs import ClipReader, ClipRows, Row, batches, cached_rows, collate, reads_mels
@@ -118,7 +118,7 @@ class SpeechTask(RowTask):
     def freeze(self, model: PreTrainedModel, part: str) -> None:
         """A number freezes that many layers and all that lies beneath them; `embeddings` are the convolutions."""
         layers = find_layers(model)
-        encoder = encoder_in(model)
+        encoder = backbone(model)
         if part == "embeddings":
             for name, module in encoder.named_modules():
                 if name.rpartition(".")[2] in CONVOLUTIONS:

@@ -11,7 +11,7 @@ from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from ..console import track
-from ..data.audio import Clip, load_clip
+from ..data.speech.audio import Clip, load_clip
 from ..models.configuration_speech import AdaptVIBAudioConfig
 from ..models.modeling_speech import GROUP_SAMPLES, pad_frames
 

@@ -14,12 +14,12 @@ from transformers import AutoModelForTokenClassification, EvalPrediction, PreTra
 from ..console import notice
 from ..data.audit import looks_english, unreadable_text
 from ..data.cells import quoted
+from ..data.entities.rows import looks_tagged, read_tagged, with_types
+from ..data.entities.schemes import OUTSIDE, entities_of, tag_names
+from ..data.entities.words import paragraph_starts, word_offsets
 from ..data.examples import Examples
 from ..data.labels import label_key
-from ..data.schemes import OUTSIDE, entities_of, tag_names
 from ..data.table import DataOptions, Table
-from ..data.tagged import looks_tagged, read_tagged, with_types
-from ..data.words import paragraph_starts, word_offsets
 from ..errors import AdaptError, listed
 from ..models import BertForAdaptVIBTokenClassification
 from ..models.losses import IGNORED

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import softmax
 
-from ..data.schemes import OUTSIDE, TAG_FORMS, is_tag, tag_names
+from ..data.entities.schemes import OUTSIDE, TAG_FORMS, is_tag, tag_names
 from ..errors import AdaptError, listed
 
 

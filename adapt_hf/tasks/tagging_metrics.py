@@ -6,7 +6,7 @@ import numpy as np
 from datasets import List, Value
 from seqeval.metrics.sequence_labeling import get_entities
 
-from ..data.schemes import OUTSIDE
+from ..data.entities.schemes import OUTSIDE
 from .metrics import OfflineMetric, class_scores, precision_recall_f1
 
 SCORING_MODE = "seqeval, strict IOB2, micro average"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from ..data.words import is_unspaced, word_offsets
+from ..data.entities.words import is_unspaced, word_offsets
 from ..models.losses import IGNORED
 from ..models.modeling_tagging import CASES
 

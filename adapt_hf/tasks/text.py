@@ -10,7 +10,7 @@ from ..console import notice
 from ..data.audit import looks_english, unreadable_text
 from ..data.examples import Examples
 from ..data.table import DataOptions, Table
-from ..data.texts import read_texts, text_problem
+from ..data.text.rows import read_texts, text_problem
 from ..errors import AdaptError, listed
 from ..models import BertForAdaptVIB
 from ..models.losses import SINGLE_LABEL, problem_of

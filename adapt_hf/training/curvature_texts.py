@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..data.sources import load_inputs
 from ..data.table import DataOptions
-from ..data.texts import read_texts
+from ..data.text.rows import read_texts
 from ..errors import AdaptError
 from .features import row_features, some_rows
 

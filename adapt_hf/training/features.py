@@ -15,7 +15,7 @@ Row = Mapping[str, Any]
 Collate = Callable[[list[Row]], Mapping[str, Any]]
 
 
-def encoder_in(model: Any) -> Any:
+def backbone(model: Any) -> Any:
     """The model without its head. The stock Whisper classifier names itself as its base model."""
     return model.get_encoder() if model.base_model is model else model.base_model
 
@@ -54,7 +54,7 @@ def row_features(model: Any, rows: Sequence[Row], collate: Collate, batch_size: 
     order, vectors = [], []
     for indices, batch in like_length_batches(model, rows, collate, batch_size, "Embedding"):
         batch.pop("labels", None)
-        features = model.embed(**batch) if hasattr(model, "embed") else encoder_in(model)(**batch)[0]
+        features = model.embed(**batch) if hasattr(model, "embed") else backbone(model)(**batch)[0]
         if features.ndim == 3:
             mask = batch.get("attention_mask")
             if mask is None or mask.shape != features.shape[:2]:

@@ -28,9 +28,9 @@ from .arguments import AdaptArguments
 from .class_weights import balanced_weights, log_odds
 from .contrast import contrast_loss
 from .curvature_texts import CurvatureTexts
-from .features import Row, encoder_in, labelled_features, row_features, some_rows
+from .features import Row, backbone, labelled_features, row_features, some_rows
+from .hub_trainer import HubTrainer
 from .packing import without_padding
-from .sharing import SharingTrainer
 
 HEAD_LEARNING_RATE = 1e-3
 CURVATURE_LEARNING_RATE = 1e-2
@@ -49,7 +49,7 @@ class _Prepare(TrainerCallback):
         self.trainer.prepare_training()
 
 
-class AdaptTrainer(SharingTrainer):
+class AdaptTrainer(HubTrainer):
     """A `Trainer` for our heads, which also trains stock classifiers and takes plain `TrainingArguments`.
 
     It starts a new head from the training rows, gives encoder, head and curvature their own learning rates, anneals
@@ -187,7 +187,7 @@ class AdaptTrainer(SharingTrainer):
         """The parameters that have a rate of their own."""
         rate = self.args.head_learning_rate
         if self.head is None:
-            encoder = set((self.model if rate is None else encoder_in(self.model)).parameters())
+            encoder = set((self.model if rate is None else backbone(self.model)).parameters())
             return {parameter: rate for parameter in self.model.parameters() if parameter not in encoder}
         rates = dict.fromkeys(self.head.parameters(), HEAD_LEARNING_RATE if rate is None else rate)
         if isinstance(self.head.log_curvature, nn.Parameter):
@@ -223,7 +223,7 @@ class AdaptTrainer(SharingTrainer):
         return_outputs: bool = False,
         num_items_in_batch: Tensor | None = None,
     ) -> Any:
-        with without_padding(encoder_in(self.model)):
+        with without_padding(backbone(self.model)):
             outputs = model(**{name: value for name, value in inputs.items() if name != "labels"})
         loss = self.objective(outputs, inputs["labels"], num_items_in_batch)
         return (loss, outputs) if return_outputs else loss

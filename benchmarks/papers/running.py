@@ -21,11 +21,11 @@ from adapt_hf.comparing.watching import Watch
 from adapt_hf.console import each_notice_once
 from adapt_hf.data.examples import Examples
 from adapt_hf.data.sampling import sample_rows
-from adapt_hf.data.synonyms import swap_synonyms, wordnet
+from adapt_hf.data.splits import Splits, read_splits
 from adapt_hf.data.table import DataOptions
+from adapt_hf.data.text.synonyms import swap_synonyms, wordnet
 from adapt_hf.errors import AdaptError
-from adapt_hf.inspection import inspect_data
-from adapt_hf.splitting import Splits, read_splits
+from adapt_hf.inspecting.rows import inspect_data
 
 from .frozen_speech import FrozenSpeech
 from .jobs import INSPECT, Job

@@ -12,7 +12,7 @@ from datasets import Dataset
 from transformers import set_seed
 
 from adapt_hf.data.examples import Examples
-from adapt_hf.settings import gains_from_bf16
+from adapt_hf.recipes.arguments import gains_from_bf16
 from adapt_hf.tasks.metrics import Classification
 from adapt_hf.training.packing import without_padding
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from adapt_hf.data.examples import Examples
 from adapt_hf.data.sampling import sample_rows
+from adapt_hf.data.splits import Splits, read_splits
 from adapt_hf.data.table import DataOptions
-from adapt_hf.splitting import Splits, read_splits
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

@@ -6,7 +6,7 @@ import pytest
 import adapt_hf
 from adapt_hf import AdaptError
 from adapt_hf.data.examples import Examples
-from adapt_hf.data.synonyms import swap_synonyms, wordnet
+from adapt_hf.data.text.synonyms import swap_synonyms, wordnet
 
 
 def examples(*rows):

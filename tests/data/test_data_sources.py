@@ -10,7 +10,7 @@ import pytest
 
 from adapt_hf.data.sources import load_inputs, load_splits, stream_inputs
 from adapt_hf.data.table import DataOptions
-from adapt_hf.data.texts import read_texts
+from adapt_hf.data.text.rows import read_texts
 from adapt_hf.errors import AdaptError
 
 PLAIN = DataOptions()

@@ -10,11 +10,11 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from adapt_hf.data import jsonfile
+from adapt_hf.data.formats import jsonfile
 from adapt_hf.data.limits import MAX_ROW_CHARS
 from adapt_hf.data.sources import load_splits
 from adapt_hf.data.table import DataOptions
-from adapt_hf.data.texts import read_texts
+from adapt_hf.data.text.rows import read_texts
 from adapt_hf.errors import AdaptError
 
 ROWS = [("Où est mon colis, svp ?", "late"), ('It says "lost"; why', "late"), ("007", "NA"), ("2024-03-01", "None")]

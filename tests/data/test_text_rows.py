@@ -8,7 +8,7 @@ from adapt_hf.data.labels import match_labels, read_labels
 from adapt_hf.data.limits import MAX_CLASSES, MAX_ROW_CHARS
 from adapt_hf.data.sources import load_splits
 from adapt_hf.data.table import DataOptions, Table
-from adapt_hf.data.texts import read_texts, text_problem
+from adapt_hf.data.text.rows import read_texts, text_problem
 from adapt_hf.errors import AdaptError
 
 TEXTS = ["Where is my parcel", "I was charged twice", "It has not come", "The bill is wrong"]

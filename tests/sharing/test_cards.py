@@ -7,8 +7,8 @@ from markdown_it import MarkdownIt
 from transformers import AutoModelForSequenceClassification, TrainingArguments
 
 from adapt_hf import AdaptTrainer, BertForAdaptVIB, fit
-from adapt_hf.record import Record
-from adapt_hf.sharing.cards import Details, addressed, is_edited, write_card
+from adapt_hf.storage.cards import Details, addressed, is_edited, write_card
+from adapt_hf.storage.record import Record
 from tests import tiny
 from tests.sharing import kinds
 

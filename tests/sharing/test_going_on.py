@@ -6,8 +6,8 @@ from huggingface_hub import ModelCard
 from transformers import AutoModelForSequenceClassification
 
 from adapt_hf import AdaptError, fit, load
-from adapt_hf.methods import HEADS
-from adapt_hf.record import Record
+from adapt_hf.recipes.methods import HEADS
+from adapt_hf.storage.record import Record
 from tests import tiny
 from tests.sharing import kinds
 from tests.speech import sounds

@@ -9,7 +9,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trai
 from adapt_hf import AdaptError, AdaptTrainer, BertForAdaptVIB, CIAugArguments, CIAugTrainer, fit, load
 from adapt_hf.cli import commands
 from adapt_hf.cli.parser import build_parser
-from adapt_hf.sharing.files import CODE
+from adapt_hf.storage.files import CODE
 from tests import tiny
 from tests.sharing import kinds
 from tests.sharing.loopback import READER, WRITER, Repo

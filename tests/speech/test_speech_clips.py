@@ -6,9 +6,9 @@ import pytest
 from datasets import Audio, ClassLabel, Dataset
 
 from adapt_hf import AdaptError
-from adapt_hf.data.audio import MAX_SECONDS, clip_fault, load_clip
-from adapt_hf.data.clips import holds_clips, read_clip_folder, read_clips
 from adapt_hf.data.sources import load_splits
+from adapt_hf.data.speech.audio import MAX_SECONDS, clip_fault, load_clip
+from adapt_hf.data.speech.clips import holds_clips, read_clip_folder, read_clips
 from adapt_hf.data.table import DataOptions
 from adapt_hf.tasks import task_of_data
 from tests.speech.sounds import RATE, tone, write, write_classes

@@ -10,8 +10,8 @@ from transformers import AutoModelForTokenClassification, Trainer, TrainerCallba
 import adapt_hf
 from adapt_hf import AdaptError, AdaptTrainer, BertForAdaptVIBTokenClassification
 from adapt_hf.data.table import DataOptions
-from adapt_hf.inspection import inspect_data
-from adapt_hf.methods import HEADS
+from adapt_hf.inspecting.rows import inspect_data
+from adapt_hf.recipes.methods import HEADS
 from adapt_hf.tasks.tagging import TaggingTask
 from tests import tiny
 from tests.tagging import sentences

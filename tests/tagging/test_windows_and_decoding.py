@@ -10,9 +10,9 @@ from transformers import PreTrainedConfig, RobertaTokenizer, XLMRobertaTokenizer
 from transformers.modeling_outputs import TokenClassifierOutput
 
 from adapt_hf import AdaptError
-from adapt_hf.data.schemes import entities_of, tags_of
+from adapt_hf.data.entities.schemes import entities_of, tags_of
 from adapt_hf.models.losses import IGNORED
-from adapt_hf.predictor import Predictor
+from adapt_hf.runs.predictor import Predictor
 from adapt_hf.tasks.tagging import TaggingTask
 from adapt_hf.tasks.tagging_decoding import Decoder, best_path
 from adapt_hf.tasks.tagging_metrics import Entities

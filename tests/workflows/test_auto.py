@@ -10,10 +10,10 @@ from transformers import pipeline
 
 import adapt_hf
 from adapt_hf import AdaptError
-from adapt_hf.calibrating import halves_of
+from adapt_hf.data.splits import read_splits
 from adapt_hf.data.table import DataOptions
-from adapt_hf.settings import gains_from_bf16
-from adapt_hf.splitting import read_splits
+from adapt_hf.recipes.arguments import gains_from_bf16
+from adapt_hf.runs.calibration import halves_of
 from adapt_hf.tasks.text_auto import rows_of_names
 from adapt_hf.training.calibration import fit_calibration
 from tests import tiny

@@ -16,13 +16,13 @@ from safetensors.torch import load_file, save_file
 
 import adapt_hf
 from adapt_hf.cli import main
-from adapt_hf.training import checkpoints
+from adapt_hf.storage import checkpoints
 from tests import tiny
 from tests.workflows.conftest import write_csv
 
 # Children are forked from a server that has done the slow imports once.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["adapt_hf.cli", "adapt_hf.fitting"])
+PROCESSES.set_forkserver_preload(["adapt_hf.cli", "adapt_hf.runs.fitting"])
 
 
 def child(argv, errors, trigger, number, file_limit):

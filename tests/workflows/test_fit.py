@@ -8,8 +8,8 @@ from datasets import ClassLabel, Dataset
 
 import adapt_hf
 from adapt_hf import AdaptError
-from adapt_hf.methods import HEADS, parse_method
-from adapt_hf.settings import training_settings
+from adapt_hf.recipes.arguments import training_settings
+from adapt_hf.recipes.methods import HEADS, parse_method
 from adapt_hf.tasks.base import Recipe
 from tests import tiny
 

@@ -1,0 +1,1 @@
+"""Tables to checked rows of words and tags."""

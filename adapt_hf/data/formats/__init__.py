@@ -1,0 +1,1 @@
+"""Files to tables: one module for each format or labelling tool."""

@@ -1,0 +1,126 @@
+"""Rows of cells, from a delimited file or a worksheet, to records under their header."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, compress, islice
+
+from ...console import notice
+from ...errors import AdaptError, listed
+from ..cells import Record, quoted
+from ..columns import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, name_key
+from ..table import DataOptions
+
+GridRow = tuple[str, list[str]]
+
+HEAD_ROWS = 50
+_INPUTS = frozenset(map(name_key, chain(TEXT_NAMES, *PAIR_NAMES, ["tokens", "audio", "file", "path"])))
+_OTHERS = frozenset(map(name_key, [*LABEL_NAMES, "id", "index"]))
+_TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt")
+_AMOUNT = re.compile(r"-?[\d.,]+")
+
+
+def known_names(cells: Iterable[str], options: DataOptions) -> int:
+    """How many different cells are usual column names, or ones that the user gave."""
+    given = (options.text_column, options.pair_column, options.label_column, options.group_column)
+    known = _INPUTS | _OTHERS | {name_key(str(name)) for name in given if name is not None}
+    return len({name_key(cell) for cell in cells if len(cell) < 200} & known)
+
+
+def is_blank(cells: Iterable[str]) -> bool:
+    return not any(cell.strip() for cell in cells)
+
+
+def grid_records(rows: Iterable[GridRow], source: str, options: DataOptions, *, ragged: bool) -> Iterator[Record]:
+    """Records for the rows below the header. Blank rows are skipped.
+
+    Args:
+        ragged: Whether a row may reach past the header. In a delimited file that means a stray separator.
+    """
+    filled = (row for row in rows if not is_blank(row[1]))
+    head = list(islice(filled, HEAD_ROWS))
+    if not head:
+        return
+    if options.no_header:
+        width = Counter(len(cells) for _, cells in head).most_common(1)[0][0]
+        header, body = [str(number) for number in range(width)], head
+    else:
+        at = _header_index([cells for _, cells in head], options)
+        if at:
+            above = listed((f"{place} ({quoted(next(filter(str.strip, cells)))})" for place, cells in head[:at]), 3)
+            notice(f"{source}: the header is on {head[at][0]}. Skipped above it: {above}.")
+        header, body = [cell.strip() for cell in head[at][1]], head[at + 1 :]
+    names = unique_names(header, source)
+    last_named = max(number for number, name in enumerate(header) if name)
+    # A column without a name counts only where it has a value.
+    used = [bool(name) or any(not is_blank(cells[n : n + 1]) for _, cells in body) for n, name in enumerate(header)]
+    blank_row = dict.fromkeys(compress(names, used), "")
+    may_repeat = not options.no_header and known_names(header, options) > 1
+    repeats = []
+    for place, cells in _without_total(chain(body, filled), source):
+        if may_repeat and [cell.strip() for cell in cells] == header:
+            repeats.append(place)
+            continue
+        if len(cells) > len(header) and not ragged and not is_blank(cells[last_named + 1 :]):
+            raise AdaptError(
+                f"{source}, {place}: the row has {len(cells)} cells, but the table has {len(header)} columns. "
+                'Put "double quotes" around a text that contains the separator.'
+            )
+        names += [str(n) if options.no_header else _unnamed(n) for n in range(len(names), len(cells))]
+        own = {name: cell for name, cell in zip(names, cells, strict=False) if name in blank_row or cell.strip()}
+        yield place, blank_row | own
+    if repeats:
+        notice(f"{source}: skipped the header where it is repeated, on {listed(repeats)}.")
+
+
+def _without_total(rows: Iterator[GridRow], source: str) -> Iterator[GridRow]:
+    """The rows, without a last one that only sums the others."""
+    last = next(rows, None)
+    if last is None:
+        return
+    for row in rows:
+        yield last
+        last = row
+    first, *others = [cell.strip() for cell in last[1] if cell.strip()]
+    if first.lower().rstrip(":") in _TOTALS and others and all(map(_AMOUNT.fullmatch, others)):
+        notice(f"{source}: skipped the totals on {last[0]}.")
+    else:
+        yield last
+
+
+def unique_names(header: Sequence[str], source: str) -> list[str]:
+    """A name for every column, including those whose name is blank or taken."""
+    names: dict[str, None] = {}
+    for number, written in enumerate(header):
+        name = written or _unnamed(number)
+        while name in names:
+            name = f"{name} ({_unnamed(number)})"
+        if written and name != written:
+            notice(f"{source} has more than one column {quoted(written)}. The later one is called {quoted(name)}.")
+        names[name] = None
+    return list(names)
+
+
+def _unnamed(number: int) -> str:
+    return f"unnamed {number}"
+
+
+def _header_index(head: list[list[str]], options: DataOptions) -> int:
+    """The first row that has known column names, or else the first that is not a title."""
+    used = [[number for number, cell in enumerate(cells) if cell.strip()] for cells in head]
+    widest = max(map(len, used))
+    text = name_key(str(options.text_column or "text"))
+    known = [known_names(cells, options) for cells in head]
+    names_text = [text in map(name_key, cells) for cells in head[:5]]
+    # Classes are also called `question` or `review`, so weak evidence does not overrule a first row that could do.
+    if known[0] and len(used[0]) == widest > 1:
+        return next((index for index, named in enumerate(names_text) if named and known[index] > 1), 0)
+    for index, count in enumerate(known):
+        below_titles = widest == 1 or all(len(numbers) < len(used[index]) for numbers in used[:index])
+        if count > 1 or (index < len(names_text) and names_text[index] and len(used[index]) == widest and below_titles):
+            return index
+    if 2 * sum(len(numbers) > 1 for numbers in used) < len(used) - 1:
+        return 0
+    left = min(numbers[0] for numbers in used)
+    titles = (numbers == [left] and not known_names(cells, options) for numbers, cells in zip(used, head, strict=True))
+    return next((index for index, title in enumerate(titles) if not title), 0)

@@ -1,0 +1,70 @@
+"""Excel workbooks."""
+
+import datetime
+import io
+import warnings
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from ...errors import AdaptError
+from ..cells import Record, cell_text
+from ..table import DataOptions
+from .grid import HEAD_ROWS, GridRow, grid_records, is_blank, known_names
+from .textfile import open_bytes
+
+
+def sheet_records(path: Path, options: DataOptions) -> dict[str, Iterator[Record]]:
+    """The records of each visible sheet that is not empty. Sheets with known column names come first."""
+    import openpyxl
+
+    with open_bytes(path) as stream:
+        content = io.BytesIO(stream.read())
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            book = openpyxl.load_workbook(content, read_only=True, data_only=True)
+    except Exception as error:  # openpyxl lets through whatever its zip and XML parsers raise.
+        raise _damaged(path) from error
+    found = []
+    for sheet in book.worksheets:
+        head = list(islice((cells for _, cells in _rows(sheet, path) if not is_blank(cells)), HEAD_ROWS))
+        if head and sheet.sheet_state == "visible":
+            found.append((min(2, max(known_names(cells, options) for cells in head)), sheet))
+    found.sort(key=lambda pair: -pair[0])
+    return {sheet.title: grid_records(_rows(sheet, path), str(path), options, ragged=True) for _, sheet in found}
+
+
+def _rows(sheet: Any, path: Path) -> Iterator[GridRow]:
+    # Many programs record a wrong size, and openpyxl would stop there.
+    sheet.reset_dimensions()
+    try:
+        for number, cells in enumerate(sheet.iter_rows(), 1):
+            yield f"row {number}", [_shown(cell) for cell in cells]
+    except Exception as error:
+        raise _damaged(path) from error
+
+
+def _shown(cell: Any) -> str:
+    """The cell as Excel shows it, where its type would otherwise change the text."""
+    from openpyxl.utils.escape import unescape
+
+    value = cell.value
+    if value is None or cell.data_type == "e":
+        return ""
+    if isinstance(value, str):
+        return unescape(value)
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return value.date().isoformat()
+    if isinstance(value, int) and set(cell.number_format) == {"0"}:
+        return f"{value:0{len(cell.number_format)}}"
+    return cell_text(value)
+
+
+def _damaged(path: Path) -> AdaptError:
+    return AdaptError(
+        f"{path} is not a readable Excel workbook: it is damaged, locked with a password or in another format. "
+        "Save it again as .xlsx or as CSV UTF-8."
+    )

@@ -1,0 +1,1 @@
+"""Folders and tables to checked rows of sound clips."""

@@ -1,0 +1,160 @@
+"""Tables to examples for texts and sentence pairs."""
+
+import re
+from typing import Any, Literal
+
+from ...console import notice
+from ...errors import AdaptError, listed
+from ..cells import cell_text, counted, quoted
+from ..columns import column_list
+from ..examples import Examples
+from ..labels import natural_key, read_groups, read_labels
+from ..limits import MAX_ROW_CHARS, row_too_long
+from ..speech.clips import audio_column
+from ..table import DataOptions, Table
+from . import targets
+from .roles import Roles, find_roles
+
+Problem = Literal["single", "multi", "regression"]
+
+_SETTLED: dict[str | None, Problem] = {
+    "text": "single",
+    "pair": "single",
+    "multilabel": "multi",
+    "regression": "regression",
+}
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+
+
+def text_problem(table: Table, options: DataOptions) -> Problem:
+    """Whether each row has one class, any number of classes, or a number."""
+    if options.task in _SETTLED:
+        return _SETTLED[options.task]
+    column, *others = find_roles(table, options, labelled=True).labels
+    if others or any(isinstance(row[column], list | tuple) for row in table.rows):
+        return "multi"
+    texts = {cell_text(row[column]).strip() for row in table.rows} - {""}
+    lists = [items for items in map(targets.as_list, texts) if items is not None]
+    # A class may be called `[none]`.
+    if lists and (len(lists) == len(texts) or any(len(items) != 1 for items in lists)):
+        return "multi"
+    numbers = list(filter(targets.is_number, texts))
+    commas = sorted(filter(targets.is_comma_number, texts))
+    if commas and len(commas) + len(numbers) == len(texts):
+        raise AdaptError(
+            f"{table.source}: a label such as {quoted(commas[0])} in the column {quoted(column)} could be a number "
+            "or a list of classes. Say which with --task regression or --task multilabel."
+        )
+    # A stray word among many amounts is a mistake to point at, not a reason to make each amount a class.
+    if len(numbers) >= 0.8 * len(texts) and any("." in text and float(text) % 1 > 0 for text in numbers):
+        return "regression"
+    return "multi" if targets.joins_labels(texts) else "single"
+
+
+def read_texts(table: Table, options: DataOptions, problem: str | None) -> Examples:
+    """Checked rows. With `problem` None they have no labels and all are kept, in order."""
+    roles = find_roles(table, options, labelled=problem is not None)
+    if options.text_column is None and roles.text == audio_column(table):
+        raise AdaptError(f"{table.source} holds sound clips, and this task reads text. Use a model trained on clips.")
+    columns = {"text": roles.text} | ({} if roles.pair is None else {"text_pair": roles.pair})
+    _report_roles(table, roles, options)
+    inputs = {field: _read_column(table, column) for field, column in columns.items()}
+    rows: list[dict[str, Any]] = [dict(zip(inputs, texts, strict=True)) for texts in zip(*inputs.values(), strict=True)]
+    no_text = {index for index, row in enumerate(rows) if not all(text.strip() for text in row.values())}
+    if problem is None:
+        if no_text:
+            places = listed(table.places[index] for index in sorted(no_text))
+            notice(f"{table.source}: the text is empty on {places}. Answers for such rows mean nothing.")
+        return Examples(table.source, rows, table.places, table.rows, columns=columns)
+
+    labels, classes = _read_targets(table, roles.labels, problem)
+    if options.task is None and len(roles.labels) == 1:
+        _report_problem(table, roles.labels[0], problem)
+    no_label = {index for index, label in enumerate(labels) if label is None} - no_text
+    kept = [index for index in range(len(rows)) if index not in no_text and index not in no_label]
+    if not kept:
+        raise AdaptError(
+            f"{table.source} has no row with both a text in {column_list(list(columns.values()))} and a label in "
+            f"{column_list(roles.labels)}. Fill them in, or choose others with --text-column and --label-column."
+        )
+    for what, indices in (("text", no_text), ("label", no_label)):
+        if indices:
+            places = listed(table.places[index] for index in sorted(indices))
+            cure = " Write [] for a row to which no label applies." * (problem == "multi" and what == "label")
+            notice(f"{table.source}: left out {counted(len(indices), 'row')} without a {what}: {places}.{cure}")
+
+    groups = read_groups(table, options)
+    for index, row in enumerate(rows):
+        row["label"] = labels[index]
+        if groups is not None:
+            row["group"] = groups[index]
+    columns["label"] = ",".join(roles.labels)
+    if problem == "single" and roles.labels[0] not in table.class_names:
+        present = {labels[index] for index in kept}
+        classes = [name for name in classes if name in present]
+    return Examples(table.source, rows, table.places, table.rows, classes, columns).select(kept)
+
+
+def _read_targets(table: Table, columns: list[str], problem: str) -> tuple[list[Any], list[str]]:
+    if len(columns) > 1:
+        if problem != "multi":
+            raise AdaptError(
+                f"{table.source} has several label columns: {column_list(columns)}. "
+                "Name one with --label-column, or use --task multilabel."
+            )
+        classes = sorted(columns, key=natural_key)
+        return targets.read_flags(table, classes), classes
+    if problem == "multi":
+        return targets.read_label_lists(table, columns[0])
+    if problem == "regression":
+        return targets.read_numbers(table, columns[0]), []
+    return read_labels(table, columns[0])
+
+
+def _read_column(table: Table, column: str) -> list[str]:
+    texts, broken = [], []
+    for row, place in zip(table.rows, table.places, strict=True):
+        if isinstance(row[column], list | tuple | dict | bytes):
+            raise AdaptError(
+                f"{table.source}, {place}: the column {quoted(column)} holds a {type(row[column]).__name__}, "
+                "not a text. Name the texts' column with --text-column."
+            )
+        text = cell_text(row[column])
+        if len(text) > MAX_ROW_CHARS:
+            raise row_too_long(table.source, place)
+        # JSON can spell half of an emoji, which no tokenizer accepts.
+        text, halves = _HALF_CHARACTER.subn("\ufffd", text)
+        if halves:
+            broken.append(place)
+        texts.append(text)
+    if broken:
+        notice(f"{table.source}: half of a character was replaced by \ufffd on {listed(broken)}.")
+    return texts
+
+
+def _report_problem(table: Table, column: str, problem: str) -> None:
+    """Say so when cells that could also be class names are read as something else."""
+    if problem == "regression":
+        reading = "numbers to predict"
+    elif problem == "multi" and all(targets.as_list(row[column]) is None for row in table.rows):
+        reading = "lists of labels"
+    else:
+        return
+    notice(f"{table.source}: {quoted(column)} is read as {reading}. To take its values as classes, use --task text.")
+
+
+def _report_roles(table: Table, roles: Roles, options: DataOptions) -> None:
+    if roles.inferred:
+        texts = column_list([roles.text] if roles.pair is None else [roles.text, roles.pair])
+        labels = f" and the labels from {column_list(roles.labels)}" if roles.labels else ""
+        notice(f"{table.source}: reading the text from {texts}{labels}.")
+    if roles.unused_flags:
+        notice(
+            f"{table.source}: the yes and no in {column_list(roles.unused_flags)} are not read. If each column is a "
+            f"label, give --label-column {','.join([*roles.labels, *roles.unused_flags])}."
+        )
+    if roles.unused_texts and roles.pair is None and options.text_column is None:
+        notice(
+            f"{table.source}: only {quoted(roles.text)} is read, and not the text in "
+            f"{column_list(roles.unused_texts)}. To use a second text, name it with --pair-column."
+        )

@@ -1,0 +1,128 @@
+"""Label columns that hold more than one class a row, or a number."""
+
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from ...errors import AdaptError
+from ..cells import cell_text, quoted
+from ..labels import check_class_count, label_key, name_classes
+from ..table import Table
+
+_YES = frozenset(["1", "true", "yes", "y", "x"])
+_NO = frozenset(["0", "false", "no", "n"])
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII)
+_COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+", re.ASCII)
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_LIST_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,'"][^,]*)""")
+
+
+def is_number(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text))
+
+
+def is_comma_number(text: str) -> bool:
+    return bool(_COMMA_NUMBER.fullmatch(text))
+
+
+def is_flag_column(table: Table, column: str, share: float = 0.8) -> bool:
+    """Whether the column holds yes and no. A few other cells pass, so that reading it can point at them."""
+    counts = Counter(filter(None, (cell_text(row[column]).strip() for row in table.rows)))
+    flags = sum(count for text, count in counts.items() if len(text) < 10 and label_key(text) in _YES | _NO)
+    return flags > share * counts.total()
+
+
+def as_list(cell: Any) -> list[Any] | None:
+    """The items of a list, also of one written in a text cell as JSON, Python or NumPy print it."""
+    if isinstance(cell, list | tuple):
+        return list(cell)
+    text = cell.strip() if isinstance(cell, str) else ""
+    if not (text.startswith("[") and text.endswith("]")):
+        return None
+    try:
+        return list(json.loads(text))
+    except (ValueError, RecursionError):
+        inside = text[1:-1]
+        if all(map(is_number, inside.split())):
+            return list(inside.split())
+        return ["".join(groups).strip() for groups in _LIST_ITEM.findall(inside)]
+
+
+def list_separator(texts: Iterable[str]) -> str | None:
+    """The mark between the labels of a cell such as `billing; urgent`."""
+    joined = "".join(texts)
+    return next((mark for mark in ";|\n," if mark in joined), None)
+
+
+def joins_labels(texts: set[str]) -> bool:
+    """Whether cells join labels that also occur alone, unlike a class that is called `Arts, Culture`."""
+    mark = list_separator(texts)
+    if mark is None:
+        return False
+    alone = {label_key(text) for text in texts}
+    joined = [{label_key(part) for part in text.split(mark)} - {""} for text in texts if mark in text]
+    return any(len(parts) > 1 and parts <= alone for parts in joined)
+
+
+def read_label_lists(table: Table, column: str) -> tuple[list[list[str] | None], list[str]]:
+    """Each row's classes, or None where its cell is empty, and the classes in order."""
+    cells = [row[column] for row in table.rows]
+    lists = [as_list(cell) for cell in cells]
+    # Beside real lists, a bare text is one label.
+    mark = None if any(lists) else list_separator(map(cell_text, cells))
+    for index, cell in enumerate(cells):
+        if lists[index] is None and cell_text(cell).strip():
+            lists[index] = [part.strip() for part in cell_text(cell).split(mark)] if mark else [cell]
+    values = [items or [] for items in lists]
+    if column not in table.class_names and _are_indicators([items for items in lists if items is not None]):
+        classes = [str(number) for number in range(max(map(len, values)))]
+        labels = [[str(number) for number, item in enumerate(items) if label_key(item) == "1"] for items in values]
+    else:
+        labels, classes = name_classes(table, column, values)
+    check_class_count(table, column, classes)
+    return [None if items is None else names for items, names in zip(lists, labels, strict=True)], classes
+
+
+def read_flags(table: Table, columns: list[str]) -> list[list[str] | None]:
+    """The columns that each row ticks. Where others write their noes out, a wholly blank row is unlabelled."""
+    marks = [[label_key(row[column]) for column in columns] for row in table.rows]
+    for row, place in zip(marks, table.places, strict=True):
+        for column, mark in zip(columns, row, strict=True):
+            if mark and mark not in _YES | _NO:
+                raise AdaptError(
+                    f"{table.source}, {place}: {quoted(column)} holds {quoted(mark)}. "
+                    "With one column a label, each cell must be 0 or 1. To read other columns, use --label-column."
+                )
+    explicit = any(mark in _NO for row in marks for mark in row)
+    return [
+        [column for column, mark in zip(columns, row, strict=True) if mark in _YES]
+        if any(row) or not explicit
+        else None
+        for row in marks
+    ]
+
+
+def read_numbers(table: Table, column: str) -> list[float | None]:
+    """Each row's number, written with a decimal point or a decimal comma, or None where its cell is empty."""
+    texts = [cell_text(row[column]).strip().replace("−", "-") for row in table.rows]
+    decimal_comma = any(is_comma_number(text) and not _THOUSANDS.fullmatch(text) for text in texts)
+    numbers: list[float | None] = []
+    for text, place in zip(texts, table.places, strict=True):
+        written = text.replace(",", ".") if decimal_comma and "." not in text else text
+        if text and not (is_number(written) and math.isfinite(float(written))):
+            raise AdaptError(
+                f"{table.source}, {place}: {quoted(text)} in the column {quoted(column)} is not a plain number. "
+                "Write it as 1234.5, or leave it empty; if the labels are classes, use --task text."
+            )
+        numbers.append(float(written) if text else None)
+    return numbers
+
+
+def _are_indicators(lists: list[list[Any]]) -> bool:
+    """Whether the lists are like [0, 1, 0], with a place for each class."""
+    keys = [[label_key(item) for item in items] for items in lists]
+    same_length = len({len(row) for row in keys}) == 1
+    return same_length and all(len(row) > 1 and set(row) <= {"0", "1"} for row in keys)

@@ -1,1 +1,0 @@
-"""Saliency, spans, partners, curriculum and layer hooks, as functions of tensors."""

@@ -1,0 +1,82 @@
+"""The method table: every name that `--method` takes, and its settings."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..errors import AdaptError
+from ..training.mixup.ciaug import CIAugTrainer
+from ..training.mixup.hidden_trainers import MixupTrainer
+from ..training.mixup.ssmix import SSMixTrainer
+from ..training.trainer import AdaptTrainer
+
+# The four rungs of ADAPT's ladder. A curvature of None is estimated from the training rows.
+RUNGS: dict[str, dict[str, Any]] = {
+    "vib": {"curvature": 0.0, "train_curvature": False},
+    "hvib": {"curvature": 1.0, "train_curvature": False},
+    "hvib-c": {"curvature": None, "train_curvature": False},
+    "adapt-vib": {"curvature": None, "train_curvature": True},
+}
+
+# Each head's config fields. `finetune` is the stock head, which has none of ours.
+HEADS: dict[str, dict[str, Any]] = {
+    "probe": {"head_type": "linear", "curvature": 0.0, "train_curvature": False},
+    "finetune": {},
+    **{name: {"head_type": "prototype", **rung} for name, rung in RUNGS.items()},
+    **{f"{name}-paper": {"head_type": "printed", **rung} for name, rung in RUNGS.items()},
+}
+
+
+@dataclass(frozen=True)
+class Mixup:
+    """A trainer, and the fields of its arguments that make it this mixup."""
+
+    trainer: type[AdaptTrainer] = AdaptTrainer
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+_EUCLIDEAN = {"diversity_distance": "euclidean", "curriculum_distance": "euclidean"}
+
+MIXUPS: dict[str, Mixup] = {
+    "ssmix": Mixup(SSMixTrainer, {"saliency_curvature": "none"}),
+    "hsmix": Mixup(SSMixTrainer, {"saliency_curvature": "one"}),
+    "hsmix-c": Mixup(SSMixTrainer, {"saliency_curvature": "data"}),
+    "adapt-ssmix": Mixup(SSMixTrainer, {"saliency_curvature": "adaptive"}),
+    "ciaug": Mixup(CIAugTrainer),
+    "ciaug-nt": Mixup(CIAugTrainer, {"train_mix_weights": False}),
+    "ciaug-nc": Mixup(CIAugTrainer, {"curriculum": False}),
+    "euc-ciaug": Mixup(CIAugTrainer, _EUCLIDEAN),
+    "euc-ciaug-nt": Mixup(CIAugTrainer, {**_EUCLIDEAN, "train_mix_weights": False}),
+    "wordmix": Mixup(MixupTrainer, {"mix_at": "embeddings"}),
+    "sentmix": Mixup(MixupTrainer, {"mix_at": "pooled"}),
+    "tmix": Mixup(MixupTrainer, {"mix_at": "layers"}),
+    "hypmix": Mixup(MixupTrainer, {"mix_at": "layers", "mobius_mixing": True}),
+}
+
+
+@dataclass(frozen=True)
+class Method:
+    """A head (or `auto`), and perhaps a mixup."""
+
+    head: str
+    mixup_name: str | None = None
+
+    @property
+    def mixup(self) -> Mixup:
+        return MIXUPS[self.mixup_name] if self.mixup_name else Mixup()
+
+    def name(self, auto: str) -> str:
+        """The method's full name, given the head that `auto` stands for."""
+        return "+".join(filter(None, [auto if self.head == "auto" else self.head, self.mixup_name]))
+
+
+def parse_method(name: str) -> Method:
+    """`head`, `mixup` (on the stock head, as in the papers) or `head+mixup`."""
+    parts = [part.strip() for part in name.lower().split("+")]
+    heads = [part for part in parts if part in HEADS or part == "auto"]
+    mixups = [part for part in parts if part in MIXUPS]
+    if len(heads) > 1 or len(mixups) > 1 or len(heads) + len(mixups) < len(parts):
+        raise AdaptError(
+            f"There is no method {name!r}. Give a head, a mixup, or both as head+mixup. "
+            f"Heads: auto, {', '.join(HEADS)}. Mixups: {', '.join(MIXUPS)}."
+        )
+    return Method(heads[0] if heads else "finetune", mixups[0] if mixups else None)

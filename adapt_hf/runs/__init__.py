@@ -1,0 +1,1 @@
+"""Rows in, model out; and on that step calibration, `fit` and `load`."""

@@ -1,0 +1,157 @@
+"""The folder that a run writes: claimed before training, resumed from, and filled without harm to a good model."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ..errors import AdaptError, listed
+from .checkpoints import MARKER, checkpoints_in, flush, remove_checkpoint
+from .files import CODE, allowed_files
+from .loading import WEIGHT_FILES
+from .record import check_format
+
+CONFIG = "config.json"
+# Marks a folder while a run writes to it, so that what a kill leaves half-written is known to be ours to remove.
+CLAIM = ".adapt-hf-running"
+# What an earlier model may have left that would be read in place of, or along with, a new model's files.
+STALE = (
+    "model*.safetensors*",
+    "pytorch_model*.bin*",
+    "tokenizer*.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "preprocessor_config.json",
+)
+
+
+class OutputFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+
+    def holds_model(self) -> bool:
+        return any((self.path / name).exists() for name in (CONFIG, *WEIGHT_FILES))
+
+    def whole_checkpoints(self) -> list[Path]:
+        return [checkpoint for checkpoint in checkpoints_in(self.path) if (checkpoint / MARKER).exists()]
+
+    def check(self, resume: bool, overwrite: bool) -> None:
+        """Refuse a folder that cannot be written, or whose contents the user has not agreed to lose."""
+        try:
+            nearest = next(folder for folder in (self.path, *self.path.absolute().parents) if folder.exists())
+            with tempfile.TemporaryFile(dir=nearest) as probe:
+                probe.write(b"probe")
+        except OSError as error:
+            raise AdaptError(f"Cannot write to {self.path}: {error.strerror}. Give another --output.") from error
+        if overwrite:
+            return
+        if self.path.exists() and not (self.path / CLAIM).exists():
+            others = [found for found in checkpoints_in(self.path) if not (found / MARKER).exists()]
+            if others := others + ([] if self.holds_model() else allowed_files(self.path)):
+                raise AdaptError(
+                    f"{self.path} holds {listed(found.name for found in others)}, which training would replace. "
+                    "Give another --output, or --overwrite."
+                )
+        if resume:
+            return
+        if self.holds_model():
+            raise AdaptError(f"{self.path} already holds a model. Give another --output, or --overwrite to replace it.")
+        if self.whole_checkpoints():
+            raise AdaptError(
+                f"{self.path} holds an unfinished run. Give --resume to go on, or --overwrite to start anew."
+            )
+
+    def resume_point(self, run: dict[str, Any]) -> Path | None:
+        """The latest whole checkpoint, if it is of this same run."""
+        checkpoints = self.whole_checkpoints()
+        if not checkpoints:
+            return None
+        try:
+            stored = json.loads((checkpoints[-1] / MARKER).read_text())
+        except ValueError as error:
+            raise AdaptError(f"{checkpoints[-1]} is damaged. Delete it, and resume again.") from error
+        check_format(stored, checkpoints[-1])
+        if not (checkpoints[-1] / "scheduler.pt").exists():
+            raise AdaptError(
+                f"{checkpoints[-1]} was saved with save_only_model, so it cannot be resumed. Give --overwrite."
+            )
+        then, now = stored["settings"], run["settings"]
+        changes = [
+            f"{key} was {then.get(key)}, now {now.get(key)}" for key in then | now if then.get(key) != now.get(key)
+        ]
+        if stored["data"] != run["data"]:
+            changes.insert(0, "the training data has changed")
+        if changes:
+            raise AdaptError(
+                f"Cannot resume {self.path} with other data or settings: {listed(changes, 3)}. "
+                "Repeat the first command, or give --overwrite in place of --resume to start anew."
+            )
+        return checkpoints[-1]
+
+    def finished(self, fingerprint: str) -> bool:
+        """Whether the folder holds the model of this same run."""
+        try:
+            return (
+                json.loads((self.path / CONFIG).read_text(encoding="utf-8"))["adapt_hf"]["fingerprint"] == fingerprint
+            )
+        except (OSError, ValueError, KeyError):
+            return False
+
+    def claim(self, resume: bool) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        (self.path / CLAIM).touch()
+        self.remove_checkpoints(keep_whole=resume)
+
+    def release(self, keep_checkpoints: bool) -> None:
+        self.remove_checkpoints(keep_whole=keep_checkpoints)
+        (self.path / CLAIM).unlink(missing_ok=True)
+
+    def remove_checkpoints(self, keep_whole: bool) -> None:
+        for checkpoint in checkpoints_in(self.path):
+            if not (keep_whole and (checkpoint / MARKER).exists()):
+                remove_checkpoint(checkpoint)
+
+    @contextmanager
+    def replacing_model(self) -> Iterator[Path]:
+        """A folder to write the model into. Its files move into place only once all of them are on the disk."""
+        draft = self.path / ".model-draft"
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        try:
+            yield draft
+            flush(draft)
+        except BaseException:
+            shutil.rmtree(draft, ignore_errors=True)
+            raise
+        draft.rename(self.path / ".model-ready")
+        self.finish_replacing()
+
+    def finish_replacing(self) -> None:
+        """Move a whole new model into place. Can be repeated after a kill; with the config last, no mixture loads."""
+        ready = self.path / ".model-ready"
+        if (ready / CONFIG).exists():
+            if (self.path / CONFIG).exists():
+                for stale in [file for pattern in STALE + CODE for file in self.path.glob(pattern)]:
+                    stale.unlink()
+                (self.path / CONFIG).unlink()
+            for file in sorted(ready.iterdir(), key=lambda file: file.name == CONFIG):
+                file.replace(self.path / file.name)
+        shutil.rmtree(ready, ignore_errors=True)
+
+    @contextmanager
+    def explaining_failed_writes(self) -> Iterator[None]:
+        """safetensors, tokenizers and torch each report a failed write as an exception of their own."""
+        try:
+            yield
+        except Exception as error:
+            text = str(error).partition("\n")[0]
+            signs = ("os error", "file write failed", "unexpected pos", "iostream error")
+            if not (isinstance(error, OSError) and error.errno) and not any(sign in text for sign in signs):
+                raise
+            raise AdaptError(
+                f"Cannot write to {self.path}: {text}. Any model that was there is unharmed. "
+                "Free some disk space, then run the same command with --resume."
+            ) from error

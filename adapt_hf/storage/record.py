@@ -1,0 +1,69 @@
+"""What `fit` writes about a run into the model's config, under `adapt_hf`."""
+
+import os
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any, Self
+
+from transformers import PreTrainedConfig
+
+from ..errors import AdaptError
+from ..models.configuration_adapt import FORMAT_VERSION
+from ..version import __version__
+
+
+def check_format(stored: dict[str, Any], source: object) -> None:
+    """Refuse what a later adapt-hf has stored."""
+    if (version := stored.get("format_version", FORMAT_VERSION)) > FORMAT_VERSION:
+        raise AdaptError(
+            f"{source} has format version {version}, from a newer adapt-hf; this one ({__version__}) reads up to "
+            f"version {FORMAT_VERSION}. Upgrade adapt-hf."
+        )
+
+
+def publishable(settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings that have a value and name no file."""
+    return {key: value for key, value in settings.items() if value is not None and not _names_a_path(value)}
+
+
+def _names_a_path(value: Any) -> bool:
+    return os.sep in str(value) or (isinstance(value, str) and Path(value).is_file())
+
+
+@dataclass
+class Record:
+    """It is published with the model, so it holds no training row and no local path.
+
+    Attributes:
+        task: `text`, `pair`, `tagging` or `speech`.
+        base_model: The Hub id that training started from; for a local folder, the one in its own record, if any.
+        columns: The user's column behind each input, which `predict` and `evaluate` look for first.
+        rows: The number of training rows.
+        settings: The options that shaped the model.
+        scores: The summary scores, if there were rows to score.
+        scored_on: What those rows were, such as `a held-out share`.
+        language: The ISO 639 codes of the rows' languages, if known.
+        fingerprint: A digest of the data and settings, by which `resume` knows a finished run.
+    """
+
+    task: str
+    method: str
+    base_model: str | None
+    columns: dict[str, str]
+    rows: int
+    settings: dict[str, Any]
+    scores: dict[str, Any] = field(default_factory=dict)
+    scored_on: str | None = None
+    language: list[str] = field(default_factory=list)
+    fingerprint: str | None = None
+    version: str = __version__
+    format_version: int = FORMAT_VERSION
+
+    @classmethod
+    def of(cls, config: PreTrainedConfig) -> Self | None:
+        """The record in a config, or `None` for a model that `fit` did not train."""
+        stored = getattr(config, "adapt_hf", None)
+        return cls(**{key.name: stored[key.name] for key in fields(cls) if key.name in stored}) if stored else None
+
+    def store(self, config: PreTrainedConfig) -> None:
+        config.adapt_hf = asdict(self)

@@ -4,25 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .errors import AdaptError
-from .models import (
-    AdaptVIBAudioConfig,
-    AdaptVIBConfig,
-    AdaptVIBTokenConfig,
-    BertForAdaptVIB,
-    BertForAdaptVIBTokenClassification,
-    Wav2Vec2ForAdaptVIB,
-)
-from .models.modeling_base import HeadedModel
-from .storage.pushing import push_to_hub
+from .importing import install_hooks
 from .version import __version__
 
+# ruff: noqa: F401
 if TYPE_CHECKING:
     from .comparing.workflow import compare
     from .geometry.adapted import adapt
     from .geometry.curvature import estimate_curvature
     from .geometry.hyperbolicity import delta_hyperbolicity, noise_reference
-    from .runs.fitting import Run, fit
+    from .models import *  # noqa: F403
+    from .runs.fitting import fit
     from .runs.predictor import load
+    from .runs.training import Run
     from .training.arguments import AdaptArguments
     from .training.mixup.ciaug import CIAugTrainer
     from .training.mixup.ciaug_arguments import CIAugArguments
@@ -31,58 +25,33 @@ if TYPE_CHECKING:
     from .training.mixup.ssmix_arguments import SSMixArguments
     from .training.trainer import AdaptTrainer
 
-# Set from here, because the models' own files ship inside checkpoints and cannot import it.
-HeadedModel.push_to_hub = push_to_hub
-
-# Imported on first use: Trainer, datasets and geoopt would double the start-up time of a script that only predicts.
-_LAZY = {
-    "AdaptArguments": "training.arguments",
-    "AdaptTrainer": "training.trainer",
-    "CIAugArguments": "training.mixup.ciaug_arguments",
-    "CIAugCollator": "training.mixup.collators",
-    "CIAugTrainer": "training.mixup.ciaug",
-    "Run": "runs.fitting",
-    "SSMixArguments": "training.mixup.ssmix_arguments",
-    "SSMixCollator": "training.mixup.collators",
-    "SSMixTrainer": "training.mixup.ssmix",
-    "adapt": "geometry.adapted",
-    "compare": "comparing.workflow",
-    "delta_hyperbolicity": "geometry.hyperbolicity",
-    "estimate_curvature": "geometry.curvature",
-    "fit": "runs.fitting",
-    "load": "runs.predictor",
-    "noise_reference": "geometry.hyperbolicity",
+# Imported on first use, so that the command line starts without torch.
+_MODULES = {
+    "comparing.workflow": ["compare"],
+    "geometry.adapted": ["adapt"],
+    "geometry.curvature": ["estimate_curvature"],
+    "geometry.hyperbolicity": ["delta_hyperbolicity", "noise_reference"],
+    "models.configuration_adapt": ["AdaptVIBConfig", "AdaptVIBTokenConfig"],
+    "models.configuration_speech": ["AdaptVIBAudioConfig"],
+    "models": ["BertForAdaptVIB", "BertForAdaptVIBTokenClassification", "Wav2Vec2ForAdaptVIB"],
+    "runs.fitting": ["fit"],
+    "runs.predictor": ["load"],
+    "runs.training": ["Run"],
+    "training.arguments": ["AdaptArguments"],
+    "training.mixup.ciaug": ["CIAugTrainer"],
+    "training.mixup.ciaug_arguments": ["CIAugArguments"],
+    "training.mixup.collators": ["CIAugCollator", "SSMixCollator"],
+    "training.mixup.ssmix": ["SSMixTrainer"],
+    "training.mixup.ssmix_arguments": ["SSMixArguments"],
+    "training.trainer": ["AdaptTrainer"],
 }
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = ["AdaptError", "__version__", *_HOMES]
 
-__all__ = [
-    "AdaptArguments",
-    "AdaptError",
-    "AdaptTrainer",
-    "AdaptVIBAudioConfig",
-    "AdaptVIBConfig",
-    "AdaptVIBTokenConfig",
-    "BertForAdaptVIB",
-    "BertForAdaptVIBTokenClassification",
-    "CIAugArguments",
-    "CIAugCollator",
-    "CIAugTrainer",
-    "Run",
-    "SSMixArguments",
-    "SSMixCollator",
-    "SSMixTrainer",
-    "Wav2Vec2ForAdaptVIB",
-    "__version__",
-    "adapt",
-    "compare",
-    "delta_hyperbolicity",
-    "estimate_curvature",
-    "fit",
-    "load",
-    "noise_reference",
-]
+install_hooks()
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
+    if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_LAZY[name]}", __name__), name)
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)

@@ -16,7 +16,7 @@ from adapt_hf import AdaptError, Run
 from adapt_hf.cli.stock import StockScript
 from adapt_hf.console import notice
 from adapt_hf.data.table import DataOptions, Table
-from adapt_hf.runs.fitting import summary
+from adapt_hf.runs.predictor import summary
 
 
 @dataclass

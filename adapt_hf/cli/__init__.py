@@ -7,10 +7,9 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 
-import transformers
-
 from ..console import logger
 from ..errors import AdaptError
+from ..importing import when_transformers_loads
 from . import commands
 from .parser import parse_command
 
@@ -19,11 +18,17 @@ def is_first_process() -> bool:
     return os.environ.get("RANK", "0") == "0"
 
 
-def quieten_libraries() -> None:
-    """Leave standard error to our own notices, from one process."""
+def _quieten_transformers() -> None:
+    import transformers
+
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+
+
+def quieten_libraries() -> None:
+    """Leave standard error to our own notices, from one process."""
+    when_transformers_loads(_quieten_transformers)
     logger.setLevel(logging.WARNING if is_first_process() else logging.ERROR)
     if not sys.warnoptions:
         warnings.simplefilter("ignore")

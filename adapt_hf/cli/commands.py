@@ -2,37 +2,23 @@
 
 import sys
 from argparse import Namespace
-from typing import Any
+from pathlib import Path
 
 from ..console import notice
 from ..data.table import DataOptions
 from ..errors import AdaptError
-from ..storage.record import Record
+from ..options import RunOptions
 from . import display
-from .parser import data_options, parse_options
-
-
-def run_options(args: Namespace, *arguments_classes: type) -> dict[str, Any]:
-    """The keyword arguments behind `add_run_flags`, and the training flags."""
-    from ..recipes.arguments import ExtraOptions, HeadOptions
-
-    shared = {name: getattr(args, name) for name in ("eval", "model", "shots", "max_length", "freeze")}
-    return (
-        shared
-        | data_options(args)
-        | parse_options(args.training_flags, [HeadOptions, ExtraOptions, *arguments_classes])
-    )
+from .parser import options_in, parse_options
 
 
 def train(args: Namespace) -> None:
+    options = options_in(args)
     from ..recipes.methods import parse_method
     from ..runs.fitting import fit
 
-    names = ("holdout", "method", "seed", "resume", "overwrite", "keep_checkpoints", "language", "private")
-    own = {name: getattr(args, name) for name in names}
-    run = fit(
-        args.data, args.output, **own, **run_options(args, parse_method(args.method).mixup.trainer.arguments_class)
-    )
+    arguments = parse_method(options.get("method", RunOptions.method)).arguments_class
+    run = fit(args.data, args.output, **options, **parse_options(args.training_flags, [arguments]))
     if args.first_process:
         display.show_run(run, args.output)
         if not run.metrics:
@@ -50,12 +36,12 @@ def predict(args: Namespace) -> None:
     if args.output:
         check_output(args.output)
     predictor = load(args.model, args.bf16)
-    data, record = args.text or args.data or "-", Record.of(predictor.model.config)
-    if args.text and record and record.task == "pair":
+    data = args.text or args.data or "-"
+    if args.text and predictor.record and predictor.record.task == "pair":
         if len(data) % 2:
             raise AdaptError(f"{args.model} reads sentence pairs, so --text takes two texts for each row.")
         data = list(zip(data[::2], data[1::2], strict=True))
-    predictions = predictor.stream(data, DataOptions(**data_options(args)))
+    predictions = predictor.stream(data, DataOptions(**options_in(args)))
     if args.output:
         write_predictions(predictions, args.output)
     else:
@@ -68,7 +54,7 @@ def evaluate(args: Namespace) -> None:
     from ..runs.predictor import load
 
     predictor = load(args.model, args.bf16)
-    scores = predictor.evaluate(args.data, args.perturb, args.perturb_share, **data_options(args))
+    scores = predictor.evaluate(args.data, args.perturb, args.perturb_share, **options_in(args))
     print(to_json(scores)) if args.json else display.show_scores(scores)
 
 
@@ -78,9 +64,9 @@ def compare(args: Namespace) -> None:
     from ..recipes.methods import parse_method
 
     methods = method_names(workflow.METHODS if args.methods is None else args.methods)
-    classes = dict.fromkeys(parse_method(name).mixup.trainer.arguments_class for name in methods)
-    own = {name: getattr(args, name) for name in ("holdout", "seeds", "seed", "overwrite")}
-    comparison = workflow.compare(args.data, args.output, methods=methods, **own, **run_options(args, *classes))
+    classes = list(dict.fromkeys(parse_method(name).arguments_class for name in methods))
+    options = options_in(args) | parse_options(args.training_flags, classes)
+    comparison = workflow.compare(args.data, args.output, methods=methods, seeds=args.seeds, **options)
     for standing in comparison.standings.values():
         print(standing.sentence)
     for failure in comparison.failures:
@@ -90,16 +76,19 @@ def compare(args: Namespace) -> None:
 
 
 def push(args: Namespace) -> None:
-    from ..runs.publishing import push_saved
+    from ..runs.predictor import load
+    from ..storage.pushing import push_with
 
-    print(f"Pushed {push_saved(args.model, args.repo, args.private)}")
+    loaded, folder = load(args.model), Path(args.model).expanduser()
+    commit = push_with(loaded.model, loaded.processor, folder, args.repo, private=args.private or None)
+    print(f"Pushed {commit.commit_url}")
 
 
 def inspect(args: Namespace) -> None:
     from ..data.outputs import to_json
     from ..inspecting.rows import inspect_data
 
-    report = inspect_data(args.data, DataOptions(**data_options(args)), args.model, geometry=not args.no_geometry)
+    report = inspect_data(args.data, DataOptions(**options_in(args)), args.model, geometry=not args.no_geometry)
     for warning in report["warnings"]:
         notice(warning)
     print(to_json(report)) if args.json else display.show_inspection(report)

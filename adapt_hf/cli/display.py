@@ -7,7 +7,6 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from ..data.cells import counted
-from ..storage.record import Record
 
 
 def cell(value: Any) -> str:
@@ -37,8 +36,7 @@ def show_scores(scores: dict[str, Any]) -> None:
 
 
 def show_run(run: Any, output: str) -> None:
-    record = Record.of(run.model.config)
-    assert record is not None
+    record = run.record
     encoder = f" of {record.base_model}" if record.base_model else ""
     print(f"Saved {output}: {record.method} training{encoder} on {counted(record.rows, 'row')}.")
     if curvature := getattr(run.model, "curvature", 0):

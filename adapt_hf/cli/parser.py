@@ -4,12 +4,11 @@ import argparse
 import difflib
 from collections.abc import Sequence
 from dataclasses import fields
-from typing import Any
+from functools import partial
+from typing import Any, get_args
 
-from transformers import HfArgumentParser
-
-from ..data.table import DataOptions
 from ..errors import AdaptError
+from ..options import RUN_GROUPS, DataOptions, Options, OutputOptions
 from ..version import __version__
 
 DATA_HELP = "a file, a folder of splits or of clips, or a Hub dataset id"
@@ -24,38 +23,37 @@ def add_flag(parser: Any, name: str, **settings: Any) -> None:
         parser.add_argument(underscored, **{**settings, "help": argparse.SUPPRESS})
 
 
-def add_data_flags(parser: argparse.ArgumentParser, groups: bool = False) -> None:
-    group = parser.add_argument_group("what the data leaves open")
-    add_flag(group, "--task", help="text, pair, multilabel, regression, tagging or speech")
-    add_flag(group, "--text-column", metavar="NAME", help="the column of texts, tokens or clips")
-    add_flag(group, "--pair-column", metavar="NAME", help="the column of second sentences")
-    add_flag(group, "--label-column", metavar="NAME", help="the column of labels or tags")
-    if groups:
-        add_flag(group, "--group-column", metavar="NAME", help="speakers, authors or documents to hold out whole")
-    add_flag(group, "--encoding", help="of a text file that is not UTF-8, such as cp1252")
-    add_flag(group, "--no-header", action="store_true", help="the first row is data; columns are numbered from 0")
+def truth(word: str) -> bool:
+    if word.lower() not in ("true", "t", "yes", "y", "1", "false", "f", "no", "n", "0"):
+        raise ValueError(word)
+    return word.lower()[0] in "ty1"
 
 
-def add_run_flags(parser: argparse.ArgumentParser) -> None:
+def add_options(parser: argparse.ArgumentParser, *groups: type[Options], without: str = "") -> None:
+    """A flag for each declared option. One that is not given stays out of the parsed arguments."""
+    for options in groups:
+        group = parser.add_argument_group(options.__doc__)
+        for one in (one for one in fields(options) if one.name != without):
+            flag, kinds = one.name.replace("_", "-"), get_args(one.type) or (one.type,)
+            default = f" (default {one.default})" if one.default else ""
+            add = partial(
+                add_flag, group, dest=one.name, default=argparse.SUPPRESS, help=one.metadata["help"] + default
+            )
+            if one.type is bool:
+                add(f"--{flag}", action="store_true")
+            elif bool in kinds:
+                add(f"--{flag}", nargs="?", const=True, type=truth, metavar="BOOL")
+                add(f"--no-{flag}", action="store_false", help="do not")
+            else:
+                add(f"--{flag}", type=kinds[0] if kinds[0] in (int, float) else str, metavar=one.metadata["metavar"])
+
+
+def add_run_flags(parser: argparse.ArgumentParser, without: str = "") -> None:
     """What every command that trains takes."""
     parser.set_defaults(takes_training_flags=True)
     parser.add_argument("data", metavar="DATA", help=DATA_HELP)
     parser.add_argument("--output", "--output_dir", metavar="DIR", required=True, help="the folder to write")
-    add_flag(parser, "--eval", metavar="DATA", help="rows to score on (default: a validation split in DATA)")
-    add_flag(
-        parser, "--model", metavar="NAME", help="an encoder, or a trained model to go on from (default: by the data)"
-    )
-    add_flag(parser, "--shots", metavar="K", type=int, help="keep K rows a class, drawn by the seed")
-    add_flag(
-        parser, "--max-length", metavar="N", type=int, help="the tokens kept of a row (default: the encoder's limit)"
-    )
-    add_flag(
-        parser,
-        "--freeze",
-        metavar="PART",
-        help="none, embeddings, encoder or, for sound, a number of layers (default: by the method)",
-    )
-    add_data_flags(parser, groups=True)
+    add_options(parser, *RUN_GROUPS, without=without)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -73,18 +71,10 @@ def build_parser() -> argparse.ArgumentParser:
         "train",
         "Train a model on labelled data.",
         epilog="Also takes every TrainingArguments flag (--max_steps, --learning_rate, --bf16, --push_to_hub, ...), "
-        "--class-weights balanced, --no-calibrate, --no-name-rows, and the options of the method's head and mixup: "
-        "see docs/reference.md.",
+        "--class-weights balanced, and the options of the method's mixup: see docs/reference.md.",
     )
     add_run_flags(train)
-    add_flag(train, "--holdout", metavar="SHARE", type=float, help="score on this share of DATA, such as 0.2")
-    add_flag(train, "--method", default="auto", help="auto (default), a head, a mixup, or head+mixup")
-    add_flag(train, "--seed", metavar="N", type=int, default=42, help="for sampling and training (default 42)")
-    add_flag(train, "--resume", action="store_true", help="go on from the latest checkpoint in --output")
-    add_flag(train, "--overwrite", action="store_true", help="replace a model or an unfinished run in --output")
-    add_flag(train, "--keep-checkpoints", action="store_true", help="leave the checkpoints when the run ends")
-    add_flag(train, "--language", metavar="CODE", help="the data's language for the model card, such as de or tr,en")
-    add_flag(train, "--private", action="store_true", help="with --push_to_hub, push to a private repository")
+    add_options(train, OutputOptions)
 
     predict = command("predict", "Print one JSON prediction a row.")
     predict.add_argument("model", metavar="MODEL", help=MODEL_HELP)
@@ -92,7 +82,7 @@ def build_parser() -> argparse.ArgumentParser:
     add_flag(predict, "--text", nargs="+", action="extend", help="texts in place of DATA; for a pair model, two a row")
     add_flag(predict, "--output", metavar="FILE", help="write a .jsonl, .csv or .tsv file")
     add_flag(predict, "--bf16", action="store_true", help=BF16_HELP)
-    add_data_flags(predict)
+    add_options(predict, DataOptions, without="group_column")
 
     evaluate = command("evaluate", "Score a model on labelled data.")
     evaluate.add_argument("model", metavar="MODEL", help=MODEL_HELP)
@@ -101,14 +91,14 @@ def build_parser() -> argparse.ArgumentParser:
     add_flag(evaluate, "--perturb", choices=["synonyms"], help="first swap some words for WordNet synonyms")
     add_flag(evaluate, "--perturb-share", metavar="SHARE", type=float, help="the share of words swapped (default 0.1)")
     add_flag(evaluate, "--bf16", action="store_true", help=BF16_HELP)
-    add_data_flags(evaluate)
+    add_options(evaluate, DataOptions, without="group_column")
 
     inspect = command("inspect", "Report what the data holds and what may spoil it.")
     inspect.add_argument("data", metavar="DATA", help=DATA_HELP)
     add_flag(inspect, "--model", metavar="NAME", help="the encoder to measure with (default: by the data)")
     add_flag(inspect, "--no-geometry", action="store_true", help="load no model")
     add_flag(inspect, "--json", action="store_true", help="print one JSON object")
-    add_data_flags(inspect, groups=True)
+    add_options(inspect, DataOptions)
 
     compare = command(
         "compare",
@@ -116,13 +106,13 @@ def build_parser() -> argparse.ArgumentParser:
         epilog="Also takes train's other options, each for the methods that have it. The same command goes on where it "
         "stopped; with more seeds or methods it adds their runs.",
     )
-    add_run_flags(compare)
+    add_run_flags(compare, without="method")
     add_flag(
         compare, "--methods", metavar="A,B,...", help="the baseline first (default finetune,probe,auto,auto+ciaug)"
     )
-    add_flag(compare, "--seeds", metavar="N", type=int, default=5, help="runs of each method (default 5)")
-    add_flag(compare, "--seed", metavar="N", type=int, default=42, help="the first of them (default 42)")
-    add_flag(compare, "--holdout", metavar="SHARE", type=float, help="each seed scores on a new share (default 0.2)")
+    add_flag(
+        compare, "--seeds", metavar="N", type=int, default=5, help="runs of each method, from --seed on (default 5)"
+    )
     add_flag(compare, "--overwrite", action="store_true", help="discard the runs saved in --output")
 
     push = command("push", "Upload a trained model and its card to the Hub.")
@@ -146,15 +136,22 @@ def parse_command(argv: Sequence[str]) -> argparse.Namespace:
     return args
 
 
-def data_options(args: argparse.Namespace) -> dict[str, Any]:
-    return {option.name: getattr(args, option.name) for option in fields(DataOptions) if hasattr(args, option.name)}
+def options_in(args: argparse.Namespace) -> dict[str, Any]:
+    """The declared options that were given, checked before anything slow is imported."""
+    rest = dict(vars(args))
+    for group in (*RUN_GROUPS, OutputOptions) if args.takes_training_flags else (DataOptions,):
+        group.take(rest)
+    return {name: value for name, value in vars(args).items() if name not in rest}
 
 
-def parse_options(flags: Sequence[str], dataclasses: Sequence[type]) -> dict[str, Any]:
-    """Those fields of the dataclasses that the flags set, and no defaults: a recipe fills in the rest."""
+def parse_options(flags: Sequence[str], dataclasses: Sequence[type], *groups: type[Options]) -> dict[str, Any]:
+    """Those fields of trainers' arguments that the flags set, and no defaults: a recipe fills in the rest."""
+    from transformers import HfArgumentParser
+
     parser = HfArgumentParser(
         list(dataclasses), add_help=False, allow_abbrev=False, exit_on_error=False, conflict_handler="resolve"
     )
+    add_options(parser, *groups)
     for action in parser._actions:
         action.default, action.required = argparse.SUPPRESS, False
     try:

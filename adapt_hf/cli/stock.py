@@ -15,7 +15,7 @@ from ..console import notice
 from ..data.sources import load_splits
 from ..data.table import DataOptions, Table
 from ..errors import AdaptError
-from ..recipes.arguments import ExtraOptions, HeadOptions
+from ..options import ExtraOptions, HeadOptions
 from ..recipes.methods import parse_method
 from ..runs.fitting import fit
 from ..runs.predictor import Predictor, load
@@ -87,8 +87,8 @@ class StockScript:
                 cls, allow_abbrev=False, epilog="Also takes every training flag of adapt-hf train."
             )
             script, flags = parser.parse_args_into_dataclasses(argv, return_remaining_strings=True)
-            arguments = parse_method(script.method).mixup.trainer.arguments_class
-            given = parse_options(flags, [HeadOptions, ExtraOptions, arguments])
+            arguments = parse_method(script.method).arguments_class
+            given = parse_options(flags, [arguments], HeadOptions, ExtraOptions)
         script.options = given
         script.check()
         return script

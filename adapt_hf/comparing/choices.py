@@ -1,18 +1,15 @@
 """The methods of a comparison, and which of the user's options goes to which of them."""
 
 import os
-import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from ..console import notice, without_notices
 from ..data.splits import Splits
 from ..errors import AdaptError, UnusedOption, listed
 from ..recipes.methods import parse_method
-from ..runs.fitting import build_trainer
-from ..storage.output import OutputFolder
-from .trials import plan_for
+from ..recipes.request import Request
+from ..runs.preflight import checked_plan
 
 _NO_MODELS = "compare keeps no models. Leave it out, and train the method that wins."
 # Options of `train` that have no place here, by how their names start.
@@ -27,7 +24,7 @@ REFUSED = {
 def method_names(methods: str | Sequence[str]) -> list[str]:
     """Each method under one spelling, so that a resumed comparison knows it again."""
     given = methods.split(",") if isinstance(methods, str) else methods
-    names = [parse_method(name).name("auto").removeprefix("finetune+") for name in given if name.strip()]
+    names = [parse_method(name).name().removeprefix("finetune+") for name in given if name.strip()]
     if not names:
         raise AdaptError("There are no methods to compare. Give them with the baseline first, as in finetune,auto.")
     if twice := [name for name in dict.fromkeys(names) if names.count(name) > 1]:
@@ -49,7 +46,7 @@ def share_out(options: dict[str, Any], methods: list[str], splits: Splits, seed:
     shares = {method: dict(options) for method in methods}
     reasons: dict[str, UnusedOption] = {}
     for method, own in shares.items():
-        while unused := _rehearse(splits, method, seed, own):
+        while unused := _unused(splits, method, seed, own):
             for name in own.keys() & unused.names:
                 del own[name]
                 reasons[name] = unused
@@ -61,13 +58,10 @@ def share_out(options: dict[str, Any], methods: list[str], splits: Splits, seed:
     return shares
 
 
-def _rehearse(splits: Splits, method: str, seed: int, options: dict[str, Any]) -> UnusedOption | None:
-    """Set a run up without training it, so that `fit`'s own checks decide what a method takes."""
+def _unused(splits: Splits, method: str, seed: int, options: dict[str, Any]) -> UnusedOption | None:
     try:
-        with without_notices(), tempfile.TemporaryDirectory() as scratch:
-            plan = plan_for(splits, method, seed, options)
-            two_rows = replace(plan.splits, train=splits.train.select([0, -1]))
-            build_trainer(replace(plan, splits=two_rows), OutputFolder(scratch), seed)
+        with without_notices():
+            checked_plan(splits, Request.of({**options, "method": method, "seed": seed}))
     except UnusedOption as unused:
         if not options.keys() & unused.names:
             raise

@@ -8,6 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ..data.splits import Splits
+from ..tasks import TASKS
 from . import figures
 from .figures import Trials
 from .intervals import WILCOXON_SEEDS
@@ -22,7 +23,7 @@ COMMONEST = 8
 
 
 def render_report(data: Splits, results: Results, trials: Trials, standings: list[Standing]) -> str:
-    headline = data.task.headline
+    headline = TASKS[data.reader.name].headline
     environment = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,

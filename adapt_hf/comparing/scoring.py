@@ -24,9 +24,9 @@ class Scoring:
 
     @classmethod
     def of(cls, predictor: Predictor, examples: Examples) -> Self:
-        task, model = predictor.task, predictor.model
-        examples = task.conform(examples, names_of(model.config))
-        predictions = task.predict(model, predictor.processor, examples)
+        task = predictor.task
+        examples = task.conform(examples, names_of(predictor.model.config))
+        predictions = predictor.answer(examples)
         return cls(examples, [task.judge(*pair) for pair in zip(examples.rows, predictions, strict=True)])
 
     @property

@@ -44,12 +44,9 @@ class Watch:
 
 
 class Watcher(TrainerCallback):
-    """`started` is when the work for this run began, by `time.perf_counter`."""
-
-    def __init__(self, watch: Watch, trainer: AdaptTrainer, plan: Plan, splits: Splits, started: float) -> None:
+    def __init__(self, watch: Watch, plan: Plan, splits: Splits) -> None:
         assert splits.evaluation is not None
-        self.watch, self.trainer, self.plan, self.splits, self.started = watch, trainer, plan, splits, started
-        self.predictor = Predictor(splits.task, plan.model, plan.processor)
+        self.watch, self.plan, self.splits, self.started = watch, plan, splits, time.perf_counter()
         self.curve_examples = splits.evaluation.select(self.sample(len(splits.evaluation), watch.curve_rows))
         self.curve: list[list[float]] = []
         self.curvature: list[list[float]] = []
@@ -58,8 +55,13 @@ class Watcher(TrainerCallback):
         self.observing_seconds = self.step_began = 0.0
         self.step_seconds: list[float] = []
 
+    def start(self, trainer: AdaptTrainer) -> None:
+        self.trainer, self.predictor = trainer, Predictor(self.plan.task, trainer.model, trainer.processing_class)
+        trainer.add_callback(self)
+        trainer.train()
+
     def sample(self, count: int, limit: int) -> list[int]:
-        return sorted(random.Random(self.trainer.args.seed).sample(range(count), min(count, limit)))
+        return sorted(random.Random(self.plan.seed).sample(range(count), min(count, limit)))
 
     @contextmanager
     def observing(self) -> Iterator[None]:

@@ -2,8 +2,9 @@
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +16,20 @@ from ..data.identity import input_keys
 from ..data.splits import Splits, read_splits
 from ..data.table import DataOptions
 from ..errors import AdaptError
-from ..recipes.arguments import names_in
+from ..options import RunOptions
+from ..recipes import default_encoder
 from ..recipes.plan import INCIDENTAL, digest
+from ..recipes.request import Request
+from ..runs.preflight import checked_plan
 from ..storage.output import OutputFolder
+from ..tasks import TASKS
 from ..tasks.judging import Headline
 from ..version import __version__
 from .choices import method_names, refuse_foreign, share_out
 from .report import render_report
 from .results import Results, write_whole
 from .standings import Standing, standings_of
-from .trials import Trial, run_trial
+from .trials import run_trial
 from .watching import Watch
 
 METHODS = ("finetune", "probe", "auto", "auto+ciaug")
@@ -45,30 +50,6 @@ class Comparison:
     standings: dict[str, Standing]
     failures: list[dict[str, Any]]
     report: Path
-
-
-@dataclass(frozen=True)
-class Sampling:
-    """How each seed draws its rows from the data, just as `fit` would."""
-
-    whole: Splits
-    holdout: float | None
-    shots: int | None
-
-    def splits(self, seed: int) -> Splits:
-        splits = self.whole if self.holdout is None else self.whole.held_out(self.holdout, seed)
-        return splits.with_shots(self.shots, seed)
-
-    def scored_rows(self, splits: Splits) -> list[int] | None:
-        """Which rows of the data were held out."""
-        if self.holdout is None or splits.evaluation is None:
-            return None
-        index = {id(row): position for position, row in enumerate(self.whole.train.rows)}
-        return [index[id(row)] for row in splits.evaluation.rows]
-
-    def digest(self) -> str:
-        parts = filter(None, [self.whole.train, self.whole.evaluation])
-        return digest([(part.rows, input_keys(part)) for part in parts])
 
 
 def compare(
@@ -108,27 +89,27 @@ def compare(
     names = method_names(methods)
     options = {name: value for name, value in options.items() if value is not None}
     refuse_foreign(options)
-    if eval is not None and holdout is not None:
-        raise AdaptError("Give --eval or --holdout, not both: each says which rows to score on.")
+    RunOptions(eval, holdout, shots)
     if seeds < 1 or not 0 <= seed <= 2**32 - seeds:
         raise AdaptError(f"--seeds is {seeds} and --seed {seed}. Give one seed or more, all from 0 to {2**32 - 1}.")
     folder = OutputFolder(output)
     folder.check(resume=True, overwrite=overwrite)
 
-    data_options = DataOptions(**{name: options.pop(name) for name in names_in(DataOptions) & options.keys()})
-    whole = read_splits(data, data_options, eval, validation=holdout is None)
-    sampling = Sampling(whole, HOLDOUT if holdout is None and whole.evaluation is None else holdout, shots)
-    model = str(model or whole.task.default_model(whole.train))
-    settings = {"model": model, "holdout": sampling.holdout, "shots": shots, "adapt-hf": __version__}
+    whole = read_splits(data, DataOptions.take(options), eval, validation=holdout is None)
+    holdout = HOLDOUT if holdout is None and whole.evaluation is None else holdout
+    draw = partial(whole.drawn, holdout, shots)
+    model = str(model or default_encoder(whole.train))
+    settings = {"model": model, "holdout": holdout, "shots": shots, "adapt-hf": __version__}
+    rows = digest([(part.rows, input_keys(part)) for part in (whole.train, whole.evaluation) if part])
     chosen = range(seed, seed + seeds)
     with each_notice_once():
-        shares = share_out({**options, "model": model}, names, sampling.splits(seed), seed)
+        shares = share_out({**options, "model": model}, names, draw(seed), seed)
         given = {name: value for name, value in settings.items() if value is not None}
-        results = Results(sampling.digest(), given, {name: _shaping(own) for name, own in shares.items()})
+        results = Results(rows, given, {name: _shaping(own) for name, own in shares.items()})
         path = folder.path / "results.json"
         if not overwrite:
             results.resume(path)
-        _run_missing(results, path, sampling, shares, chosen, bar=not options.get("disable_tqdm"))
+        _run_missing(results, path, draw, shares, chosen, bar=not options.get("disable_tqdm"))
 
     runs = sorted((run for run in results.runs if run.seed in chosen), key=lambda run: run.seed)
     trials = {name: [run for run in runs if run.method == name] for name in names}
@@ -136,7 +117,7 @@ def compare(
         raise AdaptError(
             "Every run failed. The first, {method} with seed {seed}: {error}".format(**results.failures[0])
         )
-    headline, report = whole.task.headline, folder.path / "report.html"
+    headline, report = TASKS[whole.reader.name].headline, folder.path / "report.html"
     standings = standings_of(trials, headline)
     results.summary = {"headline": headline.name, "standings": [asdict(standing) for standing in standings]}
     results.save(path)
@@ -151,7 +132,12 @@ def _shaping(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _run_missing(
-    results: Results, path: Path, sampling: Sampling, shares: dict[str, dict[str, Any]], seeds: range, bar: bool
+    results: Results,
+    path: Path,
+    draw: Callable[[int], Splits],
+    shares: dict[str, dict[str, Any]],
+    seeds: range,
+    bar: bool,
 ) -> None:
     """Seed by seed, so that the time left is known early and a stop leaves the methods level."""
     done = {(run.method, run.seed) for run in results.runs}
@@ -171,7 +157,10 @@ def _run_missing(
             progress.set_description_str(f"Run {number} of {len(missing)}, {method} with seed {seed}")
             watch = Watch(geometry=not any(run.method == method for run in results.runs), progress=advance)
             try:
-                results.runs.append(_trial(sampling, method, seed, shares[method], watch))
+                splits, request = draw(seed), Request.of({**shares[method], "method": method, "seed": seed})
+                results.runs.append(
+                    run_trial(checked_plan(splits, request), splits, method, watch, request.training)[0]
+                )
             except KeyboardInterrupt:
                 saved = counted(len(results.runs), "run")
                 raise KeyboardInterrupt(f"Stopped with {saved} saved. Run the same command to go on.") from None
@@ -181,8 +170,3 @@ def _run_missing(
                 notice(f"{method} failed with seed {seed}, and the comparison goes on. {cause}")
             results.save(path)
             progress.update(number - progress.n)
-
-
-def _trial(sampling: Sampling, method: str, seed: int, options: dict[str, Any], watch: Watch) -> Trial:
-    splits = sampling.splits(seed)
-    return run_trial(splits, method, seed, options, watch, sampling.scored_rows(splits))[0]

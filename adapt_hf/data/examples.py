@@ -29,8 +29,22 @@ class Examples:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def kind(self) -> str:
+        """What a row's input is: `text`, `pair`, `tagging` (words) or `speech`."""
+        kinds = {"audio": "speech", "tokens": "tagging", "text_pair": "pair"}
+        return next((kind for name, kind in kinds.items() if name in self.rows[0]), "text")
+
+    @property
+    def texts(self) -> list[str]:
+        """Each row's first text, or its words with spaces between them."""
+        return [row.get("text") or " ".join(row.get("tokens", ())) for row in self.rows]
+
     def column(self, name: str) -> list[Any]:
         return [row[name] for row in self.rows]
+
+    def without(self, indices: Iterable[int]) -> Self:
+        return self.select(sorted(set(range(len(self))).difference(indices)))
 
     def select(self, indices: Iterable[int]) -> Self:
         """Those rows, in that order, with the same labels."""

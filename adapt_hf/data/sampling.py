@@ -19,8 +19,6 @@ def sample_shots(examples: Examples, shots: int, seed: int, keys: list[list[str]
     Args:
         keys: The classes of each row.
     """
-    if shots < 1:
-        raise AdaptError(f"--shots must be at least 1, not {shots}.")
     order = list(range(len(examples)))
     random.Random(seed).shuffle(order)
     members = defaultdict(list)
@@ -42,16 +40,14 @@ def sample_rows(examples: Examples, count: int, seed: int) -> Examples:
     return sample_shots(examples, count, seed, [[]] * len(examples))
 
 
-def hold_out(examples: Examples, share: float, seed: int, keys: list[list[str]]) -> tuple[Examples, Examples]:
-    """Training rows, and about `share` of each class held out.
+def held_indices(examples: Examples, share: float, seed: int, keys: list[list[str]]) -> list[int]:
+    """About `share` of each class, to hold out.
 
     Rows with the same input or the same group stay on one side, and every class keeps a training row.
 
     Args:
         keys: The classes of each row.
     """
-    if not 0 < share < 1:
-        raise AdaptError(f"--holdout is a share between 0 and 1, such as 0.2, not {share}.")
     classes = [set(names) for names in keys]
     left = Counter(name for names in classes for name in names)
     units = _stratified_order(_units(examples), classes, left, random.Random(seed))
@@ -83,7 +79,7 @@ def hold_out(examples: Examples, share: float, seed: int, keys: list[list[str]])
         )
     if absent := sorted(left.keys() - {name for index in held for name in classes[index]}):
         notice(f"{examples.source}: the held-out rows, and so the scores, lack {listed(map(quoted, absent))}.")
-    return examples.select(index for index in range(len(examples)) if index not in held), examples.select(sorted(held))
+    return sorted(held)
 
 
 def _units(examples: Examples) -> list[list[int]]:

@@ -5,13 +5,12 @@ from typing import Any
 
 from ..console import notice
 from ..errors import AdaptError
-from ..tasks import task_of_data
-from ..tasks.base import Task
 from .audit import audit
 from .cells import quoted
 from .columns import PAIR_NAMES
 from .examples import Examples
-from .sampling import hold_out, sample_shots
+from .readers import Reader, reader_of
+from .sampling import held_indices, sample_shots
 from .sources import load_evaluation, load_splits
 from .table import DataOptions, Table
 
@@ -20,22 +19,24 @@ COLUMN_OPTIONS = {"text": "text_column", "text_pair": "pair_column", "label": "l
 
 @dataclass(frozen=True)
 class Splits:
-    """`scored_on` says in words what the evaluation rows are."""
+    """`scored_on` says in words what the evaluation rows are. `held` are their indices, if they were held out."""
 
-    task: Task
+    reader: Reader
     train: Examples
     evaluation: Examples | None = None
     scored_on: str | None = None
+    held: list[int] | None = None
 
     @property
     def classes(self) -> list[list[str]]:
-        return [self.task.classes_of(row) for row in self.train.rows]
+        return [self.reader.classes_of(row) for row in self.train.rows]
 
-    def held_out(self, share: float, seed: int) -> "Splits":
-        train, evaluation = hold_out(self.train, share, seed, self.classes)
-        return Splits(self.task, train, evaluation, "a held-out share of the data")
-
-    def with_shots(self, shots: int | None, seed: int) -> "Splits":
+    def drawn(self, holdout: float | None, shots: int | None, seed: int) -> "Splits":
+        """With a share held out to score on, and then with `shots` training rows a class."""
+        if holdout is not None:
+            held = held_indices(self.train, holdout, seed, self.classes)
+            parts = self.train.without(held), self.train.select(held)
+            return Splits(self.reader, *parts, "a held-out share of the data", held).drawn(None, shots, seed)
         return self if shots is None else replace(self, train=sample_shots(self.train, shots, seed, self.classes))
 
     def warnings(self) -> list[str]:
@@ -48,8 +49,8 @@ def read_splits(data: Any, options: DataOptions, evaluation: Any = None, validat
     if "train" not in tables:
         name, table = next(iter(tables.items()))
         raise AdaptError(f"The data has a {name} split but no train split. To train on it, give {table.source} itself.")
-    task = task_of_data(tables["train"], options)
-    train = task.read(tables["train"], options)
+    reader = reader_of(tables["train"], options)
+    train = reader.read(tables["train"], options, True)
     if evaluation is not None:
         table, scored_on = load_evaluation(evaluation, options), "a separate evaluation set"
     elif validation and "validation" in tables:
@@ -59,15 +60,15 @@ def read_splits(data: Any, options: DataOptions, evaluation: Any = None, validat
             notice(f"The validation split ({tables['validation'].source}) is left alone, as rows are held out instead.")
         if validation and "test" in tables:
             notice(f"The test split ({tables['test'].source}) is left alone. Score it with --eval, or with evaluate.")
-        return Splits(task, train)
+        return Splits(reader, train)
     # Groups keep a held-out share apart; a separate set need not have them.
     if options.group_column and options.group_column.casefold() not in map(str.casefold, table.columns):
         options = replace(options, group_column=None)
-    return Splits(task, train, read_as_in_training(task, table, options, train.columns, task.kind(train)), scored_on)
+    return Splits(reader, train, read_as_in_training(reader, table, options, train.columns, train.kind), scored_on)
 
 
 def read_as_in_training(
-    task: Task, table: Table, options: DataOptions, columns: dict[str, str], kind: str, labelled: bool = True
+    reader: Reader, table: Table, options: DataOptions, columns: dict[str, str], kind: str, labelled: bool = True
 ) -> Examples:
     """Looks first for the `columns` that training used, and refuses rows of another `kind`."""
     found: dict[str, Any] = {
@@ -77,10 +78,10 @@ def read_as_in_training(
         and name in columns
         and (columns[name] in table.columns or set(columns[name].split(",")) <= set(table.columns))
     }
-    examples = task.read(table, replace(options, **found), labelled)
-    if task.kind(examples) != kind:
+    examples = reader.read(table, replace(options, **found), labelled)
+    if examples.kind != kind and kind != "tagging":
         raise AdaptError(
-            f"The model is for the task {kind}, but {examples.source} has rows for the task {task.kind(examples)}. "
+            f"The model is for the task {kind}, but {examples.source} has rows for the task {examples.kind}. "
             "Give the same kind of rows as in training; --text-column, --pair-column and --task say which they are."
         )
     seconds = [second for _, second in PAIR_NAMES if second in table.columns and second not in columns.values()]

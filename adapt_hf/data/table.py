@@ -3,18 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-
-@dataclass(frozen=True)
-class DataOptions:
-    """What the user says about the data, where the data itself leaves something open."""
-
-    task: str | None = None
-    text_column: str | None = None
-    pair_column: str | None = None
-    label_column: str | None = None
-    group_column: str | None = None
-    encoding: str | None = None
-    no_header: bool = False
+from ..options import DataOptions as DataOptions
 
 
 @dataclass(frozen=True)

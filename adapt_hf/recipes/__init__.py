@@ -1,1 +1,22 @@
-"""What each method and `auto` mean for each task, and the plan that follows from them."""
+"""What each method and `auto` mean for each task, and the plan that follows from them. Nothing here reads a file."""
+
+from ..data.examples import Examples
+from . import pair, speech, tagging, text
+from .base import Brief, Recipe
+
+RECIPES = {
+    "text": text.one_class,
+    "pair": pair.recipe,
+    "multilabel": text.plain,
+    "regression": text.plain,
+    "tagging": tagging.recipe,
+    "speech": speech.recipe,
+}
+
+
+def default_encoder(rows: Examples) -> str:
+    return (speech if rows.kind == "speech" else text).encoder_for(rows)
+
+
+def recipe_for(task: str, brief: Brief) -> Recipe:
+    return RECIPES[brief.rows.kind if task == "text" else task](brief)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import AdaptError
+from ..training.arguments import AdaptArguments
 from ..training.mixup.ciaug import CIAugTrainer
 from ..training.mixup.hidden_trainers import MixupTrainer
 from ..training.mixup.ssmix import SSMixTrainer
@@ -64,9 +65,13 @@ class Method:
     def mixup(self) -> Mixup:
         return MIXUPS[self.mixup_name] if self.mixup_name else Mixup()
 
-    def name(self, auto: str) -> str:
-        """The method's full name, given the head that `auto` stands for."""
-        return "+".join(filter(None, [auto if self.head == "auto" else self.head, self.mixup_name]))
+    @property
+    def arguments_class(self) -> type[AdaptArguments]:
+        return self.mixup.trainer.arguments_class
+
+    def name(self, head: str | None = None) -> str:
+        """The method's full name, or what it would be with another head."""
+        return "+".join(filter(None, [head or self.head, self.mixup_name]))
 
 
 def parse_method(name: str) -> Method:

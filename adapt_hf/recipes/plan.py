@@ -1,136 +1,196 @@
-"""From checked rows and options to a model, its settings and its record: all that comes before the trainer."""
+"""A plan: the user's request laid over the task's recipe. It is all that training needs, besides rows."""
 
+import copy
 import hashlib
 import json
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
-from datasets import Dataset, concatenate_datasets
-from transformers import PreTrainedModel, set_seed
+from transformers import PreTrainedConfig
 
 from ..console import notice
 from ..data.examples import Examples
 from ..data.identity import input_keys
-from ..data.splits import Splits
+from ..data.labels import label_key
 from ..errors import AdaptError, UnusedOption, listed
 from ..models.configuration_adapt import FORMAT_VERSION
-from ..storage.loading import locate, read_config, reading
+from ..storage.loading import encoder_config
 from ..storage.record import Record, publishable
-from ..tasks.base import AUTO_HEAD
-from ..tasks.rowwise import names_of
-from .arguments import Options, extra_settings, training_settings
-from .building import continued_model, encoder_config, head_settings, new_model, trained_head
-from .methods import HEADS, Method
+from ..tasks.base import Task
+from ..tasks.rowwise import label_fields, names_of
+from . import recipe_for
+from .base import Brief, Recipe
+from .heads import head_fields, trained_head
+from .methods import Method
+from .pair import ALIGNED
+from .request import Request
+from .text import rows_of_names
 
-# Options that leave the model as it is, so they may change when a run is resumed.
+AUTO_HEAD = "adapt-vib"
+# Options that leave the model as it is, so they are no part of a plan and may change when a run is resumed.
 INCIDENTAL = ("save_", "log", "hub_", "push_to_hub", "report_to", "run_name", "disable_tqdm", "dataloader_num_workers")
+# A recipe's steps shrink with a larger batch (or more processes), but not below this many.
+FEWEST_STEPS = 60
 
 
-@dataclass
-class Plan:
-    """All that a run needs, checked. `names` are the labels' names as training rows."""
+class Base(NamedTuple):
+    """The checkpoint that a run starts from, without its weights. `hub_id` is its own or that of its ancestor."""
 
-    splits: Splits
-    method: Method
-    model: PreTrainedModel
+    name: str
+    source: str
+    hub_id: str | None
+    config: PreTrainedConfig
     processor: Any
-    training: dict[str, Any]
-    record: Record
-    identity: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """
+    Attributes:
+        continued: Whether the base is a trained model whose head is kept.
+        outputs: The names of the trained model's outputs.
+        head: The config fields of a new head; none for the stock one.
+        training: Fields of the trainer's arguments.
+        names: The labels' names as training rows.
+        identity: The data and settings that a resumed run must share with its checkpoint.
+    """
+
+    task: Task
+    method: Method
+    base: Base = field(compare=False)
+    continued: bool
+    outputs: tuple[str, ...]
+    head: Mapping[str, Any]
+    freeze: str
+    seed: int
+    training: Mapping[str, Any]
     names: Examples | None
     calibrates: bool
+    record: Record
+    identity: Mapping[str, Any]
 
-    def encode_training(self, rows: Examples) -> Dataset:
-        """These rows, and after them the names."""
-        task = self.splits.task
-        parts = [task.encode_training(part, self.processor, self.model) for part in (rows, self.names) if part]
-        return concatenate_datasets(parts) if self.names else parts[0]
+    def __post_init__(self) -> None:
+        for name in ("head", "training", "identity"):
+            object.__setattr__(self, name, MappingProxyType(dict(getattr(self, name))))
+
+    def config(self) -> PreTrainedConfig:
+        """A new copy of the config that the model is loaded with."""
+        if self.continued:
+            return copy.deepcopy(self.base.config)
+        labels = {**label_fields(self.outputs), "problem_type": self.task.problem_type}
+        encoder = copy.deepcopy(encoder_config(self.base.config))
+        vars(encoder).pop("adapt_hf", None)
+        encoder.name_or_path = ""
+        if self.head:
+            return self.task.model_class.config_class(encoder_config=encoder, **labels, **self.head)
+        encoder.update(labels)
+        return encoder
 
 
-def make_plan(
-    splits: Splits,
-    method: Method,
-    given: Options,
-    model_name: str | Path | None,
-    seed: int,
-    max_length: int | None,
-    freeze: str | None,
-) -> Plan:
-    task, rows = splits.task, splits.train
-    task.check_trainable(rows)
-    outputs = task.outputs(rows)
-    name = str(model_name or task.default_model(rows))
-    source = locate(name)
-    config = read_config(source)
-    if trained_head(task, config):
-        source = locate(name, refresh=True)
-        config = read_config(source)
-    with reading(source, "tokenizer or feature extractor"):
-        processor = task.load_processor(source, encoder_config(config), max_length)
-
-    trained = trained_head(task, config)
-    head = method.head
-    if head == "auto":
-        free = not (method.mixup_name or given.head)
-        head = trained or (task.auto_head(rows, encoder_config(config)) if free else AUTO_HEAD)
-    recipe = task.recipe(rows, encoder_config(config), HEADS[head].get("head_type", "stock"), method.head == "auto")
-    set_seed(seed)
-    if trained is None:
-        model = new_model(task, source, config, outputs, head_settings(head, recipe.config, given.head))
-    elif head != trained or given.head:
+def make_plan(task: Task, rows: Examples, request: Request, base: Base) -> Plan:
+    run, method, trained = request.run, request.method, trained_head(task, base.config)
+    auto = method.head == "auto"
+    head = (trained or AUTO_HEAD) if auto else method.head
+    if trained and (head != trained or request.head):
+        cure = f"Leave out {listed(request.head)}" if request.head else f"Use the method {method.name('auto')}"
         raise AdaptError(
-            f"{name} has a trained {trained} head, which training keeps. "
-            + (
-                f"Leave out {listed(given.head)}"
-                if given.head
-                else f"Use the method {replace(method, head='auto').name('auto')}"
-            )
-            + ", or start from a plain encoder."
+            f"{base.name} has a trained head, which training keeps. {cure}, or start from a plain encoder."
         )
-    else:
-        model = continued_model(task, source, config, outputs)
-        splits = replace(splits, train=task.conform(rows, names_of(model.config)))
-    processor = task.prepare(model, processor, rows)
-    probes = head == "probe" and not recipe.tunes_probe
-    if probes and freeze not in (None, "encoder"):
-        raise UnusedOption(f"The method probe keeps the encoder frozen, so it cannot take freeze={freeze}.", ["freeze"])
-    freeze = "encoder" if probes else recipe.freeze if freeze is None else freeze
-    task.freeze(model, freeze)
-    if freeze == "encoder" and "learning_rate" in given.training:
-        notice("The encoder is frozen, so learning_rate has no effect. The head's rate is head_learning_rate.")
-
-    if splits.evaluation is not None:
-        splits = replace(splits, evaluation=task.conform(splits.evaluation, names_of(model.config)))
-    for warning in [*splits.warnings(), *task.warnings(rows, processor, name)]:
-        notice(warning)
-    training = training_settings(recipe, method, given.training)
-    extras = extra_settings(recipe, given.extras, continued=trained is not None)
-    names = task.name_rows(splits.train) if extras.pop("name_rows", False) else None
+    any_head = auto and not (trained or method.mixup_name or request.head)
+    recipe = recipe_for(task.reader.name, Brief(rows, encoder_config(base.config), head, auto, any_head))
+    fields = {} if trained else head_fields(recipe, request.head)
+    if fields.get("pooling", getattr(base.config, "pooling", None) if trained else None) == "aligned":
+        if rows.kind != "pair" or base.processor.sep_token_id is None:
+            raise AdaptError("Aligned pooling needs sentence pairs, and a tokenizer that separates them.")
+        fields["separator_id"] = base.processor.sep_token_id
+    outputs = _outputs(task.outputs(rows), names_of(base.config) if trained else [])
+    freeze, training = _freeze(recipe, request), training_settings(recipe, request.training)
+    extras = _extras(recipe, request.extras, bool(trained))
+    names = rows_of_names(task.conform(rows, outputs)) if extras.pop("name_rows", False) else None
     if names:
         extras["name_rows"] = True
-    elif given.extras.get("name_rows"):
+    elif request.extras.get("name_rows"):
         notice("name_rows adds nothing, as the labels' names are not words that tell them apart.")
-    shaping = {key: value for key, value in training.items() if not key.startswith(INCIDENTAL)}
-    settings = {"seed": seed, "freeze": freeze, "max_length": max_length, **given.head, **extras, **shaping}
+
+    settings = {"seed": run.seed, "freeze": freeze, "max_length": run.max_length, **request.head, **extras, **training}
     settings = json.loads(json.dumps(settings, default=str))
-    full_name = method.name("auto" if recipe.tunes_probe else head)
+    # Checkpoints know an aligned run by the method that was asked for.
+    stored_name = method.name("auto" if recipe.head == ALIGNED else recipe.head)
     identity = {
         "format_version": FORMAT_VERSION,
         "data": digest([rows.rows, input_keys(rows)]),
-        "settings": {"method": full_name, "model": name, **settings},
+        "settings": {"method": stored_name, "model": base.name, **settings},
     }
-    record = Record(
-        task=task.kind(rows),
-        method=full_name,
-        base_model=getattr(Record.of(config), "base_model", None) if Path(name).expanduser().exists() else name,
-        columns=rows.columns,
-        rows=len(rows),
-        settings=publishable(settings),
-        scored_on=splits.scored_on,
-        fingerprint=digest(identity),
+    record = Record(rows.kind, method.name(recipe.head), base.hub_id, rows.columns, len(rows), publishable(settings))
+    record = replace(record, requested_method=method.name(), fingerprint=digest(identity))
+    return Plan(
+        task=task,
+        method=method,
+        base=base,
+        continued=bool(trained),
+        outputs=tuple(outputs),
+        head=fields,
+        freeze=freeze,
+        seed=run.seed,
+        training=training,
+        names=names,
+        calibrates="calibrate" in extras,
+        record=record,
+        identity=identity,
     )
-    return Plan(splits, method, model, processor, training, record, identity, names, "calibrate" in extras)
+
+
+def training_settings(recipe: Recipe, given: dict[str, Any]) -> dict[str, Any]:
+    def rows_a_step(settings: dict[str, Any]) -> int:
+        return settings["per_device_train_batch_size"] * settings.get("gradient_accumulation_steps", 1)
+
+    settings = {**recipe.training, **{name: given[name] for name in given if not name.startswith(INCIDENTAL)}}
+    if "max_steps" not in given:
+        steps = settings.pop("max_steps")
+        if "num_train_epochs" not in given:
+            growth = rows_a_step(settings) * int(os.environ.get("WORLD_SIZE", 1)) / rows_a_step(recipe.training)
+            settings["max_steps"] = max(min(steps, FEWEST_STEPS), math.ceil(steps / growth))
+    return settings
+
+
+def _outputs(needed: list[str], known: list[str]) -> list[str]:
+    """A trained model keeps its labels, and any new ones come after them."""
+
+    def others(names: list[str], among: list[str]) -> list[str]:
+        keys = set(map(label_key, among))
+        return [name for name in names if label_key(name) not in keys]
+
+    if (new := others(needed, known)) and known:
+        notice(f"Adding the labels {listed(new)} to the model's {len(known)}.")
+    if absent := others(known, needed):
+        notice(f"The model keeps {listed(absent)}, but may forget them: the training rows have none. Add a few.")
+    return [*known, *new]
+
+
+def _freeze(recipe: Recipe, request: Request) -> str:
+    asked = request.run.freeze
+    if recipe.head == "probe" and asked not in (None, "encoder"):
+        raise UnusedOption(f"The method probe keeps the encoder frozen, so it cannot take freeze={asked}.", ["freeze"])
+    freeze = "encoder" if recipe.head == "probe" else recipe.freeze if asked is None else asked
+    if freeze == "encoder" and "learning_rate" in request.training:
+        notice("The encoder is frozen, so learning_rate has no effect. The head's rate is head_learning_rate.")
+    return freeze
+
+
+def _extras(recipe: Recipe, given: dict[str, bool], continued: bool) -> dict[str, bool]:
+    """The extras that are on. A trained model may have seen the rows, so they cannot be trusted to calibrate it."""
+    if unusable := sorted(name for name, wanted in given.items() if wanted and name not in recipe.extras):
+        raise UnusedOption(
+            f"This run has no use for {listed(unusable)}. calibrate is for one class a text or pair, under probe or a "
+            "prototype head; name_rows likewise, but not for pairs.",
+            unusable,
+        )
+    chosen = {**recipe.extras, **({"calibrate": False} if continued else {}), **given}
+    return {name: True for name, wanted in chosen.items() if wanted}
 
 
 def digest(value: Any) -> str:

@@ -20,13 +20,12 @@ from ..data.table import DataOptions, Table
 from ..data.text.synonyms import SHARE, swap_synonyms
 from ..errors import AdaptError
 from ..models.configuration_adapt import AdaptVIBConfig
-from ..recipes.arguments import gains_from_bf16
-from ..recipes.building import encoder_config
-from ..storage.loading import locate, read_config, read_weights, reading
+from ..storage.loading import encoder_config, locate, read_config, read_weights, reading
 from ..storage.record import Record
 from ..tasks import task_of_model
 from ..tasks.base import Prediction, Task
 from ..tasks.rowwise import names_of
+from .machine import gains_from_bf16
 
 
 @dataclass
@@ -37,6 +36,10 @@ class Predictor:
     model: PreTrainedModel
     processor: Any
     bf16: bool = field(default=False, kw_only=True)
+
+    @property
+    def record(self) -> Record | None:
+        return Record.of(self.model.config)
 
     def predict(self, data: Any, **options: Any) -> list[Prediction]:
         """One prediction a row, in order, with the row's own fields under `input`. `data` may be a list of texts."""
@@ -52,10 +55,12 @@ class Predictor:
             )
         for table in stream_inputs(data, options):
             examples = self.read(table, options, labelled=False)
-            with self._precision():
-                predictions = self.task.predict(self.model, self.processor, examples)
-            for prediction, original in zip(predictions, examples.originals, strict=True):
+            for prediction, original in zip(self.answer(examples), examples.originals, strict=True):
                 yield {**prediction, "input": original}
+
+    def answer(self, examples: Examples) -> list[Prediction]:
+        with self._precision():
+            return self.task.predict(self.model, self.processor, examples)
 
     def evaluate(
         self, data: Any, perturb: str | None = None, perturb_share: float | None = None, **options: Any
@@ -84,17 +89,22 @@ class Predictor:
         return {"rows": rows, **scores}
 
     def read(self, table: Table, options: DataOptions, labelled: bool) -> Examples:
-        if options.task is not None and options.task not in self.task.choices:
-            raise AdaptError(f"This model's task is {self.task.name}, not {options.task}. Leave --task out.")
-        record = Record.of(self.model.config)
-        if record is None:
-            return self.task.read(table, options, labelled)
-        if record.task in self.task.choices:
+        reader = self.task.reader
+        if options.task is not None and options.task not in reader.choices:
+            raise AdaptError(f"This model's task is {reader.name}, not {options.task}. Leave --task out.")
+        if (record := self.record) is None:
+            return reader.read(table, options, labelled)
+        if record.task in reader.choices:
             options = replace(options, task=record.task)
-        return read_as_in_training(self.task, table, options, record.columns, record.task, labelled)
+        return read_as_in_training(reader, table, options, record.columns, record.task, labelled)
 
     def _precision(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.model.device.type, torch.bfloat16) if self.bf16 else nullcontext()
+
+
+def summary(scores: dict[str, Any]) -> dict[str, Any]:
+    """The scores without those by class."""
+    return {name: value for name, value in scores.items() if isinstance(value, int | float)}
 
 
 def load(model: str | Path, bf16: bool = False) -> Predictor:

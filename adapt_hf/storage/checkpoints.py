@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -49,40 +50,42 @@ def remove_checkpoint(checkpoint: Path) -> None:
     shutil.rmtree(checkpoint)
 
 
+@contextmanager
+def deferring_signals() -> Iterator[list[int]]:
+    """Ctrl-C and SIGTERM are only added to this list. A second Ctrl-C stops at once."""
+    received: list[int] = []
+
+    def defer(number: int, frame: object) -> None:
+        # Under torchrun one Ctrl-C arrives twice: from the terminal and from the launcher.
+        if number == signal.SIGINT and number in received and not torch.distributed.is_initialized():
+            raise KeyboardInterrupt
+        received.append(number)
+
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, defer) for number in numbers}
+    try:
+        yield received
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+@dataclass
 class Checkpoints(TrainerCallback):
     """Must be the last callback, so that the marker follows all that the others save. `run` goes into the marker."""
 
-    def __init__(self, accelerator: Accelerator, run: dict[str, Any], keep: int | None, by_clock: bool) -> None:
-        self.accelerator = accelerator
-        self.run = run
-        self.keep = keep
-        self.by_clock = by_clock
-        self.signal_number = 0
-        self.stopping = False
-        self.last_save = time.monotonic()
-
-    @contextmanager
-    def catching_signals(self) -> Iterator[None]:
-        """Defer Ctrl-C and SIGTERM to the end of the step. A second Ctrl-C stops at once."""
-
-        def defer(number: int, frame: object) -> None:
-            # Under torchrun one Ctrl-C arrives twice: from the terminal and from the launcher.
-            if self.signal_number == number == signal.SIGINT and self.accelerator.num_processes == 1:
-                raise KeyboardInterrupt
-            self.signal_number = number
-
-        numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-        previous = {number: signal.signal(number, defer) for number in numbers}
-        try:
-            yield
-        finally:
-            for number, handler in previous.items():
-                signal.signal(number, handler)
+    accelerator: Accelerator
+    run: dict[str, Any]
+    keep: int | None
+    by_clock: bool
+    signals: list[int]
+    stopping: bool = False
+    last_save: float = field(default_factory=time.monotonic)
 
     def on_step_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         due = self.by_clock and time.monotonic() - self.last_save > SECONDS_BETWEEN_CHECKPOINTS
         # Summed over the processes, because all must save together.
-        votes = self.accelerator.reduce(torch.tensor([due, bool(self.signal_number)], device=args.device).int(), "sum")
+        votes = self.accelerator.reduce(torch.tensor([due, bool(self.signals)], device=args.device).int(), "sum")
         # What is due at an epoch's end comes after this step's save, and a resumed run would skip it.
         epoch_work = "epoch" in (args.eval_strategy, args.save_strategy) and state.epoch.is_integer()
         if state.global_step < state.max_steps and not epoch_work:
@@ -105,5 +108,5 @@ class Checkpoints(TrainerCallback):
             raise Interrupted(
                 f"Stopped after step {state.global_step} of {state.max_steps} and saved {checkpoint}. "
                 "Run the same command with --resume to go on.",
-                self.signal_number or signal.SIGTERM,
+                self.signals[-1] if self.signals else signal.SIGTERM,
             )

@@ -11,6 +11,7 @@ from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
 from transformers.utils import logging
 
 from ..errors import AdaptError, listed
+from ..models.configuration_adapt import AdaptVIBConfig
 from .record import check_format
 
 # Seconds to wait for the Hub: briefly when a cached copy can stand in, longer when nothing can.
@@ -83,6 +84,10 @@ def read_config(source: str) -> PreTrainedConfig:
         check_format(stored, source)
         check_format(stored.get("adapt_hf") or {}, source)
         return AutoConfig.from_pretrained(source, trust_remote_code=False)
+
+
+def encoder_config(config: PreTrainedConfig) -> PreTrainedConfig:
+    return config.encoder_config if isinstance(config, AdaptVIBConfig) else config
 
 
 def read_weights(

@@ -14,11 +14,6 @@ from .files import allowed_files, save_model
 from .hub import Repository
 
 
-def push_to_hub(model: PreTrainedModel, repo_id: str, **options: Any) -> CommitInfo:
-    """Push the model with its code, its card and its tokenizer or feature extractor. The options are transformers'."""
-    return push_with(model, _own_processor(model), None, repo_id, **options)
-
-
 def attach(model: PreTrainedModel, processor: Any, folder: Path | None = None) -> None:
     """Have `model.push_to_hub` send this processor, and the card in `folder`."""
     model.push_to_hub = partial(push_with, model, processor, folder)
@@ -52,7 +47,7 @@ def push_with(
         return repository.upload(allowed_files(Path(staging)), card, commit_message, commit_description)
 
 
-def _own_processor(model: PreTrainedModel) -> Any:
+def own_processor(model: PreTrainedModel) -> Any:
     """The processor of the checkpoint that the model was loaded from."""
     reads_text = model.main_input_name == "input_ids"
     name, loader = ("tokenizer", AutoTokenizer) if reads_text else ("feature extractor", AutoFeatureExtractor)

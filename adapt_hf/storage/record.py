@@ -30,12 +30,13 @@ def _names_a_path(value: Any) -> bool:
     return os.sep in str(value) or (isinstance(value, str) and Path(value).is_file())
 
 
-@dataclass
+@dataclass(frozen=True)
 class Record:
     """It is published with the model, so it holds no training row and no local path.
 
     Attributes:
         task: `text`, `pair`, `tagging` or `speech`.
+        method: What the run became, such as `adapt-vib`; `requested_method` is what was asked for, such as `auto`.
         base_model: The Hub id that training started from; for a local folder, the one in its own record, if any.
         columns: The user's column behind each input, which `predict` and `evaluate` look for first.
         rows: The number of training rows.
@@ -56,6 +57,7 @@ class Record:
     scored_on: str | None = None
     language: list[str] = field(default_factory=list)
     fingerprint: str | None = None
+    requested_method: str | None = None
     version: str = __version__
     format_version: int = FORMAT_VERSION
 

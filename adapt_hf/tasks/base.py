@@ -1,84 +1,43 @@
-"""The interface behind which each task keeps all that is particular to it."""
+"""How a task's rows meet its model: encoded, answered and scored. `data.readers` reads them; `recipes` plans."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
 
 from datasets import Dataset
 from transformers import EvalPrediction, PreTrainedConfig, PreTrainedModel
 
-from ..data.audit import looks_english
+from ..data.audit import unreadable_text
 from ..data.examples import Examples
 from ..data.labels import match_labels
-from ..data.table import DataOptions, Table
+from ..data.readers import Reader
 from ..errors import AdaptError
 from ..models.losses import SINGLE_LABEL
 from ..models.modeling_base import HeadedModel
 from .judging import Call, Headline, Judgement
 
 Prediction = dict[str, Any]
-BATCH_SIZE = 16
-AUTO_HEAD = "adapt-vib"
-
-
-@dataclass
-class Recipe:
-    """A task's defaults for one run. The user's options override them.
-
-    Attributes:
-        training: Fields of the trainer's arguments.
-        config: Fields of our model's config.
-        freeze: What `Task.freeze` keeps fixed.
-        extras: The fields of `ExtraOptions` that this run can take, and whether each is on.
-        tunes_probe: Whether the probe's head only starts the run, which then trains the encoder too.
-    """
-
-    training: dict[str, Any]
-    config: dict[str, Any] = field(default_factory=dict)
-    freeze: str = "none"
-    extras: dict[str, bool] = field(default_factory=dict)
-    tunes_probe: bool = False
 
 
 class Task(ABC):
     """Stateless. A processor is the task's tokenizer or feature extractor."""
 
-    #: The name that a saved model records, and the values of `--task` that select the task.
-    name: str
-    choices: tuple[str, ...]
+    reader: Reader
     model_class: type[HeadedModel]
     stock_class: Any
     problem_type: str = SINGLE_LABEL
     headline = Headline("accuracy", "accuracy")
 
     @abstractmethod
-    def recognises(self, table: Table, options: DataOptions) -> bool:
-        """Whether labelled rows are this task's, when the user has not said."""
-
-    @abstractmethod
     def made(self, config: PreTrainedConfig) -> bool:
         """Whether a model with this config, ours or stock, does this task."""
-
-    @abstractmethod
-    def read(self, table: Table, options: DataOptions, labelled: bool = True) -> Examples:
-        """Checked rows. Unlabelled ones are for prediction: all are kept, in order."""
-
-    def kind(self, examples: Examples) -> str:
-        """The task as `inspect` reports it."""
-        return self.name
-
-    def classes_of(self, row: dict[str, Any]) -> list[str]:
-        """A row's classes, once for each time they occur in it. Counts, shots and held-out shares follow these."""
-        return [row["label"]]
 
     def outputs(self, examples: Examples) -> list[str]:
         """The names of the outputs that a model needs for these training rows."""
         return examples.labels
 
     def check_trainable(self, examples: Examples) -> None:
-        present = sorted({name for row in examples.rows for name in self.classes_of(row)})
+        present = sorted({name for row in examples.rows for name in self.reader.classes_of(row)})
         if len(present) < 2:
             raise AdaptError(
                 f"{examples.source} has only one class ({', '.join(present)}), and training needs two or more. "
@@ -90,10 +49,6 @@ class Task(ABC):
         return match_labels(examples, outputs)
 
     @abstractmethod
-    def default_model(self, examples: Examples) -> str:
-        """The encoder to use when the user names none."""
-
-    @abstractmethod
     def load_processor(self, model: str, config: PreTrainedConfig, max_length: int | None = None) -> Any:
         """The processor of `model`, whose encoder has `config`. A length limit is saved with it."""
 
@@ -101,37 +56,9 @@ class Task(ABC):
         """Fit a model that was just built, and its processor, to each other and the rows. Returns the processor."""
         return processor
 
-    def language(self, examples: Examples) -> list[str]:
-        """The rows' language for the card, where it can be told."""
-        texts = [row.get("text") or " ".join(row.get("tokens", ())) for row in examples.rows]
-        return ["en"] if looks_english(texts) else []
-
-    def warnings(self, examples: Examples, processor: Any, model: str) -> list[str]:
+    def warnings(self, examples: Examples, processor: Any) -> list[str]:
         """What the user should know about this encoder on these rows."""
-        return []
-
-    def auto_head(self, examples: Examples, encoder: PreTrainedConfig) -> str:
-        """The head behind `auto`, unless a mixup or an option of the head calls for `AUTO_HEAD`."""
-        return AUTO_HEAD
-
-    def name_rows(self, examples: Examples) -> Examples | None:
-        """The labels' names as training rows, if they say anything."""
-        return None
-
-    def recipe(self, examples: Examples, encoder: PreTrainedConfig, head: str, auto: bool) -> Recipe:
-        """Defaults for a `head` (`stock` or a `head_type`); `auto` is free to differ from the method that it names."""
-        epoch = math.ceil(len(examples) / BATCH_SIZE)
-        return Recipe(
-            {
-                # A probe starts at its fit, so one pass is enough.
-                "max_steps": epoch if head == "linear" else max(60, 4 * epoch),
-                "per_device_train_batch_size": BATCH_SIZE,
-                "per_device_eval_batch_size": 2 * BATCH_SIZE,
-                "learning_rate": 1e-4 * min(1, 384 / encoder.hidden_size),
-                "head_learning_rate": 1e-3,
-                "warmup_steps": 0.1,
-            }
-        )
+        return [warning] if (warning := unreadable_text(examples.texts, processor)) else []
 
     def freeze(self, model: PreTrainedModel, part: str) -> None:
         if part == "encoder":

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit
 from transformers import PreTrainedConfig
 
+from ..data import readers
 from ..data.examples import Examples
 from ..models.losses import MULTI_LABEL
 from .base import Prediction
@@ -15,14 +16,9 @@ from .text import TextTask
 
 
 class MultiLabelTask(TextTask):
-    name = "multilabel"
-    choices = ("multilabel",)
+    reader = readers.MULTILABEL
     problem_type = MULTI_LABEL
-    label_form = "multi"
     headline = Headline("micro_f1", "micro F1")
-
-    def classes_of(self, row: dict[str, Any]) -> list[str]:
-        return row["label"]
 
     def targets(self, examples: Examples, config: PreTrainedConfig) -> list[Any]:
         names = names_of(config)

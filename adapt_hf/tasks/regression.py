@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from transformers import PreTrainedConfig
 
+from ..data import readers
 from ..data.examples import Examples
 from ..errors import AdaptError
 from ..models.losses import REGRESSION
@@ -14,14 +15,9 @@ from .text import TextTask
 
 
 class RegressionTask(TextTask):
-    name = "regression"
-    choices = ("regression",)
+    reader = readers.REGRESSION
     problem_type = REGRESSION
-    label_form = "regression"
     headline = Headline("mae", "mean absolute error", is_error=True)
-
-    def classes_of(self, row: dict[str, Any]) -> list[str]:
-        return []
 
     def outputs(self, examples: Examples) -> list[str]:
         return ["value"]

@@ -1,5 +1,6 @@
 """What the tasks with one answer a row share: logits in, predictions and scores out."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,10 @@ from .base import Prediction, Task
 
 def names_of(config: PreTrainedConfig) -> list[str]:
     return [config.id2label[index] for index in range(config.num_labels)]
+
+
+def label_fields(names: Sequence[str]) -> dict[str, Any]:
+    return {"id2label": dict(enumerate(names)), "label2id": {name: index for index, name in enumerate(names)}}
 
 
 class RowTask(Task):

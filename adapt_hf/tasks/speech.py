@@ -18,41 +18,27 @@ from transformers import (
 )
 
 from ..console import notice, track
-from ..data.columns import TEXT_NAMES, find_column
+from ..data import readers
 from ..data.examples import Examples
 from ..data.speech.audio import load_clip
-from ..data.speech.clips import audio_column, read_clips
-from ..data.table import DataOptions, Table
 from ..errors import AdaptError
 from ..models.configuration_speech import AdaptVIBAudioConfig
-from ..models.modeling_speech import Wav2Vec2ForAdaptVIB, middle_layers
+from ..models.modeling_speech import Wav2Vec2ForAdaptVIB
 from ..models.speech_encoders import FRAME_SAMPLES, SAMPLING_RATE, family_of
 from ..training.features import backbone
 from ..training.mixup.layers import find_layers
-from .base import Recipe
 from .rowwise import RowTask
 from .speech_inputs import ClipReader, ClipRows, Row, batches, cached_rows, collate, reads_mels
 
-DEFAULT_ENCODER = "openai/whisper-small"
-PRINTED_SIZE = 512
 # About four hours of sound at a width of 768.
 CACHE_BYTES = 2 * 2**30
 CONVOLUTIONS = ("feature_extractor", "conv1", "conv2")
 
 
 class SpeechTask(RowTask):
-    name = "speech"
-    choices = ("speech",)
+    reader = readers.SPEECH
     model_class = Wav2Vec2ForAdaptVIB
     stock_class = AutoModelForAudioClassification
-
-    def recognises(self, table: Table, options: DataOptions) -> bool:
-        column = audio_column(table)
-        if column is None or options.text_column is not None:
-            return column is not None and find_column(table, options.text_column, ()) == column
-        if (text := find_column(table, None, TEXT_NAMES)) and text != column:
-            notice(f"{table.source}: using the clips in {column!r}. For the text, give --text-column {text}.")
-        return True
 
     def made(self, config: PreTrainedConfig) -> bool:
         if isinstance(config, AdaptVIBAudioConfig):
@@ -60,12 +46,6 @@ class SpeechTask(RowTask):
         return any(name.endswith("Classification") for name in config.architectures or []) and any(
             hasattr(config, field) for field in ("conv_stride", "num_mel_bins")
         )
-
-    def read(self, table: Table, options: DataOptions, labelled: bool = True) -> Examples:
-        return read_clips(table, options, labelled)
-
-    def default_model(self, examples: Examples) -> str:
-        return DEFAULT_ENCODER
 
     def load_processor(self, model: str, config: PreTrainedConfig, max_length: int | None = None) -> Any:
         if max_length is not None:
@@ -78,6 +58,9 @@ class SpeechTask(RowTask):
         # With a mask, the stock pipeline tells a clip's own samples from the padding.
         processor.return_attention_mask = not reads_mels(processor)
         return processor
+
+    def warnings(self, examples: Examples, processor: Any) -> list[str]:
+        return []
 
     def prepare(self, model: PreTrainedModel, processor: Any, examples: Examples) -> Any:
         """Whisper's extractor pads every clip to 30 seconds, which costs ten times what a short clip needs."""
@@ -92,28 +75,6 @@ class SpeechTask(RowTask):
         model.encoder.embed_positions = nn.Embedding.from_pretrained(table)
         model.config.max_source_positions = model.encoder.max_source_positions = positions
         return WhisperFeatureExtractor(feature_size=processor.feature_size, chunk_length=seconds)
-
-    def recipe(self, examples: Examples, encoder: PreTrainedConfig, head: str, auto: bool) -> Recipe:
-        recipe = super().recipe(examples, encoder, head, auto)
-        depth = encoder.num_hidden_layers
-        steps = recipe.training["max_steps"]
-        recipe.training.update(per_device_eval_batch_size=8, learning_rate=5e-5)
-        if head in ("stock", "printed"):
-            recipe.freeze = "embeddings"
-            recipe.training.update(per_device_train_batch_size=8, max_steps=2 * steps)
-        if head == "printed":
-            sizes = {"bottleneck_size": PRINTED_SIZE, "classifier_hidden_size": PRINTED_SIZE}
-            recipe.config = {"pooled_layers": [depth, depth], **sizes}
-        elif head == "prototype" and auto:
-            # With the encoder's output cached, steps cost next to nothing. They make many epochs of a few clips,
-            # over which an annealed KL weight would grow too large.
-            recipe.freeze = "encoder"
-            recipe.training.update(max_steps=max(300, 2 * steps), head_learning_rate=3e-3, beta_annealing=False)
-        elif head == "prototype":
-            # A hidden-state mixup needs the lowest pooled layer to run.
-            recipe.freeze = str(middle_layers(depth)[0] - 1)
-            recipe.training.update(head_learning_rate=3e-3)
-        return recipe
 
     def freeze(self, model: PreTrainedModel, part: str) -> None:
         """A number freezes that many layers and all that lies beneath them; `embeddings` are the convolutions."""

@@ -1,6 +1,5 @@
 """Entities in sentences and in texts of any length."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import chain
@@ -12,58 +11,45 @@ from datasets import Dataset
 from transformers import AutoModelForTokenClassification, EvalPrediction, PreTrainedConfig, PreTrainedModel
 
 from ..console import notice
-from ..data.audit import looks_english, unreadable_text
+from ..data import readers
 from ..data.cells import quoted
-from ..data.entities.rows import looks_tagged, read_tagged, with_types
+from ..data.entities.rows import with_types
 from ..data.entities.schemes import OUTSIDE, entities_of, tag_names
 from ..data.entities.words import paragraph_starts, word_offsets
 from ..data.examples import Examples
 from ..data.labels import label_key
-from ..data.table import DataOptions, Table
 from ..errors import AdaptError, listed
 from ..models import BertForAdaptVIBTokenClassification
 from ..models.losses import IGNORED
 from ..training.features import like_length_batches
-from .base import BATCH_SIZE, Prediction, Recipe, Task
+from .base import Prediction, Task
 from .judging import Call, Headline, Judgement
 from .rowwise import names_of
 from .tagging_decoding import Decoder
 from .tagging_windows import Window, WindowCollator, Windows
-from .text import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, PRINTED_BOTTLENECK
 from .tokenizing import load_tokenizer
 
 SHORTEST_WINDOW = 48
 # Rows are predicted this many at a time, which bounds the logits held in memory.
 ROWS_AT_ONCE = 2000
 TOKENS_A_BATCH = 4096
-WORDS_A_WINDOW = 300
 
 
 class TaggingTask(Task):
-    name = "tagging"
-    choices = ("tagging", "ner")
+    reader = readers.TAGGING
     model_class = BertForAdaptVIBTokenClassification
     stock_class = AutoModelForTokenClassification
     headline = Headline("f1", "entity F1")
-
-    def recognises(self, table: Table, options: DataOptions) -> bool:
-        return looks_tagged(table, options)
 
     def made(self, config: PreTrainedConfig) -> bool:
         stock = any(name.endswith("ForTokenClassification") for name in config.architectures or [])
         return stock or config.model_type == self.model_class.config_class.model_type
 
-    def read(self, table: Table, options: DataOptions, labelled: bool = True) -> Examples:
-        return read_tagged(table, options, labelled)
-
-    def classes_of(self, row: dict[str, Any]) -> list[str]:
-        return [entity.label for entity in entities_of(row["tags"])]
-
     def outputs(self, examples: Examples) -> list[str]:
         return tag_names(examples.labels)
 
     def check_trainable(self, examples: Examples) -> None:
-        if not any(map(self.classes_of, examples.rows)):
+        if not any(map(self.reader.classes_of, examples.rows)):
             raise AdaptError(
                 f"{examples.source} has no entities, so its only class is O. Tag some, or name the right column "
                 "with --label-column."
@@ -73,7 +59,7 @@ class TaggingTask(Task):
         """A small training set often lacks a rare type, so an unknown one is scored and reported, not refused."""
         types = Decoder(outputs).types
         known = {label_key(name): name for name in types}
-        counts = Counter(name for row in examples.rows for name in self.classes_of(row))
+        counts = Counter(name for row in examples.rows for name in self.reader.classes_of(row))
         unknown = [f"{quoted(name)} ({count})" for name, count in counts.items() if label_key(name) not in known]
         if unknown and len(unknown) == len(counts):
             raise AdaptError(
@@ -86,30 +72,8 @@ class TaggingTask(Task):
             )
         return with_types(examples, {name: known.get(label_key(name), name) for name in counts if name not in types})
 
-    def default_model(self, examples: Examples) -> str:
-        return ENGLISH_ENCODER if looks_english(sentences_of(examples)) else MULTILINGUAL_ENCODER
-
     def load_processor(self, model: str, config: PreTrainedConfig, max_length: int | None = None) -> Any:
         return load_tokenizer(model, config, max_length)
-
-    def warnings(self, examples: Examples, processor: Any, model: str) -> list[str]:
-        return [warning] if (warning := unreadable_text(sentences_of(examples), processor)) else []
-
-    def recipe(self, examples: Examples, encoder: PreTrainedConfig, head: str, auto: bool) -> Recipe:
-        recipe = super().recipe(examples, encoder, head, auto)
-        windows = sum(math.ceil(len(words) / WORDS_A_WINDOW) for words in examples.column("tokens"))
-        epoch = math.ceil(windows / BATCH_SIZE)
-        steps = min(max(100, 16 * epoch), 200)
-        if head == "prototype":
-            recipe.training["max_steps"] = max(steps, 4 * epoch)
-            recipe.config = {"word_shapes": auto}
-            recipe.freeze = "embeddings"
-        elif head != "linear":
-            # A head that starts at random needs longer.
-            recipe.training["max_steps"] = max(3 * steps // 2, 4 * epoch)
-        if head == "printed":
-            recipe.config = {"bottleneck_size": PRINTED_BOTTLENECK}
-        return recipe
 
     def encode(self, examples: Examples, processor: Any, config: PreTrainedConfig) -> Dataset:
         """One label a word, on its first piece, where predictions are read."""
@@ -173,10 +137,6 @@ class TaggingTask(Task):
                 logits.append(words)
         decode = Decoder(names)
         return self.metric().compute(predictions=[decode(words)[0] for words in logits], references=truth)
-
-
-def sentences_of(examples: Examples) -> list[str]:
-    return [" ".join(words) for words in examples.column("tokens")]
 
 
 def words_of(row: dict[str, Any]) -> list[str]:

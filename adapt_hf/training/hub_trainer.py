@@ -29,6 +29,17 @@ CARD_SETTINGS = (
 TIMINGS = ("runtime", "_per_second", "_time")
 
 
+def repository_of(
+    args: TrainingArguments, token: str | None = None, private: bool | None = None, revision: str | None = None
+) -> Repository:
+    return Repository(
+        args.hub_model_id or Path(args.output_dir).resolve().name,
+        args.hub_private_repo if private is None else private,
+        token or args.hub_token,
+        revision or args.hub_revision,
+    )
+
+
 class HubTrainer(Trainer):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -56,6 +67,7 @@ class HubTrainer(Trainer):
             scores={},
             scored_on=None,
             fingerprint=None,
+            requested_method=None,
         )
 
     def current_scores(self) -> dict[str, float]:
@@ -89,8 +101,8 @@ class HubTrainer(Trainer):
             record = self.describe_training()
         if not record.scores and (scores := self.current_scores()):
             record = replace(record, scores=scores, scored_on="the evaluation set")
-        record.base_model = hub_id(finetuned_from) or record.base_model
-        record.language = language_codes(language) or record.language
+        base_model, languages = hub_id(finetuned_from) or record.base_model, language_codes(language) or record.language
+        record = replace(record, base_model=base_model, language=languages)
         details = Details(
             title=model_name,
             license=license,
@@ -110,18 +122,7 @@ class HubTrainer(Trainer):
                 "Set hub_strategy to every_save or end."
             )
         if self.is_world_process_zero():
-            self.repository(token, private).open()
-
-    def repository(
-        self, token: str | None = None, private: bool | None = None, revision: str | None = None
-    ) -> Repository:
-        args = self.args
-        return Repository(
-            args.hub_model_id or Path(args.output_dir).resolve().name,
-            args.hub_private_repo if private is None else private,
-            token or args.hub_token,
-            revision or args.hub_revision,
-        )
+            repository_of(self.args, token, private).open()
 
     def push_to_hub(
         self,
@@ -142,7 +143,7 @@ class HubTrainer(Trainer):
             forget_paths(Path(staging))
             files = [file.replace(folder / file.name) for file in allowed_files(Path(staging))]
         self.create_model_card(**card)
-        repository = self.repository(token, private, revision)
+        repository = repository_of(self.args, token, private, revision)
         repository.open()
         upload = (files, (folder / CARD).read_bytes(), commit_message)
         return repository.upload(*upload) if blocking else repository.api.run_as_future(repository.upload, *upload)
@@ -152,7 +153,7 @@ class HubTrainer(Trainer):
         if not self.is_world_process_zero() or self.args.hub_strategy == "end":
             return
         self.callback_handler.on_push_begin(self.args, self.state, self.control)
-        checkpoint, repository = Path(checkpoint_folder), self.repository()
+        checkpoint, repository = Path(checkpoint_folder), repository_of(self.args)
         forget_paths(checkpoint)
         card = write_card(self.model, self.describe_training()).encode()
         try:

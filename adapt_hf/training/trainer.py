@@ -39,6 +39,12 @@ START_ROWS = 5_000
 COUNTED_ROWS = 100_000
 
 
+def head_of(model: Any) -> Head | None:
+    """Our head, or `None` for a stock model. Not by isinstance: remote code has its own copy of the class."""
+    head = getattr(model, "head", None)
+    return head if hasattr(head, "start_from") else None
+
+
 class _Prepare(TrainerCallback):
     """Runs after `model_init` and after a checkpoint is loaded, which an override of `train` could not."""
 
@@ -66,16 +72,13 @@ class AdaptTrainer(HubTrainer):
         self.class_weights: Tensor | None = None
         self.recorded: dict[str, list[tuple[float, float]]] = defaultdict(list)
         self.callback_handler.callbacks.insert(0, _Prepare(self))
-        self.check_options()
+        self.check_options(self.model, self.args)
         source = self.args.curvature_texts
         self.curvature_texts = None if source is None else CurvatureTexts(source, self.model, self.text_tokenizer)
 
     @property
     def head(self) -> Head | None:
-        """Our head, or `None` for a stock model."""
-        head = getattr(self.model, "head", None)
-        # Not isinstance: a model loaded as remote code has its own copy of the class.
-        return head if hasattr(head, "start_from") else None
+        return head_of(self.model)
 
     @property
     def problem(self) -> str:
@@ -92,9 +95,9 @@ class AdaptTrainer(HubTrainer):
         found = (one for holder in holders for one in (holder, getattr(holder, "tokenizer", None)))
         return next((one for one in found if hasattr(one, "all_special_ids")), None)
 
-    @property
-    def estimates_curvature(self) -> bool:
-        head = self.head
+    @classmethod
+    def estimates_curvature(cls, model: Any, args: Any) -> bool:
+        head = head_of(model)
         new = head is not None and not head.started.any() and head.config.curvature is None
         return new and getattr(head, "log_curvature", None) is not None
 
@@ -103,25 +106,27 @@ class AdaptTrainer(HubTrainer):
         texts = self.curvature_texts
         return features if texts is None else texts.features(self.model, self.args.per_device_eval_batch_size)
 
-    def check_options(self) -> None:
-        """Refuse options that this model would ignore."""
-        if not hasattr(self.head, "prior_mean") and (self.args.beta is not None or not self.args.beta_annealing):
+    @classmethod
+    def check_options(cls, model: Any, args: Any) -> None:
+        """Refuse options that this model would ignore. It need not have its weights."""
+        bottleneck = hasattr(head_of(model), "prior_mean")
+        if not bottleneck and (args.beta is not None or not args.beta_annealing):
             raise UnusedOption(
                 "beta and beta_annealing weigh a bottleneck's KL term, and this model has no bottleneck.",
                 ["beta", "beta_annealing"],
             )
-        tags = self.model.config.model_type == AdaptVIBTokenConfig.model_type
-        if self.args.contrast and (not hasattr(self.head, "prior_mean") or self.problem != SINGLE_LABEL or tags):
+        tags, problem = model.config.model_type == AdaptVIBTokenConfig.model_type, problem_of(model.config)
+        if args.contrast and (not bottleneck or problem != SINGLE_LABEL or tags):
             raise UnusedOption("contrast compares the codes of a bottleneck head, with one class a row.", ["contrast"])
-        if self.args.label_smoothing_factor and self.problem == REGRESSION:
+        if args.label_smoothing_factor and problem == REGRESSION:
             raise AdaptError("label_smoothing_factor needs classes, and these labels are numbers. Leave it out.")
-        trained = isinstance(getattr(self.head, "log_curvature", None), nn.Parameter)
-        if self.args.curvature_learning_rate is not None and not trained:
+        trained = isinstance(getattr(head_of(model), "log_curvature", None), nn.Parameter)
+        if args.curvature_learning_rate is not None and not trained:
             raise UnusedOption(
                 "curvature_learning_rate needs a trained curvature, as in the method adapt-vib.",
                 ["curvature_learning_rate"],
             )
-        if self.args.curvature_texts is not None and not self.estimates_curvature:
+        if args.curvature_texts is not None and not cls.estimates_curvature(model, args):
             raise UnusedOption(
                 "curvature_texts would have no effect, because nothing here estimates a curvature. Use a new hvib-c or "
                 "adapt-vib head, or the mixup hsmix-c, adapt-ssmix or ciaug.",

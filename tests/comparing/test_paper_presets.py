@@ -1,9 +1,9 @@
 import json
 
 import pytest
+from adapt_hf.recipes.arguments import Options
 
 from adapt_hf import AdaptError
-from adapt_hf.recipes.arguments import Options
 from adapt_hf.recipes.methods import parse_method
 from benchmarks.papers import running
 from benchmarks.papers.jobs import INSPECT, all_jobs, job_of

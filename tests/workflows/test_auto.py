@@ -12,10 +12,9 @@ import adapt_hf
 from adapt_hf import AdaptError
 from adapt_hf.data.splits import read_splits
 from adapt_hf.data.table import DataOptions
-from adapt_hf.recipes.arguments import gains_from_bf16
-from adapt_hf.runs.calibration import halves_of
-from adapt_hf.tasks.text_auto import rows_of_names
-from adapt_hf.training.calibration import fit_calibration
+from adapt_hf.recipes.text import rows_of_names
+from adapt_hf.runs.calibration import fit_calibration, held_half
+from adapt_hf.runs.machine import gains_from_bf16
 from tests import tiny
 
 QUICK = {"max_steps": 4, "use_cpu": True}
@@ -54,22 +53,22 @@ def test_names_are_trained_on_under_auto_or_when_asked(options, rows, encoder):
 @pytest.mark.parametrize(("factor", "weight"), [(0.3, 1.0), (2.5, 0.0)])
 def test_many_unseen_rows_overrule_the_guess(factor, weight):
     rng, shares = np.random.default_rng(0), np.array([70, 20, 10])
-    logits, leaning = 2 * rng.normal(size=(5000, 3)), np.log(shares) - np.log(shares).mean()
-    targets = np.array([rng.choice(3, p=row) for row in softmax(factor * logits + weight * leaning, axis=1)])
+    logits, log_shares = 2 * rng.normal(size=(5000, 3)), np.log(shares) - np.log(shares).mean()
+    targets = np.array([rng.choice(3, p=row) for row in softmax(factor * logits + weight * log_shares, axis=1)])
     found, offsets = fit_calibration(logits, targets, shares, 1.0, 0.5)
     assert found == pytest.approx(factor, rel=0.1)
-    assert offsets == pytest.approx(weight * leaning, abs=0.15)
+    assert offsets == pytest.approx(weight * log_shares, abs=0.15)
 
 
 def test_a_few_unseen_rows_that_are_all_right_do_not_make_it_certain():
     assert 1 < fit_calibration(np.eye(2), np.arange(2), np.ones(2), 1.0, 0.0)[0] < 2
 
 
-def test_a_rehearsal_is_never_judged_on_a_text_that_it_saw():
+def test_a_held_out_run_is_never_judged_on_a_text_that_it_saw():
     splits = read_splits(tiny.rows(12) * 3, DataOptions())
-    halves = halves_of(splits.task, splits.train, 0)
-    assert len(halves.train) == len(halves.evaluation) == 18
-    assert not set(halves.train.column("text")) & set(halves.evaluation.column("text"))
+    held = held_half(splits.train, 0)
+    assert len(held) == 18
+    assert not set(splits.train.select(held).texts) & set(splits.train.without(held).texts)
 
 
 def test_labels_that_are_noise_leave_the_model_unsure(encoder):
@@ -134,7 +133,7 @@ def test_pairs_are_compared_from_a_few_rows_and_work_in_a_pipeline(encoder, tmp_
     held = overlapping(60, 1)
     run = adapt_hf.fit(overlapping(40, 0), tmp_path, eval=held, model=encoder)
     assert run.metrics["accuracy"] > 0.95
-    assert run.model.config.adapt_hf["method"] == "auto"
+    assert (run.record.requested_method, run.record.method) == ("auto", "aligned")
     pairs = [{"text": row["text"], "text_pair": row["text_pair"]} for row in held[:4]]
     piped = pipeline("text-classification", str(tmp_path))(pairs)
     assert [row["score"] for row in piped] == pytest.approx([row["score"] for row in run.predict(pairs)], abs=1e-5)

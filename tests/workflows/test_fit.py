@@ -8,9 +8,9 @@ from datasets import ClassLabel, Dataset
 
 import adapt_hf
 from adapt_hf import AdaptError
-from adapt_hf.recipes.arguments import training_settings
-from adapt_hf.recipes.methods import HEADS, parse_method
-from adapt_hf.tasks.base import Recipe
+from adapt_hf.recipes.base import Recipe
+from adapt_hf.recipes.methods import HEADS
+from adapt_hf.recipes.plan import training_settings
 from tests import tiny
 
 LEARN = {"max_steps": 50, "learning_rate": 5e-3}
@@ -149,8 +149,8 @@ def test_evaluation_during_training_picks_the_best_checkpoint(encoder, tmp_path)
     ],
 )
 def test_a_recipes_steps_follow_the_users_batch(given, steps):
-    recipe = Recipe({"max_steps": 400, "per_device_train_batch_size": 16})
-    assert training_settings(recipe, parse_method("auto"), given).get("max_steps") == steps
+    recipe = Recipe("vib", {"max_steps": 400, "per_device_train_batch_size": 16})
+    assert training_settings(recipe, given).get("max_steps") == steps
 
 
 @pytest.mark.hub

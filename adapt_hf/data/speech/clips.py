@@ -7,7 +7,7 @@ from typing import Any
 from ...console import notice, track
 from ...errors import AdaptError, listed
 from ..cells import cell_text, counted, quoted
-from ..columns import LABEL_NAMES, column_list, find_column, name_key
+from ..columns import LABEL_NAMES, TEXT_NAMES, column_list, find_column, name_key
 from ..examples import Examples
 from ..labels import read_groups, read_labels
 from ..table import DataOptions, Table
@@ -176,3 +176,12 @@ def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
             yield from _walk(entry, above)
         else:
             yield entry
+
+
+def looks_like_clips(table: Table, options: DataOptions) -> bool:
+    column = audio_column(table)
+    if column is None or options.text_column is not None:
+        return column is not None and find_column(table, options.text_column, ()) == column
+    if (text := find_column(table, None, TEXT_NAMES)) and text != column:
+        notice(f"{table.source}: using the clips in {column!r}. For the text, give --text-column {text}.")
+    return True

@@ -41,17 +41,18 @@ class PartnerTrainer(AdaptTrainer):
         self.checkpoint: str | None = None
         self.callback_handler.callbacks.insert(1, _Events(self))
 
-    def check_options(self) -> None:
-        super().check_options()
+    @classmethod
+    def check_options(cls, model: Any, args: Any) -> None:
+        super().check_options(model, args)
         for name in ("torch_compile", "fsdp", "deepspeed"):
-            if getattr(self.args, name):
+            if getattr(args, name):
                 raise AdaptError(f"Mixups hook into the model anew in each step, which {name} does not allow. Drop it.")
-        if getattr(self.model.config, "pooling", None) == "aligned":
+        if getattr(model.config, "pooling", None) == "aligned":
             raise AdaptError(
                 "Mixups need a pair as one row, and this model's aligned pooling parts its sentences. Train it without "
                 "a mixup, or start from a plain encoder with mean pooling."
             )
-        if self.args.n_gpu > 1:
+        if args.n_gpu > 1:
             raise AdaptError(
                 "Mixups need one process for each GPU. Start the script with torchrun or accelerate launch."
             )

@@ -1,5 +1,7 @@
 """`CIAugTrainer`: hidden-state mixup with partners chosen by a curriculum of distance."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -26,9 +28,10 @@ class CIAugTrainer(HiddenMixTrainer):
     def distances(self) -> tuple[str, str]:
         return self.args.curriculum_distance, self.args.diversity_distance
 
-    @property
-    def estimates_curvature(self) -> bool:
-        return super().estimates_curvature or "hyperbolic" in self.distances
+    @classmethod
+    def estimates_curvature(cls, model: Any, args: Any) -> bool:
+        own = "hyperbolic" in (args.curriculum_distance, args.diversity_distance)
+        return own or super().estimates_curvature(model, args)
 
     def prepare_training(self) -> None:
         super().prepare_training()

@@ -30,21 +30,25 @@ class HiddenMixTrainer(PartnerTrainer):
     blend: Blend = staticmethod(torch.lerp)
     partners = torch.empty(0, dtype=torch.long)
 
-    def check_options(self) -> None:
-        depth, asked = len(find_layers(self.model)), self.args.mix_layers
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.train_dataset is not None:
+            self.check_rows()
+
+    @classmethod
+    def check_options(cls, model: Any, args: Any) -> None:
+        depth, asked = len(find_layers(model)), args.mix_layers
         valid = isinstance(asked, list | tuple) and asked and all(layer in range(depth + 1) for layer in asked)
         if asked is not None and not valid:
             raise AdaptError(
                 f"mix_layers is {asked}, and this model has {depth} layers. Give a list of layers from 0 (the "
                 f"embeddings) to {depth}."
             )
-        if self.train_dataset is not None:
-            self.check_rows()
-        options = vars(self.args)
+        options = vars(args)
         checkpointing = options.get("activation_checkpointing_kwargs") or options.get("gradient_checkpointing_kwargs")
         if (checkpointing or {}).get("use_reentrant"):
             raise AdaptError("Hidden-state mixups run the lower layers twice. Checkpoint with use_reentrant=False.")
-        super().check_options()
+        super().check_options(model, args)
 
     def check_rows(self) -> None:
         if isinstance(self.train_dataset, IterableDataset) or not isinstance(self.train_dataset, Sized):

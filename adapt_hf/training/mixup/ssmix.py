@@ -9,8 +9,9 @@ from torch.utils.data import DataLoader
 
 from ...console import notice
 from ...errors import AdaptError
-from ...models.losses import REGRESSION
+from ...models.losses import REGRESSION, problem_of
 from ..features import some_rows
+from ..trainer import head_of
 from .base import PartnerTrainer
 from .collators import SENTENCES, SSMixCollator
 from .saliency import gradient_probes, saliency, unit_scaled
@@ -33,19 +34,20 @@ class SSMixTrainer(PartnerTrainer):
 
     arguments_class = SSMixArguments
 
-    def check_options(self) -> None:
-        if self.model.main_input_name != "input_ids":
+    @classmethod
+    def check_options(cls, model: Any, args: Any) -> None:
+        if model.main_input_name != "input_ids":
             raise AdaptError("Span mixups (ssmix and its kin) swap tokens, and speech has none. Use ciaug or tmix.")
-        if self.problem == REGRESSION:
+        if problem_of(model.config) == REGRESSION:
             raise AdaptError(
                 "Span mixups (ssmix and its kin) cannot train a regression: a swapped span does not move the target by "
                 "its share of the tokens. Use ciaug or tmix."
             )
-        if self.args.show_mixed and self.text_tokenizer is None:
-            raise AdaptError("show_mixed needs the tokenizer. Pass it to the trainer as processing_class.")
-        super().check_options()
+        super().check_options(model, args)
 
     def get_train_dataloader(self) -> DataLoader:
+        if self.args.show_mixed and self.text_tokenizer is None:
+            raise AdaptError("show_mixed needs the tokenizer. Pass it to the trainer as processing_class.")
         return self.loader_of(self.train_dataset, SSMixCollator(self.data_collator, self.text_tokenizer))
 
     def prepare_training(self) -> None:
@@ -61,22 +63,22 @@ class SSMixTrainer(PartnerTrainer):
         self.left_to_show = self.args.show_mixed if self.is_world_process_zero() else 0
         super().prepare_training()
 
-    @property
-    def shares_curvature(self) -> bool:
+    @classmethod
+    def shares_curvature(cls, model: Any, args: Any) -> bool:
         """Choosing a span gives curvature no gradient, so only a head can train it."""
-        trained = isinstance(getattr(self.head, "log_curvature", None), nn.Parameter)
-        return trained and self.args.saliency_curvature == "adaptive"
+        trained = isinstance(getattr(head_of(model), "log_curvature", None), nn.Parameter)
+        return trained and args.saliency_curvature == "adaptive"
 
-    @property
-    def estimates_curvature(self) -> bool:
-        own = self.args.saliency_curvature in ("data", "adaptive") and not self.shares_curvature
-        return own or super().estimates_curvature
+    @classmethod
+    def estimates_curvature(cls, model: Any, args: Any) -> bool:
+        own = args.saliency_curvature in ("data", "adaptive") and not cls.shares_curvature(model, args)
+        return own or super().estimates_curvature(model, args)
 
     def plan_epoch(self, epoch: int) -> dict[str, Tensor]:
         kind = self.args.saliency_curvature
         if kind in ("none", "one"):
             return {"curvature": torch.tensor(float(kind == "one"))}
-        if self.shares_curvature or (kind == "data" and "curvature" in self.plan):
+        if self.shares_curvature(self.model, self.args) or (kind == "data" and "curvature" in self.plan):
             return {}
         return {"curvature": torch.tensor(self.data_curvature())}
 
@@ -110,7 +112,7 @@ class SSMixTrainer(PartnerTrainer):
         """The batch with its spans swapped. A row's label is mixed by the share of its tokens that were replaced."""
         args, config = self.args, self.model.config
         ids, labels, sentences = inputs["input_ids"], inputs["labels"], inputs[SENTENCES]
-        c = self.model.curvature if self.shares_curvature else float(self.plan["curvature"])
+        c = self.model.curvature if self.shares_curvature(self.model, self.args) else float(self.plan["curvature"])
         scores = saliency(gradients if args.printed_form else unit_scaled(gradients, sentences > 0), c)
         tagged = are_tags(labels, self.problem)
         starts = entity_starts(labels, config.id2label) if tagged else None

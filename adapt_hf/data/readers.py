@@ -1,0 +1,62 @@
+"""What each task's rows look like: how they are recognised and read, and which classes a row has."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import AdaptError
+from .entities.rows import looks_tagged, read_tagged
+from .entities.schemes import entities_of
+from .examples import Examples
+from .speech.clips import looks_like_clips, read_clips
+from .table import DataOptions, Table
+from .text.rows import read_texts, text_problem
+
+
+@dataclass(frozen=True)
+class Reader:
+    """
+    Attributes:
+        choices: The values of `--task` that select it. The first is its name.
+        recognises: Whether labelled rows are this task's, when the user has not said.
+        read: Checked rows, labelled or not. Unlabelled ones are for prediction: all are kept, in order.
+        classes_of: A row's classes, once for each time they occur in it. Counts and samples follow these.
+    """
+
+    choices: tuple[str, ...]
+    recognises: Callable[[Table, DataOptions], bool]
+    read: Callable[[Table, DataOptions, bool], Examples]
+    classes_of: Callable[[dict[str, Any]], list[str]]
+
+    @property
+    def name(self) -> str:
+        return self.choices[0]
+
+
+def _of_texts(form: str, classes_of: Callable[[dict[str, Any]], list[str]], *choices: str) -> Reader:
+    return Reader(
+        choices,
+        lambda table, options: text_problem(table, options) == form,
+        lambda table, options, labelled: read_texts(table, options, form if labelled else None),
+        classes_of,
+    )
+
+
+SPEECH = Reader(("speech",), looks_like_clips, read_clips, lambda row: [row["label"]])
+TAGGING = Reader(
+    ("tagging", "ner"), looks_tagged, read_tagged, lambda row: [entity.label for entity in entities_of(row["tags"])]
+)
+MULTILABEL = _of_texts("multi", lambda row: row["label"], "multilabel")
+REGRESSION = _of_texts("regression", lambda row: [], "regression")
+TEXT = _of_texts("single", lambda row: [row["label"]], "text", "pair")
+# Data goes to the first that recognises it, so the most particular come first.
+READERS = [SPEECH, TAGGING, MULTILABEL, REGRESSION, TEXT]
+
+
+def reader_of(table: Table, options: DataOptions) -> Reader:
+    if options.task is None:
+        return next(reader for reader in READERS if reader.recognises(table, options))
+    by_choice = {choice: reader for reader in READERS for choice in reader.choices}
+    if options.task not in by_choice:
+        raise AdaptError(f"There is no task {options.task!r}. Choose one of: {', '.join(sorted(by_choice))}.")
+    return by_choice[options.task]

@@ -1,0 +1,146 @@
+"""Each option of a run, declared once with its default, help and check. Flags, keywords and the reference follow."""
+
+import inspect
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, NamedTuple, Self, TypeVar
+
+from .errors import AdaptError
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Check(NamedTuple):
+    wanted: str
+    holds: Callable[[Any], bool]
+
+
+def at_least(lowest: int) -> Check:
+    return Check(f"{lowest} or more", lambda value: lowest <= value < math.inf)
+
+
+def one_of(*choices: str) -> Check:
+    return Check(f"{', '.join(choices[:-1])} or {choices[-1]}", choices.__contains__)
+
+
+def option(default: Any, help: str, metavar: str | None = None, check: Check | None = None) -> Any:
+    return field(default=default, metadata={"help": help, "metavar": metavar, "check": check})
+
+
+@dataclass(frozen=True)
+class Options:
+    """A group of options. `None` stands for one that was not given."""
+
+    def __post_init__(self) -> None:
+        for one in fields(self):
+            value, check = getattr(self, one.name), one.metadata["check"]
+            if value is not None and check and not check.holds(value):
+                raise AdaptError(f"{one.name} is {value!r}; give {check.wanted}.")
+
+    @classmethod
+    def take(cls, given: dict[str, Any]) -> Self:
+        """Remove this group's options from `given`, and check them."""
+        own = {one.name: given.pop(one.name, None) for one in fields(cls)}
+        return cls(**{name: value for name, value in own.items() if value is not None})
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+@dataclass(frozen=True)
+class RunOptions(Options):
+    """What to train, and on which rows"""
+
+    eval: Any = option(None, "rows to score on (default: a validation split in the data)", "DATA")
+    holdout: float | None = option(
+        None,
+        "score on this share of the data, and train on the rest",
+        "SHARE",
+        Check("a share between 0 and 1, such as 0.2", lambda share: 0 < share < 1),
+    )
+    shots: int | None = option(None, "keep K rows a class, drawn by the seed", "K", at_least(1))
+    model: str | Path | None = option(None, "an encoder, or a trained model to go on from", "NAME")
+    method: str = option("auto", "auto, a head, a mixup, or head+mixup", "NAME")
+    seed: int = option(
+        42,
+        "for sampling and training",
+        "N",
+        Check(f"a whole number from 0 to {2**32 - 1}", lambda seed: 0 <= seed < 2**32),
+    )
+    max_length: int | None = option(None, "the tokens kept of a row (default: the encoder's limit)", "N", at_least(8))
+    freeze: str | None = option(
+        None,
+        "none, embeddings, encoder or, for speech, a number of layers",
+        "PART",
+        Check(
+            "none, embeddings, encoder or a number of layers",
+            lambda part: part in ("none", "embeddings", "encoder") or str(part).isdigit(),
+        ),
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.eval is not None and self.holdout is not None:
+            raise AdaptError("Give --eval or --holdout, not both: each says which rows to score on.")
+
+
+@dataclass(frozen=True)
+class DataOptions(Options):
+    """What the data leaves open"""
+
+    task: str | None = option(None, "text, pair, multilabel, regression, tagging or speech", "NAME")
+    text_column: str | None = option(None, "the column of texts, tokens or clips", "NAME")
+    pair_column: str | None = option(None, "the column of second sentences", "NAME")
+    label_column: str | None = option(None, "the column of labels or tags", "NAME")
+    group_column: str | None = option(None, "speakers, authors or documents to hold out whole", "NAME")
+    encoding: str | None = option(None, "of a text file that is not UTF-8, such as cp1252", "NAME")
+    no_header: bool = option(False, "the first row is data; columns are numbered from 0")
+
+
+@dataclass(frozen=True)
+class OutputOptions(Options):
+    """The output folder and the Hub"""
+
+    resume: bool = option(False, "go on from the latest checkpoint in the output folder")
+    overwrite: bool = option(False, "replace a model or an unfinished run in the output folder")
+    keep_checkpoints: bool = option(False, "leave the checkpoints when the run ends")
+    language: str | list[str] | None = option(None, "the data's language for the card, such as de or tr,en", "CODE")
+    private: bool = option(False, "with --push_to_hub, push to a private repository")
+
+
+@dataclass(frozen=True)
+class ExtraOptions(Options):
+    """What auto adds for texts (other methods only when asked)"""
+
+    calibrate: bool | None = option(None, "set the probabilities from a held-out run on half the rows")
+    name_rows: bool | None = option(None, "also train on each label's name, as one more text")
+
+
+@dataclass(frozen=True)
+class HeadOptions(Options):
+    """The head"""
+
+    bottleneck_size: int | None = option(None, "the width of the head's code", "N", at_least(1))
+    curvature: float | None = option(None, "the starting curvature, in place of the data's", "C", at_least(0))
+    samples: int | None = option(None, "codes drawn for each training row", "N", at_least(0))
+    pooling: str | None = option(None, "mean, cls or, for pairs, aligned", "NAME", one_of("mean", "cls", "aligned"))
+
+
+RUN_GROUPS = (RunOptions, DataOptions, ExtraOptions, HeadOptions)
+
+
+def with_keywords(*groups: type[Options]) -> Callable[[F], F]:
+    """Show these options in the signature and the docstring of a function that takes them as `**options`."""
+
+    def decorate(function: F) -> F:
+        signature, own = inspect.signature(function), [one for group in groups for one in fields(group)]
+        *first, rest = signature.parameters.values()
+        named = [inspect.Parameter(one.name, rest.KEYWORD_ONLY, default=one.default) for one in own]
+        vars(function)["__signature__"] = signature.replace(parameters=[*first, *named, rest])
+        lines = [f"    {one.name}: {one.metadata['help']}" for one in own]
+        function.__doc__ = "\n".join([inspect.getdoc(function) or "", "\nKeyword Args:", *lines])
+        return function
+
+    return decorate

@@ -1,0 +1,57 @@
+"""A plan's settings as the trainer's arguments on this machine."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+
+from ..errors import AdaptError
+from ..recipes.methods import Method
+from ..training.arguments import AdaptArguments
+
+NARROWEST_FOR_BF16 = 256
+
+
+def gains_from_bf16(device: str, width: int) -> bool:
+    """Emulated bf16 is slower than fp32. On a CPU, so is casting the small matrices of an encoder this narrow."""
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device == "cpu" and width >= NARROWEST_FOR_BF16 and torch.cpu._is_avx512_bf16_supported()
+
+
+def build_arguments(method: Method, settings: Mapping[str, Any], width: int = 0) -> AdaptArguments:
+    """The trainer's arguments, with defaults that suit a short run of an encoder of this width on this machine."""
+    use_cpu = settings.get("use_cpu", not torch.accelerator.is_available())
+    device = "cpu" if use_cpu else "cuda" if torch.cuda.is_available() else "other"
+    defaults: dict[str, Any] = {
+        "use_cpu": use_cpu,
+        "bf16": gains_from_bf16(device, width) and not settings.get("fp16"),
+        "dataloader_pin_memory": device == "cuda",
+        "logging_steps": 10,
+        # Unless the user sets a schedule, checkpoints go by the clock.
+        "save_strategy": "steps" if "save_steps" in settings else "no",
+        "ddp_broadcast_buffers": False,
+    }
+    if "eval_steps" in settings:
+        defaults["eval_strategy"] = "steps"
+    if settings.get("load_best_model_at_end"):
+        schedule = settings.get("eval_strategy", defaults.setdefault("eval_strategy", "epoch"))
+        defaults["save_strategy"] = schedule
+        if "eval_steps" in settings:
+            defaults["save_steps"] = settings["eval_steps"]
+    with refusing_options():
+        return method.arguments_class(**{**defaults, **settings})
+
+
+@contextmanager
+def refusing_options(while_true: Callable[[], bool] = lambda: True) -> Iterator[None]:
+    """transformers and torch refuse a bad option, or one whose package is missing, only as they set a run up."""
+    try:
+        yield
+    except AdaptError:
+        raise
+    except (ValueError, ImportError, RuntimeError) as error:
+        if not while_true():
+            raise
+        raise AdaptError(f"Training cannot start with these options: {' '.join(str(error).split())}") from error

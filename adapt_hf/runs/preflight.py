@@ -1,0 +1,56 @@
+"""From a request to a checked plan. Options are refused before any download, or else before that of the weights."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ..console import notice
+from ..data.splits import Splits
+from ..errors import AdaptError
+from ..recipes import default_encoder
+from ..recipes.base import Recipe
+from ..recipes.heads import head_fields, trained_head
+from ..recipes.plan import Base, Plan, make_plan
+from ..recipes.request import Request
+from ..storage.loading import encoder_config, locate, read_config, reading
+from ..storage.record import Record
+from ..tasks import TASKS
+from ..tasks.base import Task
+from ..training.curvature_texts import read_curvature_texts
+from .building import skeleton
+from .machine import build_arguments
+
+
+def open_base(task: Task, name: str, max_length: int | None) -> Base:
+    config = read_config(source := locate(name))
+    if trained_head(task, config):
+        config = read_config(source := locate(name, refresh=True))
+    with reading(source, "tokenizer or feature extractor"):
+        processor = task.load_processor(source, encoder_config(config), max_length)
+    hub_id = getattr(Record.of(config), "base_model", None) if Path(name).expanduser().exists() else name
+    return Base(name, source, hub_id, config, processor)
+
+
+def checked_plan(splits: Splits, request: Request) -> Plan:
+    task, rows, method = TASKS[splits.reader.name], splits.train, request.method
+    task.check_trainable(rows)
+    args = build_arguments(method, request.training)
+    if splits.evaluation is None and (args.eval_strategy != "no" or args.eval_on_start or args.do_eval):
+        raise AdaptError("Evaluation needs rows to score. Give --eval or --holdout.")
+    if method.head != "auto":
+        head_fields(Recipe(method.head, {}), request.head)
+    if args.curvature_texts is not None:
+        read_curvature_texts(args.curvature_texts)
+
+    base = open_base(task, str(request.run.model or default_encoder(rows)), request.run.max_length)
+    plan = make_plan(task, rows, request, base)
+    task.freeze(model := skeleton(plan), plan.freeze)
+    method.mixup.trainer.check_options(model, args)
+    if plan.calibrates and (args.fsdp or args.deepspeed):
+        raise AdaptError("Calibration trains a second model, which sharding rules out. Give --no-calibrate.")
+    if splits.evaluation is not None:
+        task.conform(splits.evaluation, list(plan.outputs))
+    for warning in [*splits.warnings(), *task.warnings(rows, base.processor)]:
+        notice(warning)
+    if args.load_best_model_at_end:
+        notice("The evaluation rows choose the checkpoint, so their scores will flatter it a little.")
+    return replace(plan, record=replace(plan.record, scored_on=splits.scored_on))

@@ -1,0 +1,120 @@
+"""The one step that trains, and beside it the answers of models that did not see a row."""
+
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+from datasets import concatenate_datasets
+from transformers import EvalPrediction, PrinterCallback, ProgressCallback
+
+from ..data.examples import Examples
+from ..errors import AdaptError
+from ..recipes.plan import Plan
+from ..storage.loading import encoder_config
+from ..training.progress import Progress
+from ..training.trainer import AdaptTrainer
+from .building import build_model
+from .machine import build_arguments, refusing_options
+from .predictor import Predictor, summary
+
+UNSCORED = {"eval_strategy": "no", "save_strategy": "no", "eval_on_start": False, "load_best_model_at_end": False}
+
+
+@dataclass
+class Run(Predictor):
+    """A finished run.
+
+    Attributes:
+        metrics: Scores on the evaluation rows, as `adapt-hf evaluate --json` gives them; empty without such rows.
+        trainer: The trainer, with its logs in `state.log_history`. `None` if `resume` found the run finished.
+    """
+
+    metrics: dict[str, Any] = field(default_factory=dict)
+    trainer: AdaptTrainer | None = None
+
+
+@dataclass(frozen=True)
+class Oversight:
+    """What a caller adds around a training, none of which is part of the plan.
+
+    Attributes:
+        arguments: Further trainer arguments, such as for logging. Without an `output_dir`, nothing stays on the disk.
+        evaluation: Rows to score during training, if the plan asks for that.
+        start: Starts the trainer, perhaps with callbacks or from a checkpoint.
+    """
+
+    arguments: dict[str, Any] = field(default_factory=dict)
+    evaluation: Examples | None = None
+    start: Callable[[AdaptTrainer], Any] = lambda trainer: trainer.train()
+    description: str = "Training"
+
+
+def train(plan: Plan, rows: Examples, oversight: Oversight | None = None) -> Run:
+    """The plan's model, trained on these rows."""
+    oversight = oversight or Oversight()
+    given = oversight.arguments
+    progress = Progress(not given.get("disable_tqdm"), "logging_steps" in given, oversight.description)
+    with tempfile.TemporaryDirectory() as scratch, closing(progress):
+        settings = {"output_dir": scratch, **given, **plan.training, "seed": plan.seed}
+        trainer = build_trainer(plan, rows, settings, oversight.evaluation)
+        for stock in (ProgressCallback, PrinterCallback):
+            trainer.remove_callback(stock)
+        trainer.add_callback(progress)
+        plan.record.store(trainer.model.config)
+        with refusing_options(while_true=lambda: not trainer.state.global_step):
+            oversight.start(trainer)
+    # Without accelerate's autocast, so that its answers are those of the model as it will be loaded.
+    model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False).eval()
+    if not all(parameter.isfinite().all() for parameter in model.parameters() if parameter.requires_grad):
+        raise AdaptError(
+            "The last step left weights that are NaN or infinite. Lower the learning rate and train again."
+        )
+    return Run(plan.task, model, trainer.processing_class, trainer=trainer)
+
+
+def out_of_fold(
+    plan: Plan,
+    rows: Examples,
+    folds: Iterable[Sequence[int]],
+    answer: Callable[[Run, Examples, Examples], Iterable[Any]] = lambda run, seen, unseen: run.answer(unseen),
+    oversight: Oversight | None = None,
+) -> dict[int, Any]:
+    """By its index, the answer for each row of each fold, from a model that was trained on all the other rows."""
+    answers: dict[int, Any] = {}
+    for fold in folds:
+        seen = rows.without(fold)
+        answers.update(zip(fold, answer(train(plan, seen, oversight), seen, rows.select(fold)), strict=True))
+    return answers
+
+
+def build_trainer(plan: Plan, rows: Examples, settings: dict[str, Any], evaluation: Examples | None) -> AdaptTrainer:
+    task, outputs = plan.task, list(plan.outputs)
+    args: Any = build_arguments(plan.method, settings, encoder_config(plan.base.config).hidden_size)
+    evaluates = args.eval_strategy != "no" or args.eval_on_start
+    if evaluates and evaluation is None:
+        vars(args).update(UNSCORED)
+    model = build_model(plan)
+    processor = task.prepare(model, plan.base.processor, rows)
+    task.freeze(model, plan.freeze)
+    model.to(args.device)
+    parts = [task.encode_training(part, processor, model) for part in (task.conform(rows, outputs), plan.names) if part]
+    evaluation = task.conform(evaluation, outputs) if evaluates and evaluation else None
+
+    def compute_metrics(prediction: EvalPrediction) -> dict[str, Any]:
+        scores, best = summary(task.compute_metrics(prediction, model.config)), args.metric_for_best_model or "loss"
+        if best.removeprefix("eval_") not in ("loss", *scores):
+            raise AdaptError(f"metric_for_best_model is {best}; choose one of loss, {', '.join(scores)}.")
+        return scores
+
+    with refusing_options():
+        return plan.method.mixup.trainer(
+            model=model,
+            args=args,
+            data_collator=task.collator(processor),
+            train_dataset=concatenate_datasets(parts) if plan.names else parts[0],
+            eval_dataset=evaluation and task.encode(evaluation, processor, model.config),
+            processing_class=processor,
+            compute_metrics=compute_metrics,
+        )

@@ -1,1 +1,1 @@
-"""The experiments of ADAPT and CIAug. See docs/papers.md."""
+"""The experiments of ADAPT and CIAug. See README.md."""

@@ -1,4 +1,4 @@
-"""Rerun the experiments of ADAPT and CIAug, and write their results into docs/papers.md."""
+"""Rerun the experiments of ADAPT and CIAug, and write their results into benchmarks/papers/README.md."""
 
 import argparse
 import os
@@ -62,7 +62,7 @@ def main() -> int:
     writer = commands.add_parser("table", help="write the results, with intervals and verdicts")
     writer.set_defaults(command=table)
     writer.add_argument("results", type=Path, nargs="*", help="default: benchmarks/results/papers-*.json")
-    writer.add_argument("--page", type=Path, default=ROOT / "docs/papers.md")
+    writer.add_argument("--page", type=Path, default=ROOT / "benchmarks/papers/README.md")
     args = parser.parse_args()
     return args.command(args)
 

@@ -1,4 +1,4 @@
-"""The results in docs/papers.md, worked out from the saved runs."""
+"""The results in benchmarks/papers/README.md, worked out from the saved runs."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator

@@ -19,7 +19,7 @@ def snippets(language):
 def clone(tmp_path, encoder, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("adapt_hf.tasks.text.ENGLISH_ENCODER", encoder)
+    monkeypatch.setattr("adapt_hf.recipes.text.ENGLISH_ENCODER", encoder)
     return tmp_path
 
 

@@ -8,9 +8,14 @@ from transformers import BertTokenizer, PreTrainedTokenizerFast
 
 from adapt_hf.data.audit import audit, looks_english, unreadable_text
 from adapt_hf.data.examples import Examples
-from adapt_hf.data.sampling import hold_out, sample_shots
+from adapt_hf.data.sampling import held_indices, sample_shots
 from adapt_hf.errors import AdaptError
 from tests import tiny
+
+
+def hold_out(data, *settings):
+    held = held_indices(data, *settings)
+    return data.without(held), data.select(held)
 
 
 def examples(rows, labels=()):

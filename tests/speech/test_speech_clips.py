@@ -10,7 +10,7 @@ from adapt_hf.data.sources import load_splits
 from adapt_hf.data.speech.audio import MAX_SECONDS, clip_fault, load_clip
 from adapt_hf.data.speech.clips import holds_clips, read_clip_folder, read_clips
 from adapt_hf.data.table import DataOptions
-from adapt_hf.tasks import task_of_data
+from adapt_hf.data.readers import reader_of
 from tests.speech.sounds import RATE, tone, write, write_classes
 
 FORMATS = ["wav", "flac", "mp3", "ogg"]
@@ -164,4 +164,4 @@ def test_datasets_of_bytes_paths_and_arrays_give_the_same_sound(tmp_path):
 )
 def test_the_task_follows_from_the_columns(row, options, task):
     table = load_splits([{**row, "label": label} for label in "ab"], DataOptions())["train"]
-    assert task_of_data(table, DataOptions(**options)).name == task
+    assert reader_of(table, DataOptions(**options)).name == task

@@ -75,7 +75,7 @@ FILES = {
 def read(tmp_path, name, content, **options):
     (tmp_path / name).write_bytes(content.encode())
     splits = read_splits(tmp_path / name, DataOptions(**options))
-    assert splits.task.name == "tagging"
+    assert splits.reader.name == "tagging"
     return splits.train
 
 
@@ -157,7 +157,7 @@ def test_classes_are_not_taken_for_tags(tmp_path, caplog):
     read(tmp_path, "a.jsonl", jsonl([{"text": "to Oslo", "intent": "travel", "entities": [[3, 7, "LOC"]]}]))
     assert "To classify by 'intent', use --task text" in caplog.text
     rows = [{"text": "a b", "tokens": ["a", "b"], "label": label} for label in "xy"]
-    assert read_splits(rows, DataOptions()).task.name == "text"
+    assert read_splits(rows, DataOptions()).reader.name == "text"
 
 
 def test_spans_off_word_boundaries_are_reported_and_kept(tmp_path, caplog):

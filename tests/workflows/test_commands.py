@@ -86,7 +86,7 @@ def test_inspect(cli, tickets, encoder, monkeypatch):
     assert report["curvature"] == pytest.approx((0.144 / report["delta_rel"]) ** 2)
     assert min(report["delta_rel_std"], report["delta_rel_noise"]) > 0
     assert "noise" in cli("inspect", tickets, "--model", encoder).out
-    monkeypatch.delattr("adapt_hf.inspecting.rows.locate")
+    monkeypatch.delattr("adapt_hf.runs.preflight.locate")
     report = json.loads(cli("inspect", tickets, "--no-geometry", "--json").out)
     assert "duplicate" in report.pop("warnings")[0]
     assert report == {"task": "text", "trains_as": "text", "rows": 24, "labels": dict.fromkeys(tiny.TOPICS, 8)}

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-CODE := adapt_hf benchmarks examples model_cards tests
+CODE := adapt_hf benchmarks docs/options.py examples model_cards tests
 DEMO := outputs/demo
 
 .DEFAULT_GOAL := help

@@ -1,6 +1,7 @@
-"""Imports point one way."""
+"""Imports point one way, and the light commands start without torch."""
 
 import ast
+import subprocess
 import sys
 from importlib.util import resolve_name
 from pathlib import Path
@@ -8,29 +9,17 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "adapt_hf"
-# A part may import those before it. Any module that is not named is a workflow.
+# A part may import those before it.
 ORDER = [
-    "version",
-    "errors",
-    "console",
-    "models",
-    "record",
-    "geometry",
-    "data",
-    "mixing",
-    "sharing",
-    "training",
-    "tasks",
-    "workflows",
-    "comparing",
-    "cli",
+    *("version", "errors", "console", "importing", "options"),
+    *("models", "geometry", "data", "storage", "training", "tasks", "recipes", "runs"),
+    *("inspecting", "comparing", "cli"),
 ]
 MODULES = [path for path in PACKAGE.rglob("*.py") if path.parent != PACKAGE or not path.stem.startswith("__")]
 
 
 def rank(module):
-    part = module.split(".")[1]
-    return ORDER.index(part if part in ORDER else "workflows")
+    return ORDER.index(module.split(".")[1])
 
 
 def imports(path):
@@ -43,7 +32,12 @@ def imports(path):
             yield from (alias.name for alias in node.names)
 
 
+def test_every_part_has_its_place():
+    assert {path.relative_to(PACKAGE).with_suffix("").parts[0] for path in MODULES} == set(ORDER)
+
+
 def test_imports_point_one_way():
+    """But for the `push_to_hub` that the models are given on import."""
     backward = [
         (path.name, name)
         for path in MODULES
@@ -51,10 +45,38 @@ def test_imports_point_one_way():
         if name.startswith("adapt_hf.")
         and rank(name) > rank(".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts))
     ]
-    assert backward == []
+    assert backward == [("importing.py", f"adapt_hf.storage.pushing.{name}") for name in ("own_processor", "push_with")]
 
 
 @pytest.mark.parametrize("path", sorted((PACKAGE / "models").glob("*.py")), ids=lambda path: path.name)
 def test_files_that_ship_in_checkpoints_need_only_torch_and_transformers(path):
     foreign = {name.split(".")[0] for name in imports(path) if not name.startswith("adapt_hf.models.")}
     assert foreign - sys.stdlib_module_names <= {"torch", "transformers", "numpy"}  # numpy comes with transformers
+
+
+def run_python(code):
+    return subprocess.run([sys.executable, "-c", code], cwd=PACKAGE.parent, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [
+        ("--help", 0),
+        ("--version", 0),
+        ("train --help", 0),
+        ("train", 2),
+        ("train data.csv --output model --holdout 20", 2),
+        ("inspect examples/data/tickets/train.csv --no-geometry", 0),
+    ],
+)
+def test_light_commands_import_no_torch(words, status):
+    done = run_python(
+        f"import sys; sys.modules['torch'] = None; from adapt_hf.cli import main; sys.exit(main({words.split()}))"
+    )
+    assert (done.returncode, "Traceback" in done.stderr) == (status, False)
+
+
+@pytest.mark.parametrize("imports", ["adapt_hf, transformers", "transformers, adapt_hf"])
+def test_importing_the_package_registers_the_models(imports):
+    done = run_python(f"import {imports}; print(type(transformers.AutoConfig.for_model('adapt_vib')).__name__)")
+    assert done.stdout.strip() == "AdaptVIBConfig"

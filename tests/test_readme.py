@@ -1,12 +1,15 @@
-"""The README's snippets run as written, with a tiny encoder as the default. The manual's links lead somewhere."""
+"""The README's snippets run as written, with a tiny encoder as the default. The manual's links and reference hold."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
 import pytest
 
+import adapt_hf
 from adapt_hf.cli import main
+from adapt_hf.cli.parser import build_parser
 
 ROOT = Path(__file__).parents[1]
 
@@ -40,9 +43,31 @@ def test_the_python_runs(clone):
 
 @pytest.mark.parametrize(
     "page",
-    [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "model_cards/README.md"],
+    [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("benchmarks/**/*.md")), ROOT / "model_cards/README.md"],
     ids=lambda page: str(page.relative_to(ROOT)),
 )
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def reference(heading):
+    return (ROOT / "docs/reference.md").read_text(encoding="utf-8").split(f"## {heading}\n")[1].split("\n#")[0]
+
+
+def test_the_reference_lists_the_exports():
+    cells = " ".join(line.split("|")[1] for line in reference("Python").splitlines() if line.startswith("| `"))
+    assert set(re.findall(r"`(\w+)", cells)) == {name for name in adapt_hf.__all__ if getattr(adapt_hf, name)}
+
+
+def test_the_reference_lists_the_commands_and_their_flags():
+    page = runpy.run_path(str(ROOT / "docs/options.py"))
+    assert page["PAGE"].read_text(encoding="utf-8") == page["current_page"]()
+    declared = {"--" + name.replace("_", "-") for name in re.findall(r"(?m)^\| `(\w+)`", page["current_page"]())}
+    usages = dict(re.findall(r"(?m)^adapt-hf (\w+) (.*)", reference("Commands")))
+    parsers = build_parser()._subparsers._group_actions[0].choices
+    assert usages.keys() == parsers.keys()
+    for command, parser in parsers.items():
+        real, listed = (set(re.findall(r"--[a-z\d-]+", text)) for text in (parser.format_usage(), usages[command]))
+        assert listed <= real
+        assert {flag for flag in real - listed if not {flag, flag.replace("no-", "")} & declared} == set()

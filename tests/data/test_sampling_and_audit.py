@@ -100,10 +100,6 @@ def test_impossible_samples_are_refused():
     data = of_sizes({"a": 1, "b": 1})
     with pytest.raises(AdaptError, match="--eval"):
         hold_out(data, 0.5, 0, keys(data))
-    with pytest.raises(AdaptError, match="--holdout"):
-        hold_out(data, 20, 0, keys(data))
-    with pytest.raises(AdaptError, match="--shots"):
-        sample_shots(data, 0, 0, keys(data))
 
 
 def test_each_fault_is_counted_and_shown():

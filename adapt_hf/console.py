@@ -2,8 +2,8 @@
 
 import logging
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import TypeVar
 
 from tqdm.auto import tqdm
@@ -25,25 +25,20 @@ def track(items: Iterable[T], description: str, total: int | None = None) -> Ite
 
 
 @contextmanager
-def each_notice_once() -> Iterator[None]:
-    said: set[str] = set()
-
-    def is_new(record: logging.LogRecord) -> bool:
-        new = record.getMessage() not in said
-        said.add(record.getMessage())
-        return new
-
-    logger.addFilter(is_new)
+def _only(keeps: Callable[[logging.LogRecord], bool]) -> Iterator[None]:
+    logger.filters.insert(0, keeps)
     try:
         yield
     finally:
-        logger.removeFilter(is_new)
+        logger.removeFilter(keeps)
 
 
 @contextmanager
-def without_notices() -> Iterator[None]:
-    disabled, logger.disabled = logger.disabled, True
-    try:
+def each_notice_once() -> Iterator[None]:
+    first: dict[str, logging.LogRecord] = {}
+    with _only(lambda record: first.setdefault(record.getMessage(), record) is record):
         yield
-    finally:
-        logger.disabled = disabled
+
+
+def without_notices() -> AbstractContextManager[None]:
+    return _only(lambda record: False)

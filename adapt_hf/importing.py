@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from importlib import import_module
+from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -14,10 +15,9 @@ MOVED = {
     "predictor": "runs.predictor",
     "record": "storage.record",
     "sharing": "storage",
+    "tasks.tagging_metrics": "tasks.metrics",
     "sharing.cards": "storage.cards",
-    "training.ciaug_arguments": "training.mixup.ciaug_arguments",
-    "training.mixup_arguments": "training.mixup.arguments",
-    "training.ssmix_arguments": "training.mixup.ssmix_arguments",
+    **{f"training.{name}_arguments": "training.mixup.arguments" for name in ("ciaug", "mixup", "ssmix")},
 }
 _waiting: list[Callable[[], None]] = []
 
@@ -33,12 +33,12 @@ def register_models() -> None:
     import_module(".models.modeling_base", __package__).HeadedModel.push_to_hub = push_to_hub
 
 
-class Hooks:
+class Hooks(Loader):
     """Registering needs torch, which takes seconds to import. So it waits for transformers, its only user."""
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
         if name.startswith(f"{__package__}.") and name.partition(".")[2] in MOVED:
-            return ModuleSpec(name, self)  # type: ignore[arg-type]
+            return ModuleSpec(name, self)
         if name != "transformers":
             return None
         others = (finder.find_spec(name, path) for finder in sys.meta_path if not isinstance(finder, Hooks))
@@ -52,9 +52,6 @@ class Hooks:
 
         spec.loader.exec_module = load_and_register
         return spec
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
 
     def exec_module(self, module: ModuleType) -> None:
         sys.modules[module.__name__] = import_module(f".{MOVED[module.__name__.partition('.')[2]]}", __package__)

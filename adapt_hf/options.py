@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -14,7 +15,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 class Check(NamedTuple):
     wanted: str
-    holds: Callable[[Any], bool]
+    holds: Callable[[Any], object]
 
 
 def at_least(lowest: int) -> Check:
@@ -25,8 +26,17 @@ def one_of(*choices: str) -> Check:
     return Check(f"{', '.join(choices[:-1])} or {choices[-1]}", choices.__contains__)
 
 
-def option(default: Any, help: str, metavar: str | None = None, check: Check | None = None) -> Any:
-    return field(default=default, metadata={"help": help, "metavar": metavar, "check": check})
+SHARE = Check("a share between 0 and 1, such as 0.2", lambda share: 0 < share < 1)
+SEED = Check(f"a whole number from 0 to {2**32 - 1}", lambda seed: 0 <= seed < 2**32)
+PART = Check(
+    "none, embeddings, encoder or a number", lambda part: re.fullmatch(r"none|embeddings|encoder|\d+", str(part))
+)
+
+
+def option(default: Any, help: str, metavar: str | None = None, check: Check | None = None, **more: Any) -> Any:
+    """A field of `Options` or, without a `check`, of a trainer's arguments."""
+    metadata = {"help": help, "metavar": metavar, **more}
+    return field(default=default, metadata=metadata | {"check": check} if check else metadata)
 
 
 @dataclass(frozen=True)
@@ -35,7 +45,7 @@ class Options:
 
     def __post_init__(self) -> None:
         for one in fields(self):
-            value, check = getattr(self, one.name), one.metadata["check"]
+            value, check = getattr(self, one.name), one.metadata.get("check")
             if value is not None and check and not check.holds(value):
                 raise AdaptError(f"{one.name} is {value!r}; give {check.wanted}.")
 
@@ -54,31 +64,13 @@ class RunOptions(Options):
     """What to train, and on which rows"""
 
     eval: Any = option(None, "rows to score on (default: a validation split in the data)", "DATA")
-    holdout: float | None = option(
-        None,
-        "score on this share of the data, and train on the rest",
-        "SHARE",
-        Check("a share between 0 and 1, such as 0.2", lambda share: 0 < share < 1),
-    )
+    holdout: float | None = option(None, "score on this share of the data, and train on the rest", "SHARE", SHARE)
     shots: int | None = option(None, "keep K rows a class, drawn by the seed", "K", at_least(1))
     model: str | Path | None = option(None, "an encoder, or a trained model to go on from", "NAME")
     method: str = option("auto", "auto, a head, a mixup, or head+mixup", "NAME")
-    seed: int = option(
-        42,
-        "for sampling and training",
-        "N",
-        Check(f"a whole number from 0 to {2**32 - 1}", lambda seed: 0 <= seed < 2**32),
-    )
+    seed: int = option(42, "for sampling and training", "N", SEED)
     max_length: int | None = option(None, "the tokens kept of a row (default: the encoder's limit)", "N", at_least(8))
-    freeze: str | None = option(
-        None,
-        "none, embeddings, encoder or, for speech, a number of layers",
-        "PART",
-        Check(
-            "none, embeddings, encoder or a number of layers",
-            lambda part: part in ("none", "embeddings", "encoder") or str(part).isdigit(),
-        ),
-    )
+    freeze: str | None = option(None, "none, embeddings, encoder or, for speech, a number of layers", "PART", PART)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -131,11 +123,12 @@ class HeadOptions(Options):
 RUN_GROUPS = (RunOptions, DataOptions, ExtraOptions, HeadOptions)
 
 
-def with_keywords(*groups: type[Options]) -> Callable[[F], F]:
+def with_keywords(*groups: type[Options], without: str = "") -> Callable[[F], F]:
     """Show these options in the signature and the docstring of a function that takes them as `**options`."""
 
     def decorate(function: F) -> F:
-        signature, own = inspect.signature(function), [one for group in groups for one in fields(group)]
+        signature = inspect.signature(function)
+        own = [one for group in groups for one in fields(group) if one.name != without]
         *first, rest = signature.parameters.values()
         named = [inspect.Parameter(one.name, rest.KEYWORD_ONLY, default=one.default) for one in own]
         vars(function)["__signature__"] = signature.replace(parameters=[*first, *named, rest])

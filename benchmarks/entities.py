@@ -24,7 +24,7 @@ from adapt_hf.data.table import DataOptions, Table
 from adapt_hf.tasks.rowwise import names_of
 from adapt_hf.tasks.tagging import word_logits
 from adapt_hf.tasks.tagging_decoding import Decoder
-from adapt_hf.tasks.tagging_metrics import Entities
+from adapt_hf.tasks.metrics import Entities
 from adapt_hf.tasks.text import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
 
 from .saved import RESULTS, is_saved, save_run, saved_runs

@@ -20,9 +20,9 @@ from adapt_hf.data.columns import find_column
 from adapt_hf.data.entities.rows import SPAN_NAMES
 from adapt_hf.data.table import DataOptions, Table
 from adapt_hf.runs.predictor import Predictor
+from adapt_hf.tasks.metrics import Entities
 from adapt_hf.tasks.rowwise import names_of
 from adapt_hf.tasks.tagging import tagged, words_of
-from adapt_hf.tasks.tagging_metrics import Entities
 
 
 @dataclass

@@ -5,6 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from ..console import notice
+from ..data.outputs import check_output, to_json, write_predictions
 from ..data.table import DataOptions
 from ..errors import AdaptError
 from ..options import RunOptions
@@ -26,7 +27,6 @@ def train(args: Namespace) -> None:
 
 
 def predict(args: Namespace) -> None:
-    from ..data.outputs import check_output, to_json, write_predictions
     from ..runs.predictor import load
 
     if args.text and args.data:
@@ -50,7 +50,6 @@ def predict(args: Namespace) -> None:
 
 
 def evaluate(args: Namespace) -> None:
-    from ..data.outputs import to_json
     from ..runs.predictor import load
 
     predictor = load(args.model, args.bf16)
@@ -85,7 +84,6 @@ def push(args: Namespace) -> None:
 
 
 def inspect(args: Namespace) -> None:
-    from ..data.outputs import to_json
     from ..inspecting.rows import inspect_data
 
     report = inspect_data(args.data, DataOptions(**options_in(args)), args.model, geometry=not args.no_geometry)

@@ -12,8 +12,8 @@ from ..options import RUN_GROUPS, DataOptions, Options, OutputOptions
 from ..version import __version__
 
 DATA_HELP = "a file, a folder of splits or of clips, or a Hub dataset id"
+POSITIONALS = {"data": DATA_HELP, "model": "a trained model's folder or Hub id", "repo": "such as me/my-model"}
 BF16_HELP = "run the encoder in bf16: faster where the device has it, with slightly different probabilities"
-MODEL_HELP = "a trained model's folder or Hub id"
 
 
 def add_flag(parser: Any, name: str, **settings: Any) -> None:
@@ -35,10 +35,8 @@ def add_options(parser: argparse.ArgumentParser, *groups: type[Options], without
         group = parser.add_argument_group(options.__doc__)
         for one in (one for one in fields(options) if one.name != without):
             flag, kinds = one.name.replace("_", "-"), get_args(one.type) or (one.type,)
-            default = f" (default {one.default})" if one.default else ""
-            add = partial(
-                add_flag, group, dest=one.name, default=argparse.SUPPRESS, help=one.metadata["help"] + default
-            )
+            text = one.metadata["help"] + (f" (default {one.default})" if one.default else "")
+            add = partial(add_flag, group, dest=one.name, default=argparse.SUPPRESS, help=text)
             if one.type is bool:
                 add(f"--{flag}", action="store_true")
             elif bool in kinds:
@@ -57,15 +55,16 @@ def add_run_flags(parser: argparse.ArgumentParser, without: str = "") -> None:
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="adapt-hf", description="Fine-tune a model on a few hundred labelled examples."
-    )
+    parser = argparse.ArgumentParser(prog="adapt-hf", description="Train a good model from few labels.")
     parser.add_argument("--version", action="version", version=f"adapt-hf {__version__}")
     parser.set_defaults(takes_training_flags=False)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str, **settings: Any) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False, **settings)
+    def command(name: str, summary: str, *positionals: str, epilog: str | None = None) -> argparse.ArgumentParser:
+        own = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False, epilog=epilog)
+        for positional in positionals:
+            own.add_argument(positional, metavar=positional.upper(), help=POSITIONALS[positional])
+        return own
 
     train = command(
         "train",
@@ -76,25 +75,21 @@ def build_parser() -> argparse.ArgumentParser:
     add_run_flags(train)
     add_options(train, OutputOptions)
 
-    predict = command("predict", "Print one JSON prediction a row.")
-    predict.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    predict = command("predict", "Print one JSON prediction a row.", "model")
     predict.add_argument("data", metavar="DATA", nargs="?", help=f"{DATA_HELP} (default: lines on standard input)")
     add_flag(predict, "--text", nargs="+", action="extend", help="texts in place of DATA; for a pair model, two a row")
     add_flag(predict, "--output", metavar="FILE", help="write a .jsonl, .csv or .tsv file")
     add_flag(predict, "--bf16", action="store_true", help=BF16_HELP)
     add_options(predict, DataOptions, without="group_column")
 
-    evaluate = command("evaluate", "Score a model on labelled data.")
-    evaluate.add_argument("model", metavar="MODEL", help=MODEL_HELP)
-    evaluate.add_argument("data", metavar="DATA", help=DATA_HELP)
+    evaluate = command("evaluate", "Score a model on labelled data.", "model", "data")
     add_flag(evaluate, "--json", action="store_true", help="print one JSON object")
     add_flag(evaluate, "--perturb", choices=["synonyms"], help="first swap some words for WordNet synonyms")
     add_flag(evaluate, "--perturb-share", metavar="SHARE", type=float, help="the share of words swapped (default 0.1)")
     add_flag(evaluate, "--bf16", action="store_true", help=BF16_HELP)
     add_options(evaluate, DataOptions, without="group_column")
 
-    inspect = command("inspect", "Report what the data holds and what may spoil it.")
-    inspect.add_argument("data", metavar="DATA", help=DATA_HELP)
+    inspect = command("inspect", "Report what the data holds and what may spoil it.", "data")
     add_flag(inspect, "--model", metavar="NAME", help="the encoder to measure with (default: by the data)")
     add_flag(inspect, "--no-geometry", action="store_true", help="load no model")
     add_flag(inspect, "--json", action="store_true", help="print one JSON object")
@@ -107,17 +102,11 @@ def build_parser() -> argparse.ArgumentParser:
         "stopped; with more seeds or methods it adds their runs.",
     )
     add_run_flags(compare, without="method")
-    add_flag(
-        compare, "--methods", metavar="A,B,...", help="the baseline first (default finetune,probe,auto,auto+ciaug)"
-    )
-    add_flag(
-        compare, "--seeds", metavar="N", type=int, default=5, help="runs of each method, from --seed on (default 5)"
-    )
+    add_flag(compare, "--methods", metavar="A,B,...", help="baseline first (default finetune,probe,auto,auto+ciaug)")
+    add_flag(compare, "--seeds", metavar="N", type=int, default=5, help="runs of each, from --seed on (default 5)")
     add_flag(compare, "--overwrite", action="store_true", help="discard the runs saved in --output")
 
-    push = command("push", "Upload a trained model and its card to the Hub.")
-    push.add_argument("model", metavar="MODEL", help=MODEL_HELP)
-    push.add_argument("repo", metavar="REPO", help="the repository, such as me/my-model; it is created if need be")
+    push = command("push", "Upload a trained model and its card to the Hub.", "model", "repo")
     add_flag(push, "--private", action="store_true", help="only you and your organisation can see it")
     return parser
 

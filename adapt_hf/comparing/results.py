@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import AdaptError, listed
-from ..version import __version__
+from ..storage.record import check_format
 from .trials import Trial
 
 FORMAT_VERSION = 1
@@ -76,12 +76,8 @@ def _changes(then: dict[str, Any], now: dict[str, Any]) -> list[str]:
 def _read(path: Path) -> Results:
     try:
         stored = json.loads(path.read_text(encoding="utf-8"))
-        if (version := stored["format_version"]) <= FORMAT_VERSION:
-            runs = [Trial.from_json(run) for run in stored["runs"]]
-            return Results(stored["data"], stored["settings"], stored["options"], runs)
-    except (OSError, ValueError, KeyError, TypeError) as error:
+        check_format({"format_version": stored["format_version"]}, path, FORMAT_VERSION)
+        runs = [Trial.from_json(run) for run in stored["runs"]]
+        return Results(stored["data"], stored["settings"], stored["options"], runs)
+    except (OSError, json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
         raise AdaptError(f"{path} is damaged, or was not written by compare. {START_ANEW}") from error
-    raise AdaptError(
-        f"{path} has format version {version}, from a newer adapt-hf; this one ({__version__}) reads up to version "
-        f"{FORMAT_VERSION}. Upgrade adapt-hf."
-    )

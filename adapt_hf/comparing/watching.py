@@ -14,8 +14,7 @@ from torch import Tensor
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
 from ..data.splits import Splits
-from ..geometry.curvature import MIN_POINTS
-from ..geometry.summary import measure_geometry
+from ..geometry.curvature import MIN_POINTS, measure_geometry
 from ..models.ball import expmap0
 from ..recipes.plan import Plan
 from ..runs.predictor import Predictor

@@ -16,7 +16,7 @@ from ..data.identity import input_keys
 from ..data.splits import Splits, read_splits
 from ..data.table import DataOptions
 from ..errors import AdaptError
-from ..options import RunOptions
+from ..options import RUN_GROUPS, RunOptions, with_keywords
 from ..recipes import default_encoder
 from ..recipes.plan import INCIDENTAL, digest
 from ..recipes.request import Request
@@ -52,17 +52,13 @@ class Comparison:
     report: Path
 
 
+@with_keywords(*RUN_GROUPS, without="method")
 def compare(
     data: Any,
     output: str | Path,
     *,
-    eval: Any = None,
-    holdout: float | None = None,
-    model: str | Path | None = None,
     methods: str | Sequence[str] = METHODS,
     seeds: int = 5,
-    seed: int = 42,
-    shots: int | None = None,
     overwrite: bool = False,
     **options: Any,
 ) -> Comparison:
@@ -73,15 +69,10 @@ def compare(
     Args:
         data: Labelled data, in any form that `fit` takes.
         output: The folder for `results.json` and `report.html`.
-        eval: Data to score on, in place of a validation split in `data`.
-        holdout: The share of `data` that each seed scores on. It is a fifth where there are no evaluation rows.
-        model: The encoder. By default it follows from the data.
         methods: The baseline, then the methods to judge against it.
-        seeds: The number of runs of each method.
-        seed: The first seed; the others follow it.
-        shots: Keep this many rows a class, drawn by each seed.
+        seeds: The number of runs of each method, from `seed` on.
         overwrite: Discard the runs saved in `output`.
-        options: `fit`'s other options. Each goes to the methods that have it.
+        options: `fit`'s, each for the methods that have it. With no rows to score on, each seed holds out a fifth.
 
     Raises:
         AdaptError: The data or the options cannot work, `output` holds another comparison, or every run failed.
@@ -89,8 +80,9 @@ def compare(
     names = method_names(methods)
     options = {name: value for name, value in options.items() if value is not None}
     refuse_foreign(options)
-    RunOptions(eval, holdout, shots)
-    if seeds < 1 or not 0 <= seed <= 2**32 - seeds:
+    asked = RunOptions.take({name: options.pop(name, None) for name in ("eval", "holdout", "shots", "model", "seed")})
+    eval, holdout, shots, seed = asked.eval, asked.holdout, asked.shots, asked.seed
+    if seeds < 1 or seed + seeds > 2**32:
         raise AdaptError(f"--seeds is {seeds} and --seed {seed}. Give one seed or more, all from 0 to {2**32 - 1}.")
     folder = OutputFolder(output)
     folder.check(resume=True, overwrite=overwrite)
@@ -98,7 +90,7 @@ def compare(
     whole = read_splits(data, DataOptions.take(options), eval, validation=holdout is None)
     holdout = HOLDOUT if holdout is None and whole.evaluation is None else holdout
     draw = partial(whole.drawn, holdout, shots)
-    model = str(model or default_encoder(whole.train))
+    model = str(asked.model or default_encoder(whole.train))
     settings = {"model": model, "holdout": holdout, "shots": shots, "adapt-hf": __version__}
     rows = digest([(part.rows, input_keys(part)) for part in (whole.train, whole.evaluation) if part])
     chosen = range(seed, seed + seeds)

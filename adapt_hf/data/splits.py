@@ -5,7 +5,7 @@ from typing import Any
 
 from ..console import notice
 from ..errors import AdaptError
-from .audit import audit
+from .audit import audit, unreadable_text
 from .cells import quoted
 from .columns import PAIR_NAMES
 from .examples import Examples
@@ -39,8 +39,9 @@ class Splits:
             return Splits(self.reader, *parts, "a held-out share of the data", held).drawn(None, shots, seed)
         return self if shots is None else replace(self, train=sample_shots(self.train, shots, seed, self.classes))
 
-    def warnings(self) -> list[str]:
-        return audit(self.train, self.evaluation, self.classes)
+    def warnings(self, tokenizer: Any = None) -> list[str]:
+        unreadable = tokenizer and unreadable_text(self.train.texts, tokenizer)
+        return audit(self.train, self.evaluation, self.classes) + ([unreadable] if unreadable else [])
 
 
 def read_splits(data: Any, options: DataOptions, evaluation: Any = None, validation: bool = True) -> Splits:

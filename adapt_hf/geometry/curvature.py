@@ -1,7 +1,9 @@
 """The curvature that suits a set of points."""
 
+from typing import NamedTuple
+
 from ..console import notice
-from .hyperbolicity import Points, as_matrix, delta_hyperbolicity
+from .hyperbolicity import Points, as_matrix, delta_hyperbolicity, noise_reference
 
 MAX_CURVATURE = 10.0
 MIN_POINTS = 8
@@ -24,3 +26,19 @@ def curvature_from_delta(delta_rel: float, count: int = MIN_POINTS) -> float:
         notice(f"The points are almost a tree (δ_rel {delta_rel:.3f}); using the largest curvature, {MAX_CURVATURE:g}.")
         return MAX_CURVATURE
     return (_DISK_DELTA_REL / delta_rel) ** 2
+
+
+class Geometry(NamedTuple):
+    """What we report about a set of embeddings, since δ alone misleads."""
+
+    delta_rel: float
+    delta_rel_std: float
+    delta_rel_noise: float
+    curvature: float
+
+
+def measure_geometry(points: Points) -> Geometry:
+    matrix = as_matrix(points)
+    measured = delta_hyperbolicity(matrix)
+    curvature = curvature_from_delta(measured.delta_rel, len(matrix))
+    return Geometry(measured.delta_rel, measured.delta_rel_std, noise_reference(matrix).delta_rel, curvature)

@@ -8,7 +8,7 @@ from accelerate import PartialState
 from ..console import without_notices
 from ..data.sampling import sample_rows
 from ..data.splits import Splits
-from ..geometry.summary import measure_geometry
+from ..geometry.curvature import measure_geometry
 from ..recipes import default_encoder
 from ..recipes.methods import HEADS
 from ..recipes.plan import make_plan
@@ -22,7 +22,7 @@ from ..training.features import labelled_features
 GEOMETRY_ROWS = 1000
 
 
-def through_encoder(splits: Splits, name: str | None, warnings: list[str]) -> dict[str, Any]:
+def through_encoder(splits: Splits, name: str | None) -> dict[str, Any]:
     task, rows = TASKS[splits.reader.name], sample_rows(splits.train, GEOMETRY_ROWS, 0)
     base = open_base(task, name or default_encoder(splits.train), None)
     with without_notices():
@@ -32,5 +32,4 @@ def through_encoder(splits: Splits, name: str | None, warnings: list[str]) -> di
     processor = task.prepare(model, base.processor, rows)
     encoded = list(task.encode(rows, processor, model.config))
     features, _ = labelled_features(model.to(PartialState().device), encoded, task.collator(processor), 32)
-    warnings = warnings + task.warnings(rows, processor)
-    return {"warnings": warnings, "model": base.name, **measure_geometry(features)._asdict()}
+    return {"warnings": splits.warnings(base.processor), "model": base.name, **measure_geometry(features)._asdict()}

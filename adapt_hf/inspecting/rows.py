@@ -12,16 +12,16 @@ def inspect_data(data: Any, options: DataOptions, model: str | None = None, geom
     if model is not None and not geometry:
         raise AdaptError("--no-geometry loads no model, so it cannot take --model.")
     splits = read_splits(data, options)
-    counts, warnings = Counter(name for names in splits.classes for name in names), splits.warnings()
+    counts = Counter(name for names in splits.classes for name in names)
     report = {
         "task": splits.train.kind,
         "trains_as": splits.reader.name,
         "rows": len(splits.train),
         "labels": {name: counts[name] for name in splits.train.labels},
-        "warnings": warnings,
+        "warnings": splits.warnings(),
     }
     if geometry:
         from .encoder import through_encoder  # only this part needs torch
 
-        report.update(through_encoder(splits, model, warnings))
+        report.update(through_encoder(splits, model))
     return report

@@ -8,8 +8,6 @@ from transformers import (
     AutoModelForTokenClassification,
 )
 
-from .configuration_adapt import AdaptVIBConfig, AdaptVIBTokenConfig
-from .configuration_speech import AdaptVIBAudioConfig
 from .modeling_speech import AdaptVIBAudioModel, Wav2Vec2ForAdaptVIB
 from .modeling_tagging import AdaptVIBTokenModel, BertForAdaptVIBTokenClassification
 from .modeling_text import AdaptVIBModel, BertForAdaptVIB
@@ -31,12 +29,3 @@ for auto_class, model_class, encoder_class in MODELS:
         "AutoModel": encoder_class,
         auto_class.__name__: model_class,
     }
-
-__all__ = [
-    "AdaptVIBAudioConfig",
-    "AdaptVIBConfig",
-    "AdaptVIBTokenConfig",
-    "BertForAdaptVIB",
-    "BertForAdaptVIBTokenClassification",
-    "Wav2Vec2ForAdaptVIB",
-]

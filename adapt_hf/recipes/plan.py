@@ -127,21 +127,8 @@ def make_plan(task: Task, rows: Examples, request: Request, base: Base) -> Plan:
     }
     record = Record(rows.kind, method.name(recipe.head), base.hub_id, rows.columns, len(rows), publishable(settings))
     record = replace(record, requested_method=method.name(), fingerprint=digest(identity))
-    return Plan(
-        task=task,
-        method=method,
-        base=base,
-        continued=bool(trained),
-        outputs=tuple(outputs),
-        head=fields,
-        freeze=freeze,
-        seed=run.seed,
-        training=training,
-        names=names,
-        calibrates="calibrate" in extras,
-        record=record,
-        identity=identity,
-    )
+    model = base, bool(trained), tuple(outputs), fields, freeze
+    return Plan(task, method, *model, run.seed, training, names, "calibrate" in extras, record, identity)
 
 
 def training_settings(recipe: Recipe, given: dict[str, Any]) -> dict[str, Any]:

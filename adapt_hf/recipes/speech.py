@@ -1,15 +1,10 @@
 """One class for each sound clip."""
 
-from ..data.examples import Examples
 from ..models.modeling_speech import middle_layers
 from .base import Brief, Recipe, schedule
 
 ENCODER = "openai/whisper-small"
 PRINTED_SIZE = 512
-
-
-def encoder_for(rows: Examples) -> str:
-    return ENCODER
 
 
 def recipe(brief: Brief) -> Recipe:

@@ -4,7 +4,6 @@ import math
 import re
 from dataclasses import replace
 
-from ..data.audit import looks_english
 from ..data.examples import Examples
 from .base import BATCH_SIZE, PRINTED_BOTTLENECK, Brief, Recipe, schedule
 
@@ -13,10 +12,6 @@ MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12
 # A name is repeated for every ten rows of a class, up to this many times.
 MOST_NAME_ROWS = 4
 FEW_CLASSES = 8
-
-
-def encoder_for(rows: Examples) -> str:
-    return ENGLISH_ENCODER if looks_english(rows.texts) else MULTILINGUAL_ENCODER
 
 
 def depth_share(brief: Brief) -> float:

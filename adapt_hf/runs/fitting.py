@@ -8,12 +8,13 @@ from typing import Any
 from accelerate import PartialState
 
 from ..console import each_notice_once, notice
+from ..data.audit import looks_english
 from ..data.splits import Splits, read_splits
 from ..errors import AdaptError, listed
 from ..options import RUN_GROUPS, OutputOptions, with_keywords
 from ..recipes.plan import Plan
 from ..recipes.request import Request
-from ..storage.cards import language_codes, language_of, record_of, save_card, write_card
+from ..storage.cards import language_codes, record_of, save_card, write_card
 from ..storage.checkpoints import Checkpoints, checkpoints_in, deferring_signals
 from ..storage.files import save_model
 from ..storage.output import OutputFolder
@@ -50,7 +51,7 @@ def fit(data: Any, output: str | Path | None = None, **options: Any) -> Run:
     splits = read_splits(data, request.data, asked.eval, validation=asked.holdout is None)
     splits = splits.drawn(asked.holdout, asked.shots, asked.seed)
     plan = checked_plan(splits, request)
-    plan = replace(plan, record=replace(plan.record, language=languages or language_of(splits.train.texts)))
+    plan = replace(plan, record=replace(plan.record, language=languages or ["en"] * looks_english(splits.train.texts)))
     if folder is None:
         run = scored(train_calibrated(plan, splits.train, Oversight(request.training, splits.evaluation)), plan, splits)
         attach(run.model, run.processor)
@@ -96,7 +97,7 @@ def train_into(
     folder: OutputFolder, plan: Plan, splits: Splits, arguments: dict[str, Any], saving: OutputOptions
 ) -> Run:
     """Train with checkpoints in the folder, and leave the model there."""
-    keep, identity = saving.keep_checkpoints, dict(plan.identity)
+    keep, identity, by_clock = saving.keep_checkpoints, dict(plan.identity), "save_strategy" not in arguments
     checkpoint = folder.resume_point(identity) if saving.resume else None
     if saving.resume:
         afresh = f"{folder.path} has no whole checkpoint; starting from the beginning."
@@ -110,9 +111,7 @@ def train_into(
         # `Checkpoints` removes old checkpoints only once a new one is whole; Trainer would do so a moment before.
         limit, args.save_total_limit = args.save_total_limit or (None if keep else 1), None
         with deferring_signals() as signals:
-            trainer.add_callback(
-                Checkpoints(trainer.accelerator, identity, limit, "save_strategy" not in arguments, signals)
-            )
+            trainer.add_callback(Checkpoints(trainer.accelerator, identity, limit, by_clock, signals))
             trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
 
     run = train_calibrated(plan, splits.train, Oversight(arguments, splits.evaluation, start))

@@ -49,7 +49,7 @@ def checked_plan(splits: Splits, request: Request) -> Plan:
         raise AdaptError("Calibration trains a second model, which sharding rules out. Give --no-calibrate.")
     if splits.evaluation is not None:
         task.conform(splits.evaluation, list(plan.outputs))
-    for warning in [*splits.warnings(), *task.warnings(rows, base.processor)]:
+    for warning in splits.warnings(base.processor):
         notice(warning)
     if args.load_best_model_at_end:
         notice("The evaluation rows choose the checkpoint, so their scores will flatter it a little.")

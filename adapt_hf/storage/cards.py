@@ -15,7 +15,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from transformers import PreTrainedModel
 
 from ..console import notice
-from ..data.audit import looks_english
 from ..errors import AdaptError
 from ..models.losses import problem_of
 from .record import Record
@@ -53,10 +52,6 @@ def language_codes(given: str | list[str] | None) -> list[str]:
     if not all(re.fullmatch(r"[a-z]{2,3}|multilingual", code) for code in codes):
         raise AdaptError(f"language is {given!r}; give ISO 639 codes, such as de or tr,en.")
     return codes
-
-
-def language_of(texts: list[str]) -> list[str]:
-    return ["en"] if looks_english(texts) else []
 
 
 def hub_id(name: str | None) -> str | None:

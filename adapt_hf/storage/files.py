@@ -11,21 +11,15 @@ from .. import models
 
 CODE = tuple(file.name for file in Path(models.__file__).parent.glob("[!_]*.py"))
 MODEL_FILES = ("config.json", "model.safetensors", "model-*-of-*.safetensors", "model.safetensors.index.json", *CODE)
+TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
+VOCABULARIES = ("vocab.json", "vocab.txt", "merges.txt", "bpe.codes")
+SENTENCEPIECES = ("sentencepiece.bpe.model", "spiece.model", "spm.model", "tokenizer.model")
 PROCESSOR_FILES = (
-    "added_tokens.json",
-    "bpe.codes",
-    "merges.txt",
+    *TOKENIZER_FILES,
+    *VOCABULARIES,
+    *SENTENCEPIECES,
     "preprocessor_config.json",
     "processor_config.json",
-    "sentencepiece.bpe.model",
-    "special_tokens_map.json",
-    "spiece.model",
-    "spm.model",
-    "tokenizer.json",
-    "tokenizer.model",
-    "tokenizer_config.json",
-    "vocab.json",
-    "vocab.txt",
 )
 # The endings of the keys under which transformers notes where it loaded something from.
 PATH_KEYS = ("name_or_path", "_file", "cache_dir")

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..errors import AdaptError, listed
 from .checkpoints import MARKER, checkpoints_in, flush, remove_checkpoint
-from .files import CODE, allowed_files
+from .files import CODE, TOKENIZER_FILES, allowed_files
 from .loading import WEIGHT_FILES
 from .record import check_format
 
@@ -18,14 +18,7 @@ CONFIG = "config.json"
 # Marks a folder while a run writes to it, so that what a kill leaves half-written is known to be ours to remove.
 CLAIM = ".adapt-hf-running"
 # What an earlier model may have left that would be read in place of, or along with, a new model's files.
-STALE = (
-    "model*.safetensors*",
-    "pytorch_model*.bin*",
-    "tokenizer*.json",
-    "special_tokens_map.json",
-    "added_tokens.json",
-    "preprocessor_config.json",
-)
+STALE = ("model*.safetensors*", "pytorch_model*.bin*", *TOKENIZER_FILES, "preprocessor_config.json")
 
 
 class OutputFolder:

@@ -12,12 +12,12 @@ from ..models.configuration_adapt import FORMAT_VERSION
 from ..version import __version__
 
 
-def check_format(stored: dict[str, Any], source: object) -> None:
+def check_format(stored: dict[str, Any], source: object, newest: int = FORMAT_VERSION) -> None:
     """Refuse what a later adapt-hf has stored."""
-    if (version := stored.get("format_version", FORMAT_VERSION)) > FORMAT_VERSION:
+    if (version := stored.get("format_version", newest)) > newest:
         raise AdaptError(
             f"{source} has format version {version}, from a newer adapt-hf; this one ({__version__}) reads up to "
-            f"version {FORMAT_VERSION}. Upgrade adapt-hf."
+            f"version {newest}. Upgrade adapt-hf."
         )
 
 

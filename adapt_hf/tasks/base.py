@@ -7,7 +7,6 @@ from typing import Any
 from datasets import Dataset
 from transformers import EvalPrediction, PreTrainedConfig, PreTrainedModel
 
-from ..data.audit import unreadable_text
 from ..data.examples import Examples
 from ..data.labels import match_labels
 from ..data.readers import Reader
@@ -55,10 +54,6 @@ class Task(ABC):
     def prepare(self, model: PreTrainedModel, processor: Any, examples: Examples) -> Any:
         """Fit a model that was just built, and its processor, to each other and the rows. Returns the processor."""
         return processor
-
-    def warnings(self, examples: Examples, processor: Any) -> list[str]:
-        """What the user should know about this encoder on these rows."""
-        return [warning] if (warning := unreadable_text(examples.texts, processor)) else []
 
     def freeze(self, model: PreTrainedModel, part: str) -> None:
         if part == "encoder":

@@ -1,8 +1,7 @@
 """One class for each sound clip."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,7 @@ from ..errors import AdaptError
 from ..models.configuration_speech import AdaptVIBAudioConfig
 from ..models.modeling_speech import Wav2Vec2ForAdaptVIB
 from ..models.speech_encoders import FRAME_SAMPLES, SAMPLING_RATE, family_of
-from ..training.features import backbone
+from ..training.features import backbone, evaluating
 from ..training.mixup.layers import find_layers
 from .rowwise import RowTask
 from .speech_inputs import ClipReader, ClipRows, Row, batches, cached_rows, collate, reads_mels
@@ -58,9 +57,6 @@ class SpeechTask(RowTask):
         # With a mask, the stock pipeline tells a clip's own samples from the padding.
         processor.return_attention_mask = not reads_mels(processor)
         return processor
-
-    def warnings(self, examples: Examples, processor: Any) -> list[str]:
-        return []
 
     def prepare(self, model: PreTrainedModel, processor: Any, examples: Examples) -> Any:
         """Whisper's extractor pads every clip to 30 seconds, which costs ten times what a short clip needs."""
@@ -152,13 +148,3 @@ def stock_logits(model: PreTrainedModel, reader: ClipReader, clip: Any) -> torch
     windows = [collate([row]) for row in reader.inputs(clip, window_of(model, reader.processor))]
     inputs = [{name: cell.to(model.device) for name, cell in window.items()} for window in windows]
     return torch.stack([model(**window).logits.float() for window in inputs]).mean(0)
-
-
-@contextmanager
-def evaluating(model: nn.Module) -> Iterator[None]:
-    was_training = model.training
-    model.eval()
-    try:
-        yield
-    finally:
-        model.train(was_training)

@@ -107,7 +107,7 @@ class TaggingTask(Task):
         return predictions
 
     def metric(self) -> Any:
-        from .tagging_metrics import Entities
+        from .metrics import Entities
 
         return Entities()
 

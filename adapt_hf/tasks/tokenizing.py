@@ -9,7 +9,6 @@ from ..errors import AdaptError
 # Positions that RoBERTa-like encoders spend on their padding offset, and the length that no default exceeds.
 RESERVED_POSITIONS = 2
 DEFAULT_MAX_LENGTH = 512
-SHORTEST_MAX_LENGTH = 8
 UNSTATED = 10**9
 
 
@@ -25,7 +24,7 @@ def load_tokenizer(model: str, config: PreTrainedConfig, max_length: int | None)
     if max_length is None:
         stated = tokenizer.model_max_length
         max_length = min(longest, stated if stated < UNSTATED else DEFAULT_MAX_LENGTH)
-    elif not SHORTEST_MAX_LENGTH <= max_length <= longest:
-        raise AdaptError(f"max_length is {max_length}; {model} takes from {SHORTEST_MAX_LENGTH} to {longest} tokens.")
+    elif max_length > longest:
+        raise AdaptError(f"max_length is {max_length}; {model} takes from 8 to {longest} tokens.")
     tokenizer.model_max_length = max_length
     return tokenizer

@@ -1,61 +1,54 @@
 """The options of `AdaptTrainer`."""
 
 import copy
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, fields
 from typing import Self
 
 from transformers import TrainingArguments
 
 from ..errors import AdaptError
+from ..options import option
+
+RATES = ("learning_rate", "head_learning_rate", "curvature_learning_rate")
 
 
 @dataclass
 class AdaptArguments(TrainingArguments):
     """`TrainingArguments`, where `learning_rate` is the encoder's, with the settings for a head."""
 
-    head_learning_rate: float | None = field(
-        default=None,
-        metadata={"help": "The head's learning rate: by default 1e-3 for our heads, learning_rate for a stock one."},
+    head_learning_rate: float | None = option(
+        None, "The head's learning rate: by default 1e-3 for our heads, learning_rate for a stock one."
     )
-    curvature_learning_rate: float | None = field(
-        default=None, metadata={"help": "The learning rate of a trained curvature's logarithm (default 1e-2)."}
+    curvature_learning_rate: float | None = option(
+        None, "The learning rate of a trained curvature's logarithm (default 1e-2)."
     )
-    curvature_texts: str | None = field(
-        default=None,
-        metadata={"help": "A file of unlabelled texts, such as in a target language, to estimate curvature from."},
+    curvature_texts: str | None = option(
+        None, "A file of unlabelled texts, such as in a target language, to estimate curvature from."
     )
-    beta: float | None = field(
-        default=None, metadata={"help": "The KL term's weight in the first epoch; by default the model's (1e-5)."}
+    beta: float | None = option(None, "The KL term's weight in the first epoch; by default the model's (1e-5).")
+    beta_annealing: bool = option(True, "Weigh the KL term by min(1, epoch x beta), with epochs counted from 1.")
+    contrast: float = option(
+        0.0, "The weight of a loss that draws a batch's rows of one class together and others apart."
     )
-    beta_annealing: bool = field(
-        default=True, metadata={"help": "Weigh the KL term by min(1, epoch x beta), with epochs counted from 1."}
-    )
-    contrast: float = field(
-        default=0.0,
-        metadata={"help": "The weight of a loss that draws a batch's rows of one class together and others apart."},
-    )
-    dropout: bool = field(default=True, metadata={"help": "Keep the model's dropout. Off, its rates are set to 0."})
-    class_weights: str | None = field(
-        default=None,
-        metadata={"help": "'balanced' gives every class the same total weight.", "choices": ["balanced"]},
+    dropout: bool = option(True, "Keep the model's dropout. Off, its rates are set to 0.")
+    class_weights: str | None = option(
+        None, "'balanced' gives every class the same total weight.", choices=["balanced"]
     )
 
     def __post_init__(self) -> None:
-        for name in (
-            "learning_rate",
-            "head_learning_rate",
-            "curvature_learning_rate",
-            "beta",
-            "contrast",
-            "weight_decay",
-        ):
-            value = getattr(self, name)
-            if value is not None and not value >= 0:
+        for name in [*RATES, "beta", "contrast", "weight_decay"]:
+            if (value := getattr(self, name)) is not None and not value >= 0:
                 raise AdaptError(f"{name} is {value}; give a number that is 0 or more.")
+        for one in fields(self):
+            choices, value = one.metadata.get("choices"), getattr(self, one.name, None)
+            if (
+                choices
+                and one.name not in TrainingArguments.__dataclass_fields__
+                and value not in (one.default, *choices)
+            ):
+                raise AdaptError(f"{one.name} is {value!r}; choose one of {', '.join(choices)}.")
         if not 0 <= self.label_smoothing_factor < 1:
             raise AdaptError(f"label_smoothing_factor is {self.label_smoothing_factor}; give a share below 1.")
-        if self.class_weights not in (None, "balanced"):
-            raise AdaptError(f"class_weights is {self.class_weights!r}; give 'balanced' or leave it out.")
         super().__post_init__()
 
     @classmethod
@@ -70,7 +63,7 @@ class AdaptArguments(TrainingArguments):
         # Not built anew: running __post_init__ a second time would reset accelerate's state.
         extended = copy.copy(args)
         extended.__class__ = cls
-        for option in fields(cls):
-            if option.default_factory is not MISSING and not hasattr(extended, option.name):
-                setattr(extended, option.name, option.default_factory())
+        for one in fields(cls):
+            if one.default_factory is not MISSING and not hasattr(extended, one.name):
+                setattr(extended, one.name, one.default_factory())
         return extended

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
@@ -28,6 +29,16 @@ def some_rows(dataset: Any, limit: int) -> list[Row]:
     return [dataset[index] for index in indices]  # type: ignore[index]
 
 
+@contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    was_training = model.training
+    model.eval()
+    try:
+        yield
+    finally:
+        model.train(was_training)
+
+
 def like_length_batches(
     model: nn.Module, rows: Sequence[Row], collate: Collate, batch_size: int, description: str
 ) -> Iterator[tuple[list[int], dict[str, Any]]]:
@@ -37,15 +48,12 @@ def like_length_batches(
     """
     lengths = [max((len(cell) for cell in row.values() if isinstance(cell, Sized)), default=0) for row in rows]
     order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
-    device, was_training = next(model.parameters()).device, model.training
-    model.eval()
-    try:
+    device = next(model.parameters()).device
+    with evaluating(model):
         for start in track(range(0, len(order), batch_size), description):
             indices = order[start : start + batch_size]
             batch = collate([rows[index] for index in indices])
             yield indices, {name: cell.to(device) if torch.is_tensor(cell) else cell for name, cell in batch.items()}
-    finally:
-        model.train(was_training)
 
 
 @torch.no_grad()

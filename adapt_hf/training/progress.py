@@ -1,6 +1,7 @@
 """Training progress on standard error. Trainer's own callbacks print their logs to standard output."""
 
 import sys
+from dataclasses import dataclass
 from typing import Any
 
 from tqdm.auto import tqdm
@@ -9,18 +10,16 @@ from transformers import TrainerCallback, TrainerControl, TrainerState, Training
 IN_THE_BAR = ("task_loss", "mixed_loss", "kl", "curvature", "edge_share")
 
 
+@dataclass
 class Progress(TrainerCallback):
     """A bar with the latest figures. Evaluations, and with `every_log` all logs, also get a line each."""
 
-    def __init__(self, bar: bool, every_log: bool, description: str = "Training") -> None:
-        self.show_bar = bar
-        self.description = description
-        self.every_log = every_log
-        self.bar: Any = None
+    show_bar: bool
+    every_log: bool
+    description: str
+    bar: Any = None
 
-    def on_train_begin(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
-    ) -> None:
+    def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         hidden = not (self.show_bar and state.is_world_process_zero)
         pause = 0.1 if sys.stderr.isatty() else 10
         self.bar = tqdm(

@@ -1,7 +1,7 @@
 """`AdaptTrainer`: the stock loop, with a head that starts from the data and a loss in named parts."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from statistics import fmean
 from typing import Any
@@ -12,18 +12,11 @@ from torch import Tensor, nn
 from transformers import TrainerCallback, TrainingArguments
 
 from ..errors import AdaptError, UnusedOption
-from ..geometry.summary import measure_geometry
+from ..geometry.curvature import measure_geometry
+from ..models import losses
 from ..models.configuration_adapt import AdaptVIBTokenConfig
 from ..models.head import Head
-from ..models.losses import (
-    MULTI_LABEL,
-    REGRESSION,
-    SINGLE_LABEL,
-    is_target,
-    problem_of,
-    summed_loss,
-    summed_over_targets,
-)
+from ..models.losses import MULTI_LABEL, REGRESSION, SINGLE_LABEL, is_target, problem_of
 from .arguments import AdaptArguments
 from .class_weights import balanced_weights, log_odds
 from .contrast import contrast_loss
@@ -45,14 +38,11 @@ def head_of(model: Any) -> Head | None:
     return head if hasattr(head, "start_from") else None
 
 
-class _Prepare(TrainerCallback):
-    """Runs after `model_init` and after a checkpoint is loaded, which an override of `train` could not."""
-
-    def __init__(self, trainer: "AdaptTrainer") -> None:
-        self.trainer = trainer
-
-    def on_train_begin(self, *args: Any, **kwargs: Any) -> None:
-        self.trainer.prepare_training()
+def calling(**hooks: Callable[[], None]) -> TrainerCallback:
+    """A callback with these functions for its events."""
+    callback = TrainerCallback()
+    vars(callback).update({event: lambda *_, hook=hook, **__: hook() for event, hook in hooks.items()})
+    return callback
 
 
 class AdaptTrainer(HubTrainer):
@@ -71,7 +61,8 @@ class AdaptTrainer(HubTrainer):
         self.model_accepts_loss_kwargs = True  # says the same to transformers before `loss_is_scaled_for_ga`
         self.class_weights: Tensor | None = None
         self.recorded: dict[str, list[tuple[float, float]]] = defaultdict(list)
-        self.callback_handler.callbacks.insert(0, _Prepare(self))
+        # It runs after `model_init` and after a checkpoint is loaded, which an override of `train` could not.
+        self.callback_handler.callbacks.insert(0, calling(on_train_begin=self.prepare_training))
         self.check_options(self.model, self.args)
         source = self.args.curvature_texts
         self.curvature_texts = None if source is None else CurvatureTexts(source, self.model, self.text_tokenizer)
@@ -222,11 +213,7 @@ class AdaptTrainer(HubTrainer):
         return batches, self.accelerator.reduce(torch.tensor(float(count), device=device), "mean")
 
     def compute_loss(
-        self,
-        model: nn.Module,
-        inputs: dict[str, Any],
-        return_outputs: bool = False,
-        num_items_in_batch: Tensor | None = None,
+        self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
         with without_padding(backbone(self.model)):
             outputs = model(**{name: value for name, value in inputs.items() if name != "labels"})
@@ -244,11 +231,11 @@ class AdaptTrainer(HubTrainer):
             total = self.compute_loss_func(outputs, targets, num_items_in_batch=whole) * whole
         else:
             weights, smoothing = self.class_weights, self.args.label_smoothing_factor
-            total = summed_loss(outputs["logits"], targets, problem, weights, smoothing)
+            total = losses.summed_loss(outputs["logits"], targets, problem, weights, smoothing)
         if training:
             self.record(count, **{name: total / count})
         if outputs.get("kl") is not None:
-            over_targets = partial(summed_over_targets, targets=targets, problem=problem)
+            over_targets = partial(losses.summed_over_targets, targets=targets, problem=problem)
             kl = over_targets(outputs["kl"])
             self.record(count, kl=kl / count, beta=self.beta, edge_share=over_targets(outputs["at_edge"]) / count)
             total = total + self.beta * kl

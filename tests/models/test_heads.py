@@ -5,7 +5,7 @@ import torch
 from torch.distributions import Normal, kl_divergence
 from torch.nn import functional as F
 
-from adapt_hf.geometry.summary import measure_geometry
+from adapt_hf.geometry.curvature import measure_geometry
 from adapt_hf.models.losses import MULTI_LABEL, REGRESSION, SINGLE_LABEL, summed_loss
 from tests import tiny
 

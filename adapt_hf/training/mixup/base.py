@@ -8,7 +8,6 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.utils.data import DataLoader
-from transformers import TrainerCallback
 from transformers.trainer_utils import get_last_checkpoint
 
 from ...console import notice
@@ -16,20 +15,9 @@ from ...errors import AdaptError
 from ...geometry.curvature import estimate_curvature
 from ..curvature_texts import CURVATURE_ROWS
 from ..features import some_rows
-from ..trainer import AdaptTrainer
+from ..trainer import AdaptTrainer, calling
 
 PLAN_FILE = "mixup.safetensors"
-
-
-class _Events(TrainerCallback):
-    def __init__(self, trainer: "PartnerTrainer") -> None:
-        self.trainer = trainer
-
-    def on_epoch_begin(self, *args: Any, **kwargs: Any) -> None:
-        self.trainer.begin_epoch()
-
-    def on_step_end(self, *args: Any, **kwargs: Any) -> None:
-        self.trainer.end_step()
 
 
 class PartnerTrainer(AdaptTrainer):
@@ -39,7 +27,7 @@ class PartnerTrainer(AdaptTrainer):
         super().__init__(*args, **kwargs)
         self.plan: dict[str, Tensor] = {}
         self.checkpoint: str | None = None
-        self.callback_handler.callbacks.insert(1, _Events(self))
+        self.callback_handler.callbacks.insert(1, calling(on_epoch_begin=self.begin_epoch, on_step_end=self.end_step))
 
     @classmethod
     def check_options(cls, model: Any, args: Any) -> None:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ...console import notice
-from .ciaug_arguments import CIAugArguments
+from .arguments import CIAugArguments
 from .hidden_trainers import CANDIDATE_STREAM, PARTNER_STREAM, HiddenMixTrainer
 from .partners import draw_eligible, eligible_by_distance, eligible_by_share, find_candidates
 

@@ -129,11 +129,7 @@ class HiddenMixTrainer(PartnerTrainer):
         return self.plan["weights"][rows]
 
     def compute_loss(
-        self,
-        model: nn.Module,
-        inputs: dict[str, Any],
-        return_outputs: bool = False,
-        num_items_in_batch: Tensor | None = None,
+        self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
         if ROW not in inputs:
             return super().compute_loss(model, inputs, return_outputs, num_items_in_batch)

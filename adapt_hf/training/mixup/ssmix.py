@@ -12,11 +12,11 @@ from ...errors import AdaptError
 from ...models.losses import REGRESSION, problem_of
 from ..features import some_rows
 from ..trainer import head_of
+from .arguments import SSMixArguments
 from .base import PartnerTrainer
 from .collators import SENTENCES, SSMixCollator
 from .saliency import gradient_probes, saliency, unit_scaled
 from .spans import apply_swaps, choose_swaps, entity_starts, later_pieces, pair_up, partner_shares
-from .ssmix_arguments import SSMixArguments
 from .targets import are_tags, mix_targets
 
 # Marks a batch as one of a step's two passes, and holds the name that its loss is logged under.
@@ -97,11 +97,7 @@ class SSMixTrainer(PartnerTrainer):
         return clean + super().training_step(model, {**mixed, _PASS: "mixed_loss"}, num_items_in_batch)
 
     def compute_loss(
-        self,
-        model: nn.Module,
-        inputs: dict[str, Any],
-        return_outputs: bool = False,
-        num_items_in_batch: Tensor | None = None,
+        self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
         outputs = model(**{name: value for name, value in inputs.items() if name not in ("labels", SENTENCES, _PASS)})
         loss = self.objective(outputs, inputs["labels"], num_items_in_batch, inputs.get(_PASS, "clean_loss"))

@@ -1,15 +1,13 @@
 """Entity F1 from 200 training sentences: `auto` against plain fine-tuning of the same encoder.
 
-    python -m benchmarks.entities DATA
-
-DATA has a folder for each dataset, with train and test splits. Each run is appended to the results file, runs
-that are already there are not repeated, and the table is printed from the file.
+DATA has a folder for each dataset, with train and test splits.
 """
 
-import argparse
 import random
+import sys
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import mean, stdev
@@ -21,13 +19,13 @@ import adapt_hf
 from adapt_hf.data.entities.schemes import entities_of, tags_of
 from adapt_hf.data.sources import load_splits
 from adapt_hf.data.table import DataOptions, Table
+from adapt_hf.recipes.text import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
 from adapt_hf.tasks.rowwise import names_of
 from adapt_hf.tasks.tagging import word_logits
 from adapt_hf.tasks.tagging_decoding import Decoder
 from adapt_hf.tasks.tagging_metrics import Entities
-from adapt_hf.tasks.text import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
 
-from .saved import RESULTS, is_saved, save_run, saved_runs
+from .runner import Job, parser_for, run_missing, saved_runs
 
 ENCODERS = {"conll2003": ENGLISH_ENCODER, "wnut17": ENGLISH_ENCODER, "germeval2014": MULTILINGUAL_ENCODER}
 TRAINING_ROWS, TEST_ROWS = 200, 1000
@@ -89,21 +87,22 @@ def show(results: list[dict[str, Any]]) -> None:
         print(f"| {dataset} | {model} | {setting} | {len(rows)} | {mean(decoded):.1f} | {spread} | {mean(plain):.1f} |")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--results", type=Path, default=RESULTS / "entities.jsonl")
+def main() -> int:
+    parser = parser_for("entities", __doc__)
     parser.add_argument("--datasets", nargs="+", choices=ENCODERS, default=list(ENCODERS))
     parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=list(SETTINGS))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--model", help="one encoder for all datasets")
     args = parser.parse_args()
-    for seed, dataset, setting in product(range(args.seeds), args.datasets, args.settings):
-        key = {"dataset": dataset, "setting": setting, "seed": seed, "model": args.model or ENCODERS[dataset]}
-        if not is_saved(args.results, key):
-            save_run(args.results, key | measure(args.data, **key))
+    keys = [
+        {"dataset": dataset, "setting": setting, "seed": seed, "model": args.model or ENCODERS[dataset]}
+        for seed, dataset, setting in product(range(args.seeds), args.datasets, args.settings)
+    ]
+    jobs = [Job(key, partial(measure, args.data, **key)) for key in keys]
+    failed = args.data and run_missing(jobs, args.results, args.workers)
     show(saved_runs(args.results))
+    return int(bool(failed))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

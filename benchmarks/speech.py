@@ -1,18 +1,16 @@
 """Accuracy and training time on sound clips.
 
-    python -m benchmarks.speech DATA
-
-DATA is a folder that holds urdu_ser/ and fsdd/, each with a clips.csv of file, label, speaker and split. Each result is
-saved as it comes, and runs that the results file already has are not repeated.
+DATA is a folder that holds urdu_ser/ and fsdd/, each with a clips.csv of file, label, speaker and split.
 """
 
-import argparse
 import hashlib
 import platform
 import statistics
+import sys
 import time
 from collections import defaultdict
 from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -21,9 +19,9 @@ import torch
 import transformers
 
 import adapt_hf
-from adapt_hf.tasks.speech import DEFAULT_ENCODER
+from adapt_hf.recipes.speech import ENCODER
 
-from .saved import RESULTS, is_saved, save_run, saved_runs
+from .runner import Job, parser_for, run_missing, saved_runs
 
 SEEDS = (0, 1, 2)
 # Data, what it is scored on, method, seed and options. A probe's fit does not depend on the seed.
@@ -63,14 +61,15 @@ class FrozenFeatures:
         return patch.object(adapt_hf.Wav2Vec2ForAdaptVIB, "features", features)
 
 
-def measure(
-    table: Path, model: str, method: str, seed: int, options: dict[str, Any], frozen: FrozenFeatures
-) -> dict[str, Any]:
+FROZEN = FrozenFeatures()
+
+
+def measure(table: Path, model: str, method: str, seed: int, options: dict[str, Any]) -> dict[str, Any]:
     """The time is all of `fit`, from reading the clips on. A run that reuses another's features has none."""
-    with frozen.sharing():
+    with FROZEN.sharing():
         start = time.process_time()
         run = adapt_hf.fit(table, model=model, method=method, seed=seed, **options)
-        seconds = None if frozen.reused else round(time.process_time() - start, 1)
+        seconds = None if FROZEN.reused else round(time.process_time() - start, 1)
         scores = run.metrics or run.evaluate(table)
     return {
         **{name: round(scores[name], 4) for name in ("rows", "accuracy", "macro_f1", "ece")},
@@ -97,20 +96,17 @@ def show(results: list[dict[str, Any]]) -> None:
     print("In urdu_ser the speaker alone predicts 96% of labels, and the test split shares speakers with training.")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--model", default=DEFAULT_ENCODER)
-    parser.add_argument("--results", type=Path, default=RESULTS / "speech.jsonl")
-    args = parser.parse_args()
-    frozen = FrozenFeatures()
-    for name, scored_on, method, seed, options in RUNS:
+def main() -> int:
+    parser = parser_for("speech", __doc__)
+    parser.add_argument("--model", default=ENCODER)
+    args, jobs = parser.parse_args(), []
+    for name, scored_on, method, seed, options in RUNS if args.data else ():
         key = {"model": args.model, "data": name, "scored_on": scored_on, "method": method, "seed": seed}
-        if not is_saved(args.results, key):
-            scores = measure(args.data / name / "clips.csv", args.model, method, seed, options, frozen)
-            save_run(args.results, key | scores)
+        jobs.append(Job(key, partial(measure, args.data / name / "clips.csv", args.model, method, seed, options)))
+    failed = args.data and run_missing(jobs, args.results, args.workers)
     show(saved_runs(args.results))
+    return int(bool(failed))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,6 +1,7 @@
 """Trains one of the four models again and writes its card here: python model_cards/make.py NAME DATA [options]"""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,8 +45,9 @@ def main() -> None:
     except AdaptError as error:
         parser.error(str(error))
     record = Record.of(run.model.config)
-    record.scored_on = f"the {card.scored_split} split"
-    record.settings["shots"] = card.shots
+    record = replace(
+        record, scored_on=f"the {card.scored_split} split", settings=record.settings | {"shots": card.shots}
+    )
     path = args.output / f"{args.name}.md"
     path.write_text(write_card(run.model, record, Details(card.title, dataset=card.dataset)), encoding="utf-8")
     print(f"Wrote {path}")

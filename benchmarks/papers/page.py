@@ -1,29 +1,25 @@
 """The results in benchmarks/papers/README.md, worked out from the saved runs."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from statistics import fmean
 from typing import Any
 
 from adapt_hf.comparing.intervals import interval, wilcoxon
 
+from ..runner import markdown
 from .jobs import INSPECT, Job, claims_on, job_of
 from .measures import MEASURES, Run
 from .presets import DELTAS, TABLES, Table
 from .sets import PAPER, SETS
 
-MARKER = "<!-- Written by `python -m benchmarks.papers table`, from here to the end. -->"
+MARKER = "<!-- Written by `python -m benchmarks.papers --page`, from here to the end. -->"
 NOT_RUN, NOISE = "not run", "within noise"
 VERDICTS = {1: "reproduced", -1: "not reproduced", 0: NOISE}
 DELTA_TITLE = "ADAPT tables 2 to 5: δ by data set"
 
-Runs = dict[str, dict[str, Run]]
+Runs = dict[str, dict[int, Run]]
 Row = list[Any]
-
-
-def markdown(headings: Iterable[str], rows: Iterable[Row]) -> str:
-    names = list(headings)
-    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in [names, ["---"] * len(names), *rows])
 
 
 def claim_rows(table: Table, name: str, runs: Runs) -> Iterator[Row]:
@@ -75,7 +71,7 @@ def delta_section(runs: Runs) -> tuple[str, list[str], list[str]]:
     rows, paper, reduced = [], [], []
     for name, (printed, small) in DELTAS.items():
         start = [SETS[name].title.partition(",")[0], f"{printed:.2f}"]
-        found = {one: runs[arm]["0"] for one in (name, small) if one and (arm := Job(one, INSPECT, {}).arm) in runs}
+        found = {one: runs[arm][0] for one in (name, small) if one and (arm := Job(one, INSPECT, {}).arm) in runs}
         for one, run in found.items():
             delta, spread, noise = run["delta_rel"], run["delta_rel_std"], run["delta_rel_noise"]
             verdict = VERDICTS[(delta < noise - 2 * spread) - (delta > noise + 2 * spread)]

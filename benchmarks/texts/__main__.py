@@ -1,49 +1,47 @@
 """Run the text benchmarks and print their tables.
 
-    python -m benchmarks.texts DATA
-
-DATA has a folder for each set, with train.jsonl.gz and test.jsonl.gz. Each run is appended to the results file as it
-ends, and runs that are already there are not repeated. SetFit comes with the `benchmarks` extra.
+DATA has a folder for each set, with train.jsonl.gz and test.jsonl.gz. SetFit comes with the `benchmarks` extra.
 """
 
-import argparse
-import multiprocessing
-from contextlib import nullcontext
+import sys
 from functools import partial
 from itertools import product
-from pathlib import Path
 
-from ..saved import RESULTS
-from .running import perform, read_results
-from .suites import FEW_SHOT, SETS, SUITES
-from .tables import speed_table, suite_table
+from ..runner import Job, parser_for, run_missing, saved_runs
+from .running import key_of, measure
+from .suites import NEVER_TUNED, SETS, SUITES
+from .tables import read_results, suite_text
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--results", type=Path, default=RESULTS / "texts.jsonl")
+def main(argv: list[str] | None = None) -> int:
+    settings = {name for suite in SUITES.values() for name in (*suite.settings, suite.timing) if name}
+    parser = parser_for("texts", __doc__)
     parser.add_argument("--suites", nargs="+", choices=SUITES, default=list(SUITES))
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
-    parser.add_argument("--settings", nargs="+", help="only these, such as: speed auto")
+    parser.add_argument("--sets", nargs="+", choices=SETS)
+    parser.add_argument("--settings", nargs="+", choices=sorted(settings), default=settings)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--workers", type=int, default=1, help="runs at once; the speed runs always go one by one")
-    args = parser.parse_args()
+    parser.add_argument("--tuning", action="store_true", help="score on training rows that were not drawn")
+    args = parser.parse_args(argv)
+    if any(run.get("tuning", False) != args.tuning for run in saved_runs(args.results)):
+        parser.error(f"Runs with and without --tuning cannot share {args.results}. Give another --results.")
+    allowed = [name for name, one in SETS.items() if not (args.tuning and one.folder in NEVER_TUNED)]
+    if not set(sets := args.sets or allowed) <= set(allowed):
+        parser.error(f"{' and '.join(NEVER_TUNED)} are kept out of all tuning. Leave them out of --sets.")
 
-    timings = [(name, "speed", 0) for name in FEW_SHOT if "few-shot" in args.suites]
-    scored = [(*cell, seed) for seed in range(args.seeds) for suite in args.suites for cell in product(*SUITES[suite])]
-    done = read_results(args.results)
-    for jobs, workers in ((timings, 1), (dict.fromkeys(scored), args.workers)):
-        wanted = [job for job in jobs if job not in done and job[0] in args.sets and job[1] in (args.settings or job)]
-        with multiprocessing.get_context("spawn").Pool(workers) if workers > 1 else nullcontext() as pool:
-            list((pool.imap_unordered if pool else map)(partial(perform, args.data, args.results), wanted))
+    suites, failures = [SUITES[name] for name in args.suites], 0
+    timings = [(name, suite.timing, 0) for suite in suites for name in suite.sets]
+    scored = [cell for seed in range(args.seeds) for one in suites for cell in product(one.sets, one.settings, [seed])]
+    # Timings go first and one by one, as other runs would slow them down.
+    for cells, workers in ((timings, 1), (scored, args.workers)) if args.data else ():
+        keys = [key_of(*cell, args.tuning) for cell in cells if cell[0] in sets and cell[1] in args.settings]
+        jobs = [Job(key, partial(measure, args.data, args.results, key)) for key in keys]
+        failures += run_missing(jobs, args.results, workers)
 
     results = read_results(args.results)
-    for suite in args.suites:
-        print(f"\n## {suite}\n\n{suite_table(results, suite, 'accuracy')}")
-        if suite == "few-shot":
-            print(f"\n{suite_table(results, suite, 'ece')}\n\n{speed_table(results)}")
+    for name in args.suites:
+        print(f"\n## {name}\n\n{suite_text(results, SUITES[name])}")
+    return int(failures > 0)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,24 +1,37 @@
-"""The SetFit package, run as its paper describes: 20 iterations of pairs, batches of 16, one epoch at 2e-5."""
+"""What we are measured against. SetFit runs as in its paper: 20 iterations of pairs, batches of 16, one epoch, 2e-5."""
 
 import math
 import tempfile
+from collections import Counter
 from contextlib import nullcontext
 from typing import Any
 from unittest.mock import patch
 
-import numpy as np
 import torch
 from datasets import Dataset
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.pipeline import make_pipeline
 from transformers import set_seed
 
 from adapt_hf.data.examples import Examples
-from adapt_hf.recipes.arguments import gains_from_bf16
-from adapt_hf.tasks.metrics import Classification
+from adapt_hf.runs.machine import gains_from_bf16
 from adapt_hf.training.packing import without_padding
 
-from .suites import Set
-
 ITERATIONS, BATCH_SIZE = 20, 16
+
+# For each row, the probability of each class.
+Answers = list[dict[str, float]]
+
+
+def is_multilabel(examples: Examples) -> bool:
+    return isinstance(examples.rows[0]["label"], list)
+
+
+def classes_in(train: Examples) -> list[str]:
+    labels = train.column("label")
+    return sorted(set().union(*labels) if is_multilabel(train) else set(labels))
 
 
 def setfit_steps(train: Examples) -> int:
@@ -38,14 +51,18 @@ def hurried(encoder: Any) -> Any:
     return patch.object(encoder, "forward", forward)
 
 
-def train_setfit(one: Set, train: Examples, seed: int, steps: int = -1, clock: Any = None) -> Any:
+def train_setfit(name: str, length: int | None, train: Examples, seed: int, steps: int = -1, clock: Any = None) -> Any:
+    """Without a `length`, the encoder keeps its own limit."""
     from setfit import SetFitModel, Trainer, TrainingArguments
 
     set_seed(seed)
-    model = SetFitModel.from_pretrained(one.encoder)
-    model.model_body.max_seq_length = one.max_length
-    encoder = model.model_body[0].auto_model
-    rows = Dataset.from_dict({"text": train.column("text"), "label": train.column("label")})
+    model = SetFitModel.from_pretrained(name, multi_target_strategy="one-vs-rest" if is_multilabel(train) else None)
+    if length:
+        model.model_body.max_seq_length = length
+    encoder, labels, classes = model.model_body[0].auto_model, train.column("label"), classes_in(train)
+    if is_multilabel(train):
+        labels = [[int(label in own) for label in classes] for own in labels]
+    rows = Dataset.from_dict({"text": train.column("text"), "label": labels})
     with tempfile.TemporaryDirectory() as folder, nullcontext() if clock else hurried(encoder):
         quiet = {"save_strategy": "no", "logging_strategy": "no", "report_to": "none", "show_progress_bar": False}
         args = TrainingArguments(folder, BATCH_SIZE, 1, steps, num_iterations=ITERATIONS, seed=seed, **quiet)
@@ -53,8 +70,25 @@ def train_setfit(one: Set, train: Examples, seed: int, steps: int = -1, clock: A
     return model
 
 
-def score_setfit(model: Any, test: Examples) -> dict[str, Any]:
-    probabilities = np.asarray(model.predict_proba(test.column("text"), as_numpy=True), dtype=float)
-    names = list(model.model_head.classes_)
-    truth = [names.index(label) for label in test.column("label")]
-    return Classification().compute(predictions=probabilities, references=truth, names=names)
+def setfit_answers(model: Any, train: Examples, test: Examples) -> Answers:
+    classes = classes_in(train)
+    return [dict(zip(classes, row, strict=True)) for row in model.predict_proba(test.texts, as_numpy=True)]
+
+
+def tfidf(train: Examples, test: Examples, seed: int) -> Answers:
+    """Logistic regression on words, with the C that has the lowest log loss over five folds of the training rows."""
+    model = make_pipeline(TfidfVectorizer(sublinear_tf=True), LogisticRegression(max_iter=1000))
+    grid, folds = (
+        {"logisticregression__C": [10.0**power for power in range(-1, 5)]},
+        StratifiedKFold(5, shuffle=True, random_state=seed),
+    )
+    search = GridSearchCV(model, grid, scoring="neg_log_loss", cv=folds).fit(train.texts, train.column("label"))
+    return [dict(zip(classes_in(train), row, strict=True)) for row in search.predict_proba(test.texts)]
+
+
+def commonest(train: Examples, test: Examples, seed: int) -> Answers:
+    """Always the commonest training class, so its accuracy is that class's share of the test rows."""
+    return [{name: count / len(train) for name, count in Counter(train.column("label")).items()}] * len(test)
+
+
+BASELINES = {"tfidf": tfidf, "commonest": commonest}

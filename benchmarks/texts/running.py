@@ -1,48 +1,68 @@
-"""One run, and the file that keeps them."""
+"""One run of a setting on a set."""
 
-import sys
-from contextlib import redirect_stdout
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 import adapt_hf
-from adapt_hf.cli import quieten_libraries
+from adapt_hf.data.examples import Examples
+from adapt_hf.tasks.metrics import Classification, MultiLabel
 
-from ..saved import save_run, saved_runs
-from .peers import score_setfit, train_setfit
-from .speed import measure_speed
-from .suites import OPTIONS, SETS
-from .tables import Results
-
-
-def read_results(path: Path) -> Results:
-    return {(run["set"], run["setting"], run["seed"]): run for run in saved_runs(path)}
+from ..runner import Run, is_saved, save_run, saved_runs
+from .peers import BASELINES, Answers, is_multilabel, setfit_answers, train_setfit
+from .speed import measure_speed, setfit_seconds, timed
+from .suites import OPTIONS, PRESETS, SETS
+from .tables import read_results
 
 
-def measure(data: Path, results: Path, name: str, setting: str, seed: int) -> dict[str, Any]:
-    if setting == "speed":
-        return measure_speed(data, name)
-    one = SETS[name]
-    train, test = one.draw(data, seed)
-    if setting.startswith("setfit"):
-        steps = -1 if setting == "setfit" else read_results(results)[name, "speed", 0]["setfit_steps_in_our_time"]
-        scores = score_setfit(train_setfit(one, train, seed, steps), test)
+def key_of(name: str, setting: str, seed: int, tuning: bool) -> Run:
+    return {"set": name, "setting": setting, "seed": seed} | ({"tuning": True} if tuning else {})
+
+
+def scores(answers: Answers, test: Examples) -> Run:
+    """A class that the training rows lack has no probability, so its test rows count as mistakes."""
+    names, labels = sorted({*answers[0], *test.labels}), test.column("label")
+    probabilities = np.array([[answer.get(name, 0) for name in names] for answer in answers], dtype=float)
+    if is_multilabel(test):
+        metric, truth = MultiLabel(), [[float(name in own) for name in names] for own in labels]
     else:
-        # A class that the training rows lack cannot be predicted: its test rows count as mistakes.
-        known = test.select(index for index, label in enumerate(test.column("label")) if label in train.labels)
-        options = {"model": one.encoder, "max_length": one.max_length, **OPTIONS.get(setting, {"method": setting})}
-        scores = adapt_hf.fit(train.rows, eval=known.rows, seed=seed, disable_tqdm=True, **options).metrics
-        scores["accuracy"] *= len(known) / len(test)
-    return {score: scores[score] for score in ("accuracy", "macro_f1", "ece")}
+        metric, truth = Classification(), [names.index(label) for label in labels]
+    found = metric.compute(predictions=probabilities, references=truth, names=names)
+    return {"accuracy": found.get("micro_f1", found["accuracy"]), "macro_f1": found["macro_f1"], "ece": found["ece"]}
 
 
-def perform(data: Path, results: Path, job: tuple[str, str, int]) -> None:
-    quieten_libraries()
-    with redirect_stdout(sys.stderr):
-        figures = {name: round(value, 4) for name, value in measure(data, results, *job).items()}
-    device = torch.cuda.get_device_name() if torch.cuda.is_available() else "CPU"
-    run = {**dict(zip(("set", "setting", "seed"), job, strict=True)), **figures, "device": device}
-    save_run(results, run)
-    print(run, file=sys.stderr)
+def fitted(train: Examples, test: Examples, seed: int, **options: Any) -> Run:
+    seconds, run = timed(partial(adapt_hf.fit, train.rows, seed=seed, disable_tqdm=True, **options))
+    answers = [prediction["scores"] for prediction in run.predict(test.rows)]
+    return scores(answers, test) | {"seconds": seconds, "bf16": run.trainer.args.bf16}
+
+
+def finished(figures: Run) -> Run:
+    rounded = {name: round(value, 4) if isinstance(value, float) else value for name, value in figures.items()}
+    return rounded | {"device": torch.cuda.get_device_name() if torch.cuda.is_available() else "CPU"}
+
+
+def measure(data: Path, results: Path, key: Run) -> Run:
+    one, setting, seed = replace(SETS[key["set"]], tuning="tuning" in key), key["setting"], key["seed"]
+    train, test = one.draw(data, seed)
+    if setting == "speed":
+        return finished(measure_speed(one, train, test))
+    if setting == "speed-usual":
+        ours = finished(fitted(train, test, seed, bf16=False))
+        if not is_saved(balanced := key | {"setting": "balanced"}, saved_runs(results)):
+            save_run(results, balanced | ours)
+        theirs, _ = setfit_seconds(one.usual_encoder, None, train, warm=1, steps=3)
+        return finished({"fit_seconds": ours["seconds"], "setfit_seconds": theirs})
+    if setting in BASELINES:
+        return finished(scores(BASELINES[setting](train, test, seed), test))
+    if setting.startswith("setfit"):
+        encoder = (one.usual_encoder, None) if setting == "setfit-usual" else (one.encoder, one.max_length)
+        stopped = setting == "setfit-stopped"
+        steps = read_results(results)[key["set"], "speed", 0]["setfit_steps_in_our_time"] if stopped else -1
+        return finished(scores(setfit_answers(train_setfit(*encoder, train, seed, steps), train, test), test))
+    same_encoder = {"model": one.encoder, "max_length": one.max_length, **OPTIONS.get(setting, {"method": setting})}
+    return finished(fitted(train, test, seed, **({"preset": setting} if setting in PRESETS else same_encoder)))

@@ -3,15 +3,15 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, TrainerCallback, pipeline
 
 import adapt_hf
+from adapt_hf.data.examples import Examples
 
 from .peers import setfit_steps, train_setfit
-from .suites import SETS
+from .suites import Set
 
 TIMED_STEPS, WARM_STEPS, PREDICTED_ROWS = 20, 2, 256
 
@@ -30,15 +30,18 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return time.process_time() - start, result
 
 
-def measure_speed(data: Path, name: str) -> dict[str, Any]:
+def setfit_seconds(name: str, length: int | None, train: Examples, warm: int, steps: int) -> tuple[float, Any]:
+    """The time of all its steps, extrapolated from a few of SetFit as it comes, and the model after those."""
+    model = train_setfit(name, length, train, 0, warm + steps, clock := StepClock())
+    return (clock.ends[-1] - clock.ends[warm - 1]) / steps * setfit_steps(train), model
+
+
+def measure_speed(one: Set, train: Examples, test: Examples) -> dict[str, Any]:
     """Our time is the whole of `fit`, loading included. SetFit's is that of its steps alone, which favours it."""
-    one = SETS[name]
-    train, test = one.draw(data, 0)
     fit = partial(adapt_hf.fit, train.rows, model=one.encoder, max_length=one.max_length, seed=0)
     ours, run = timed(fit)
     in_fp32 = timed(partial(fit, bf16=False))[0] if run.trainer.args.bf16 else ours
-    setfit = train_setfit(one, train, 0, WARM_STEPS + TIMED_STEPS, clock := StepClock())
-    step = (clock.ends[-1] - clock.ends[WARM_STEPS - 1]) / TIMED_STEPS
+    theirs, setfit = setfit_seconds(one.encoder, one.max_length, train, WARM_STEPS, TIMED_STEPS)
 
     texts = test.column("text")[:PREDICTED_ROWS]
     stock = pipeline(
@@ -55,7 +58,7 @@ def measure_speed(data: Path, name: str) -> dict[str, Any]:
     return {
         "auto_seconds": ours,
         "auto_fp32_seconds": in_fp32,
-        "setfit_seconds": step * setfit_steps(train),
-        "setfit_steps_in_our_time": max(1, round(ours / step)),
+        "setfit_seconds": theirs,
+        "setfit_steps_in_our_time": max(1, round(ours / theirs * setfit_steps(train))),
         **{f"{who}_rows_a_second": len(texts) / min(times[who] for times in rounds) for who in predictors},
     }

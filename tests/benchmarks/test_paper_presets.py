@@ -1,0 +1,109 @@
+import json
+
+import pytest
+
+from adapt_hf.recipes.request import Request
+from benchmarks.papers.__main__ import main
+from benchmarks.papers.jobs import INSPECT, all_jobs, job_of
+from benchmarks.papers.page import MARKER, claim_rows, results_text
+from benchmarks.papers.presets import TABLES
+from benchmarks.papers.sets import PAPER, REDUCED
+from benchmarks.runner import RESULTS, saved_runs
+from tests import tiny
+
+
+@pytest.mark.parametrize(("scale", "sets"), [("reduced", REDUCED), ("paper", PAPER)])
+def test_every_preset_is_a_method_with_its_own_options_and_runs_once(scale, sets):
+    jobs = all_jobs(scale, seeds=1)
+    assert len({job.arm for job in jobs}) == len(jobs)
+    assert {job.set for job in jobs} <= sets.keys()
+    for job in (job for job in jobs if job.method != INSPECT):
+        options = {name: value for name, value in job.options.items() if name not in ("freeze", "max_length")}
+        request = Request.of({**job.options, "method": job.method})
+        assert request.training | request.head == request.method.mixup.settings | options
+
+
+def test_each_printed_figure_has_a_column():
+    for table in TABLES.values():
+        assert {len(figures) for figures in table.sets.values()} == {len(table.columns)}, table.title
+
+
+def saved(table, **by_label):
+    return {
+        job_of(table, "trec-small", label.replace("_", "-")).arm: dict(enumerate(runs))
+        for label, runs in by_label.items()
+    }
+
+
+def test_verdicts_come_from_the_saved_scores():
+    def runs(*scores):
+        return [{"tallies": {"earned": [1] * score + [0] * (100 - score)}} for score in scores]
+
+    table = TABLES["ciaug"]
+    found = saved(
+        table, ciaug=runs(70, 71, 72), finetune=runs(40, 41, 42), wordmix=runs(95, 96, 97), sentmix=runs(72, 68)
+    )
+    rows = list(claim_rows(table, "trec-small", found))
+    assert [row[-1] for row in rows] == ["reproduced", "not reproduced", "within noise"]
+    assert rows[0][1:3] == ["ciaug against finetune", "71.0 against 41.0"]
+
+
+def test_fewer_epochs_reproduce_the_claim():
+    def runs(epoch):
+        return [{"curve": [[0, at, 0.8 if at >= epoch else 0.1] for at in range(11)]}] * 3
+
+    table = TABLES["ciaug-convergence"]
+    rows = list(claim_rows(table, "trec-small", saved(table, ciaug=runs(3), tmix=runs(6), ciaug_nc=runs(2))))
+    assert [(row[2], row[-1]) for row in rows] == [
+        ("3.0 against 6.0", "reproduced"),
+        ("3.0 against 2.0", "not reproduced"),
+    ]
+
+
+def verdicts(text):
+    """The overview's verdicts at the papers' scale and at the reduced one, by result."""
+    rows = [line.strip("| ").split(" | ") for line in text.split("\n\n")[1].splitlines()[2:]]
+    return {title: own for title, *own in rows}
+
+
+def test_a_claim_needs_two_seeds_that_both_sides_have():
+    table, nothing = TABLES["ciaug"], verdicts(results_text({}))
+    assert len(nothing) == len(TABLES) + 1
+    assert all(own == ["not run", "not run"] for own in nothing.values())
+
+    def with_seeds(ours, theirs):
+        runs = {}
+        for label, seeds, right in (("ciaug", ours, 90), ("finetune", theirs, 10)):
+            run = {"tallies": {"earned": [1] * right + [0] * (100 - right)}, "settings": {"max_steps": 1}}
+            run |= {"encoder": "tiny", "training_rows": 1, "device": "CPU", "workers": 1}
+            runs[job_of(table, "trec-small", label).arm] = dict.fromkeys(seeds, run)
+        return verdicts(results_text(runs))
+
+    assert with_seeds([0], [0]) == with_seeds([0, 1], [1, 2]) == nothing
+    assert with_seeds([0, 1], [0, 1, 2]) == nothing | {table.title: ["not run", "1 reproduced"]}
+
+
+def test_the_page_shows_the_saved_runs(capsys):
+    assert main([]) == 0
+    page = (RESULTS.parent / "papers/README.md").read_text(encoding="utf-8")
+    assert page.partition(MARKER)[2] == f"\n\n{capsys.readouterr().out}"
+
+
+def test_runs_are_saved_resumed_and_tabled(encoder, tmp_path, capsys, monkeypatch):
+    jobs = [job for job in all_jobs("reduced", seeds=2) if job.method in ("vib", "adapt-vib")]
+    monkeypatch.setattr("benchmarks.papers.__main__.all_jobs", lambda scale, seeds: [j for j in jobs if j.seed < seeds])
+    (tmp_path / "trec").mkdir()
+    for split, seed in (("train", 0), ("test", 1)):
+        (tmp_path / "trec" / f"{split}.jsonl").write_text("\n".join(map(json.dumps, tiny.rows(24, seed))))
+    path = tmp_path / "results.jsonl"
+    command = ["--results", str(path), "--model", encoder]
+    assert main([str(tmp_path), *command, "--max-steps", "2", "--seeds", "1"]) == 0
+    first = saved_runs(path)
+    assert "has no conll2003/train" in capsys.readouterr().err
+    assert main([str(tmp_path), *command, "--max-steps", "2", "--seeds", "2"]) == 0
+    assert saved_runs(path)[:2] == first
+    assert [run["seed"] for run in saved_runs(path)] == [0, 0, 1, 1]
+    # Score, epochs, step time, distance and curvature.
+    assert capsys.readouterr().out.count("| TREC coarse, reduced |") == 5
+    assert main([*command, "--seeds", "2"]) == 0
+    assert "No runs are saved." in capsys.readouterr().out

@@ -1,0 +1,114 @@
+import gzip
+import json
+from dataclasses import replace
+
+import pytest
+
+import adapt_hf
+from adapt_hf import AdaptError
+from adapt_hf.data.examples import Examples
+from benchmarks.runner import saved_runs
+from benchmarks.texts import running
+from benchmarks.texts.__main__ import main
+from benchmarks.texts.suites import SETS, Set
+from benchmarks.texts.tables import lead_table
+from tests import tiny
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    root = tmp_path_factory.mktemp("data")
+    for split, seed in (("train", 0), ("test", 1)):
+        sets = {
+            "trec": tiny.rows(900, seed),
+            "sst2": tiny.rows(30, seed),
+            "go_emotions": [{"text": row["text"], "labels": [row["label"], "other"]} for row in tiny.rows(24, seed)],
+            "banking77": [{"text": f"<{split} topic{i % 12} {i}>", "label": f"c{i % 12}"} for i in range(480)],
+        }
+        for name, rows in sets.items():
+            (root / name).mkdir(exist_ok=True)
+            (root / name / f"{split}.jsonl.gz").write_bytes(gzip.compress("\n".join(map(json.dumps, rows)).encode()))
+    return root
+
+
+def test_a_lead_is_over_the_seeds_of_both_sides_and_names_its_sets():
+    scores = {
+        ("a", "balanced"): [0.6, 0.8, 0.0],
+        ("a", "setfit-usual"): [0.5, 0.5],
+        ("b", "balanced"): [0.9, 0.9],
+        ("b", "setfit-usual"): [0.1],
+    }
+    results = {(*key, seed): {"accuracy": one} for key, own in scores.items() for seed, one in enumerate(own)}
+    assert lead_table(results, ["a", "b"], "accuracy").splitlines()[2:4] == [
+        "| `fast` | not run | not run | not run |",
+        "| `balanced` | +20.0 (2 seeds) | not run | +20.0 over a |",
+    ]
+
+
+def test_a_class_that_training_lacks_counts_against_the_score():
+    def accuracy(labels, answer):
+        return running.scores([answer] * 2, Examples("", [{"label": one} for one in labels], [], [], ["a", "b"]))[
+            "accuracy"
+        ]
+
+    assert accuracy(["a", "b"], {"a": 1.0}) == 0.5
+    assert accuracy([["a"], ["a", "b"]], {"a": 0.9}) == pytest.approx(0.8)  # micro F1
+
+
+def test_tuning_scores_on_training_rows_that_were_not_drawn(data):
+    train, rows = Set("trec", 16, tuning=True).draw(data, 1)
+    assert train == Set("trec", 16).draw(data, 1)[0]
+    assert len(rows) == 500
+    assert set(rows.texts) <= {row["text"] for row in tiny.rows(900)} - set(train.texts)
+
+
+def test_tuning_has_its_own_results_and_spares_two_sets(tmp_path, capsys):
+    (tuned := tmp_path / "tuned.jsonl").write_text('{"tuning": true}\n')
+    for command, cure in (
+        (["--tuning"], "another --results"),
+        (["--results", str(tuned)], "another --results"),
+        (["--tuning", "--results", str(tuned), "--sets", "subj-16"], "kept out of all tuning"),
+    ):
+        with pytest.raises(SystemExit):
+            main(command)
+        assert cure in capsys.readouterr().err
+    with pytest.raises(AdaptError, match="kept out of all tuning"):
+        replace(SETS["hwu64-5"], tuning=True)
+
+
+def test_the_needles_are_the_same_messages_among_600_words(data):
+    hidden, alone = (SETS[name].draw(data, 1) for name in ("needle", "needle-alone"))
+    assert [len(part) for part in hidden] == [250, 200]
+    assert hidden[1] == SETS["needle"].draw(data, 2)[1]
+    for long, short in zip(hidden, alone, strict=True):
+        assert long.column("label") == short.column("label")
+        assert len(set(long.column("label"))) == 10
+        around = [text.split(message) for text, message in zip(long.texts, short.texts, strict=True)]
+        assert {len(before.split() + after.split()) for before, after in around} == {600}
+        places = [len(before.split()) for before, _ in around]
+        assert min(places) < 60 and max(places) > 540
+
+
+def test_the_baselines(data, tmp_path):
+    def accuracy(setting):
+        return running.measure(data, tmp_path, running.key_of("trec-200", setting, 0, False))["accuracy"]
+
+    assert (accuracy("commonest"), accuracy("tfidf")) == (0.3333, 1)
+
+
+def test_the_timed_run_is_also_the_first_seed_of_balanced(data, encoder, tmp_path, monkeypatch, capsys):
+    fit, calls, path = adapt_hf.fit, [], tmp_path / "results.jsonl"
+
+    def tiny_fit(rows, disable_tqdm, **options):
+        calls.append(options)
+        return fit(rows, model=encoder, max_steps=2, disable_tqdm=True)
+
+    monkeypatch.setattr(adapt_hf, "fit", tiny_fit)
+    monkeypatch.setattr(running, "setfit_seconds", lambda *args, **options: (1234.0, None))
+    chosen = ["--sets", "go_emotions-200", "--settings", "speed-usual", "balanced", "--seeds", "2"]
+    assert main([str(data), "--results", str(path), *chosen]) == 0
+    assert calls == [{"seed": 0, "bf16": False}, {"seed": 1, "preset": "balanced"}]
+    first, timing, second = saved_runs(path)
+    assert [(run["setting"], run["seed"]) for run in (first, second)] == [("balanced", 0), ("balanced", 1)]
+    assert timing["fit_seconds"] == first["seconds"] > 0
+    assert "| 1234 | 1234 |" in capsys.readouterr().out

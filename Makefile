@@ -26,7 +26,7 @@ test: install ## Run the tests
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --quiet
 
 test-install: ## Install the last commit from a git URL and a wheel, and use it outside the checkout
-	PYTHON=$(PYTHON) tests/sharing/check_install.sh
+	PYTHON=$(PYTHON) tests/storage/check_install.sh
 
 test-oldest: TRANSFORMERS = transformers==$(shell sed -n 's/^ *transformers>=\([0-9.]*\).*/\1/p' setup.cfg)
 test-newest: TRANSFORMERS = transformers

@@ -43,7 +43,12 @@ def test_the_python_runs(clone):
 
 @pytest.mark.parametrize(
     "page",
-    [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("benchmarks/**/*.md")), ROOT / "model_cards/README.md"],
+    [
+        ROOT / "README.md",
+        *sorted(ROOT.glob("docs/*.md")),
+        *sorted(ROOT.glob("benchmarks/**/*.md")),
+        ROOT / "model_cards/README.md",
+    ],
     ids=lambda page: str(page.relative_to(ROOT)),
 )
 def test_links_lead_to_files(page):

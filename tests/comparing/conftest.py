@@ -1,6 +1,6 @@
 import pytest
 
-from tests.workflows.conftest import cli, tickets  # noqa: F401
+from tests.runs.conftest import cli, tickets  # noqa: F401
 
 SYNSETS = {
     "noun": [["invoice", "bill", "account_statement"], ["parcel", "package"], ["Price", "William"], ["price", "cost"]],

@@ -6,11 +6,11 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+from adapt_hf.record import Record
+from adapt_hf.sharing.cards import Details, write_card
 
 import adapt_hf
 from adapt_hf import load
-from adapt_hf.record import Record
-from adapt_hf.sharing.cards import Details, write_card
 from tests.release.material import FIXTURES, data_of, encoder_for, missing, read, write
 
 # Each run's script, its kind of data, its own flags, and the file of its predictions.

@@ -7,11 +7,11 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 import pytest
+from adapt_hf.predictor import Predictor
 from transformers import PreTrainedConfig, TrainingArguments, pipeline
 
 import adapt_hf
 from adapt_hf import AdaptError, Run, compare, fit, load
-from adapt_hf.predictor import Predictor
 from tests.release.material import FIXTURES, missing, read, write
 
 PINNED = read(FIXTURES / "names.json") if (FIXTURES / "names.json").exists() else {}

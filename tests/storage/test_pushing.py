@@ -11,8 +11,8 @@ from adapt_hf.cli import commands
 from adapt_hf.cli.parser import build_parser
 from adapt_hf.storage.files import CODE
 from tests import tiny
-from tests.sharing import kinds
-from tests.sharing.loopback import READER, WRITER, Repo
+from tests.storage import kinds
+from tests.storage.loopback import READER, WRITER, Repo
 
 TEXT_FILES = {"README.md", "config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"}
 

@@ -76,7 +76,9 @@ def test_each_row_is_answered_by_a_model_that_did_not_see_it(encoder):
         return [(text, len(trained_on), run.processor(text)["input_ids"] in trained_on) for text in unseen.texts]
 
     assert out_of_fold(plan, rows, folds, answer) == {index: (text, 12, False) for index, text in enumerate(rows.texts)}
-    assert out_of_fold(plan, rows, folds[:1])[12] == train(plan, rows.without(folds[0])).answer(rows.select(folds[0]))[0]
+    assert (
+        out_of_fold(plan, rows, folds[:1])[12] == train(plan, rows.without(folds[0])).answer(rows.select(folds[0]))[0]
+    )
 
 
 @pytest.mark.parametrize(
@@ -95,7 +97,9 @@ def test_text_that_is_not_english_gets_a_multilingual_encoder(text, multilingual
 
     monkeypatch.setattr("adapt_hf.runs.preflight.locate", asked_for)
     rows = [
-        {"tokens": text.split(), "tags": [f"B-{label}"] * len(text.split())} if tagged else {"text": text, "label": label}
+        {"tokens": text.split(), "tags": [f"B-{label}"] * len(text.split())}
+        if tagged
+        else {"text": text, "label": label}
         for label in "ab"
     ]
     with pytest.raises(LookupError) as name:

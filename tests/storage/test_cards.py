@@ -10,7 +10,7 @@ from adapt_hf import AdaptTrainer, BertForAdaptVIB, fit
 from adapt_hf.storage.cards import Details, addressed, is_edited, write_card
 from adapt_hf.storage.record import Record
 from tests import tiny
-from tests.sharing import kinds
+from tests.storage import kinds
 
 PIPELINES = {"tagging": "token-classification", "speech": "audio-classification"}
 HOSTILE = [

@@ -8,8 +8,8 @@ import transformers.utils.hub
 from huggingface_hub import constants
 
 from adapt_hf import fit
-from tests.sharing import kinds
-from tests.sharing.loopback import WRITER, LoopbackHub
+from tests.storage import kinds
+from tests.storage.loopback import WRITER, LoopbackHub
 
 
 @pytest.fixture(autouse=True)

@@ -18,7 +18,7 @@ import adapt_hf
 from adapt_hf.cli import main
 from adapt_hf.storage import checkpoints
 from tests import tiny
-from tests.workflows.conftest import write_csv
+from tests.runs.conftest import write_csv
 
 # Children are forked from a server that has done the slow imports once.
 PROCESSES = multiprocessing.get_context("forkserver")

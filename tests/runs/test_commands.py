@@ -7,7 +7,7 @@ import pytest
 
 from adapt_hf.tasks.metrics import Classification, MultiLabel
 from tests import tiny
-from tests.workflows.conftest import write_csv
+from tests.runs.conftest import write_csv
 
 
 def test_train_takes_trainer_flags_in_either_spelling_and_prints_only_results(cli, tickets, encoder, tmp_path):

@@ -5,7 +5,7 @@ import torch
 
 import adapt_hf
 from tests import tiny
-from tests.sharing import kinds
+from tests.storage import kinds
 
 GPU = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card"))
 

@@ -11,7 +11,7 @@ from adapt_hf.cli import main
 from adapt_hf.data import sources
 from adapt_hf.data.table import DataOptions
 from tests import tiny
-from tests.workflows.conftest import write_csv
+from tests.runs.conftest import write_csv
 
 LABELS = {
     "text": lambda row, rng: rng.choice(list(tiny.TOPICS)),

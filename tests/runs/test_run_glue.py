@@ -8,7 +8,7 @@ from sklearn import metrics
 
 from examples import run_glue
 from tests import tiny
-from tests.workflows.conftest import write_csv
+from tests.runs.conftest import write_csv
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from adapt_hf import AdaptError, fit, load
 from adapt_hf.recipes.methods import HEADS
 from adapt_hf.storage.record import Record
 from tests import tiny
-from tests.sharing import kinds
 from tests.speech import sounds
+from tests.storage import kinds
 
 # With these, whatever differs afterwards comes from how the run started.
 STILL = {"max_steps": 1, "learning_rate": 0.0, "head_learning_rate": 0.0}

@@ -15,7 +15,7 @@ from huggingface_hub import constants
 import adapt_hf
 from adapt_hf.models import MODELS
 from tests import tiny
-from tests.sharing import kinds
+from tests.storage import kinds
 
 
 def close(listed, tensor):

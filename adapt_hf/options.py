@@ -35,8 +35,8 @@ PART = Check(
 
 def option(default: Any, help: str, metavar: str | None = None, check: Check | None = None, **more: Any) -> Any:
     """A field of `Options` or, without a `check`, of a trainer's arguments."""
-    metadata = {"help": help, "metavar": metavar, **more}
-    return field(default=default, metadata=metadata | {"check": check} if check else metadata)
+    metadata = {"help": help, "metavar": metavar, "check": check, **more}
+    return field(default=default, metadata={key: value for key, value in metadata.items() if value})
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,7 @@ def cell(value: Any) -> str:
 
 def show_table(rows: Iterable[Iterable[Any]], headings: list[str]) -> None:
     first, *others = headings
-    columns = [
-        Column(first, overflow="fold"),
-        *(Column(heading, justify="right", overflow="fold") for heading in others),
-    ]
+    columns = [Column(first, overflow="fold"), *(Column(name, justify="right", overflow="fold") for name in others)]
     table = Table(*columns, box=None, pad_edge=False, show_header=any(headings))
     for row in rows:
         table.add_row(*map(cell, row))

@@ -135,11 +135,8 @@ class StockScript:
         kind = name.partition("_")[0]
         if name not in tables:
             raise AdaptError(f"There is no {name} split. Give --{kind}_file, or a dataset that has one.")
-        limit = {
-            "train": self.max_train_samples,
-            "validation": self.max_eval_samples,
-            "test": self.max_predict_samples,
-        }[kind]
+        stage = {"validation": "eval", "test": "predict"}.get(kind, kind)
+        limit = getattr(self, f"max_{stage}_samples")
         return replace(tables[name], rows=tables[name].rows[:limit], places=tables[name].places[:limit])
 
     def model(
@@ -182,9 +179,7 @@ class StockScript:
         earlier = Path(self.output_dir, "all_results.json")
         results = json.loads(earlier.read_bytes()) if stage != "train" and earlier.exists() else {}
         if is_first_process():
-            print(
-                f"***** {stage} metrics *****", *(f"  {name} = {metrics[name]}" for name in sorted(metrics)), sep="\n"
-            )
+            print(f"***** {stage} metrics *****", *(f"  {key} = {metrics[key]}" for key in sorted(metrics)), sep="\n")
         self.write(f"{stage}_results.json", json.dumps(metrics, indent=4, sort_keys=True))
         self.write("all_results.json", json.dumps(results | metrics, indent=4, sort_keys=True))
 

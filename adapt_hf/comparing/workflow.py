@@ -150,9 +150,8 @@ def _run_missing(
             watch = Watch(geometry=not any(run.method == method for run in results.runs), progress=advance)
             try:
                 splits, request = draw(seed), Request.of({**shares[method], "method": method, "seed": seed})
-                results.runs.append(
-                    run_trial(checked_plan(splits, request), splits, method, watch, request.training)[0]
-                )
+                trial, _ = run_trial(checked_plan(splits, request), splits, method, watch, request.training)
+                results.runs.append(trial)
             except KeyboardInterrupt:
                 saved = counted(len(results.runs), "run")
                 raise KeyboardInterrupt(f"Stopped with {saved} saved. Run the same command to go on.") from None

@@ -54,10 +54,7 @@ def fit_calibration(
 
     def surprise(values: np.ndarray) -> float:
         chances = log_softmax(values[0] * factor * logits + values[1] * log_shares, axis=1)
-        return (
-            np.square((values - guess) / SPREADS).sum() / 2
-            - chances[np.arange(len(targets)), targets.astype(int)].sum()
-        )
+        return np.square((values - guess) / SPREADS).sum() / 2 - chances[range(len(targets)), targets.astype(int)].sum()
 
     multiple, share_weight = minimize(surprise, guess, bounds=[(LOWEST_MULTIPLE, None), (None, None)]).x
     return float(multiple * factor), share_weight * log_shares

@@ -87,9 +87,7 @@ class OutputFolder:
     def finished(self, fingerprint: str) -> bool:
         """Whether the folder holds the model of this same run."""
         try:
-            return (
-                json.loads((self.path / CONFIG).read_text(encoding="utf-8"))["adapt_hf"]["fingerprint"] == fingerprint
-            )
+            return json.loads((self.path / CONFIG).read_bytes())["adapt_hf"]["fingerprint"] == fingerprint
         except (OSError, ValueError, KeyError):
             return False
 

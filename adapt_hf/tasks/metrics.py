@@ -99,7 +99,7 @@ class Regression(OfflineMetric):
 
     prediction_type = reference_type = Value("float64")
 
-    def _compute(self, predictions: Any, references: Any) -> dict[str, Any]:
+    def _compute(self, predictions: Any, references: Any, **_: Any) -> dict[str, Any]:
         # Ranks need every value, at 16 bytes a row.
         self.totals.setdefault("values", []).append(np.array([predictions[:], references[:]]))
         predicted, truth = np.concatenate(self.totals["values"], axis=1)

@@ -38,5 +38,5 @@ class MultiLabelTask(TextTask):
 
         return MultiLabel()
 
-    def score(self, logits: np.ndarray, targets: Any, names: list[str], metric: Any) -> dict[str, Any]:
-        return metric.compute(predictions=expit(logits), references=targets, names=names)
+    def chances(self, logits: np.ndarray) -> np.ndarray:
+        return expit(logits)

@@ -44,5 +44,5 @@ class RegressionTask(TextTask):
 
         return Regression()
 
-    def score(self, logits: np.ndarray, targets: Any, names: list[str], metric: Any) -> dict[str, Any]:
-        return metric.compute(predictions=logits.ravel(), references=targets)
+    def chances(self, logits: np.ndarray) -> np.ndarray:
+        return logits.ravel()

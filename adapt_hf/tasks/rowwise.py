@@ -22,7 +22,7 @@ def label_fields(names: Sequence[str]) -> dict[str, Any]:
 
 
 class RowTask(Task):
-    """One class a row, unless a subclass overrides `targets`, `describe`, `metric` and `score`."""
+    """One class a row, unless a subclass overrides `targets`, `chances`, `describe` and `metric`."""
 
     prediction_batch_size = 32
 
@@ -31,8 +31,11 @@ class RowTask(Task):
         index = {name: position for position, name in enumerate(names_of(config))}
         return [index[label] for label in examples.column("label")]
 
+    def chances(self, logits: np.ndarray) -> np.ndarray:
+        return softmax(logits, axis=-1)
+
     def describe(self, logits: np.ndarray, names: list[str]) -> Prediction:
-        scores = dict(zip(names, softmax(logits).tolist(), strict=True))
+        scores = dict(zip(names, self.chances(logits).tolist(), strict=True))
         label = names[logits.argmax()]
         return {"label": label, "score": scores[label], "scores": scores}
 
@@ -40,9 +43,6 @@ class RowTask(Task):
         from .metrics import Classification
 
         return Classification()
-
-    def score(self, logits: np.ndarray, targets: Any, names: list[str], metric: Any) -> dict[str, Any]:
-        return metric.compute(predictions=softmax(logits, axis=1), references=targets, names=names)
 
     @torch.no_grad()
     def logits(self, model: PreTrainedModel, processor: Any, examples: Examples) -> np.ndarray:
@@ -59,8 +59,9 @@ class RowTask(Task):
         return [self.describe(row, names) for row in self.logits(model, processor, examples)]
 
     def evaluate(self, model: PreTrainedModel, processor: Any, examples: Examples, metric: Any) -> dict[str, Any]:
-        targets = self.targets(examples, model.config)
-        return self.score(self.logits(model, processor, examples), targets, names_of(model.config), metric)
+        chances, config = self.chances(self.logits(model, processor, examples)), model.config
+        return metric.compute(predictions=chances, references=self.targets(examples, config), names=names_of(config))
 
     def compute_metrics(self, prediction: EvalPrediction, config: PreTrainedConfig) -> dict[str, Any]:
-        return self.score(prediction.predictions, prediction.label_ids, names_of(config), self.metric())
+        chances = self.chances(prediction.predictions)
+        return self.metric().compute(predictions=chances, references=prediction.label_ids, names=names_of(config))

@@ -16,24 +16,14 @@ RATES = ("learning_rate", "head_learning_rate", "curvature_learning_rate")
 class AdaptArguments(TrainingArguments):
     """`TrainingArguments`, where `learning_rate` is the encoder's, with the settings for a head."""
 
-    head_learning_rate: float | None = option(
-        None, "The head's learning rate: by default 1e-3 for our heads, learning_rate for a stock one."
-    )
-    curvature_learning_rate: float | None = option(
-        None, "The learning rate of a trained curvature's logarithm (default 1e-2)."
-    )
-    curvature_texts: str | None = option(
-        None, "A file of unlabelled texts, such as in a target language, to estimate curvature from."
-    )
+    head_learning_rate: float | None = option(None, "By default 1e-3 for our heads, learning_rate for a stock one.")
+    curvature_learning_rate: float | None = option(None, "That of a trained curvature's logarithm (default 1e-2).")
+    curvature_texts: str | None = option(None, "A file of unlabelled texts to estimate curvature from.")
     beta: float | None = option(None, "The KL term's weight in the first epoch; by default the model's (1e-5).")
     beta_annealing: bool = option(True, "Weigh the KL term by min(1, epoch x beta), with epochs counted from 1.")
-    contrast: float = option(
-        0.0, "The weight of a loss that draws a batch's rows of one class together and others apart."
-    )
+    contrast: float = option(0.0, "The weight of a loss that draws rows of one class together and others apart.")
     dropout: bool = option(True, "Keep the model's dropout. Off, its rates are set to 0.")
-    class_weights: str | None = option(
-        None, "'balanced' gives every class the same total weight.", choices=["balanced"]
-    )
+    class_weights: str | None = option(None, "Give every class the same total weight.", choices=["balanced"])
 
     def __post_init__(self) -> None:
         for name in [*RATES, "beta", "contrast", "weight_decay"]:
@@ -41,11 +31,7 @@ class AdaptArguments(TrainingArguments):
                 raise AdaptError(f"{name} is {value}; give a number that is 0 or more.")
         for one in fields(self):
             choices, value = one.metadata.get("choices"), getattr(self, one.name, None)
-            if (
-                choices
-                and one.name not in TrainingArguments.__dataclass_fields__
-                and value not in (one.default, *choices)
-            ):
+            if choices and not hasattr(TrainingArguments, one.name) and value not in (one.default, *choices):
                 raise AdaptError(f"{one.name} is {value!r}; choose one of {', '.join(choices)}.")
         if not 0 <= self.label_smoothing_factor < 1:
             raise AdaptError(f"label_smoothing_factor is {self.label_smoothing_factor}; give a share below 1.")

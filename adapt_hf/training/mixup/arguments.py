@@ -8,9 +8,7 @@ from ...options import option
 from ..arguments import AdaptArguments
 
 DISTANCES = ["hyperbolic", "euclidean"]
-MIX_LAYERS_HELP = (
-    "The layers whose output may be mixed, from 1; 0 is the embeddings. By default 3 4 6 7 9 12, scaled to the depth."
-)
+MIX_LAYERS_HELP = "The layers that may be mixed; 0 is the embeddings. By default 3 4 6 7 9 12, scaled to the depth."
 
 
 @dataclass
@@ -68,9 +66,7 @@ class SSMixArguments(PartnerArguments):
     )
     span_share: float = option(0.1, "The share of each sentence that is replaced.")
     plain_steps: float = option(0, "Steps without mixing at the start; below 1, their share of all steps.")
-    printed_form: bool = option(
-        False, "ADAPT's eqs. 16 and 18 as printed: unscaled gradients, and λ on the row's own label."
-    )
+    printed_form: bool = option(False, "ADAPT's eqs. 16 and 18 as printed: unscaled gradients, λ on the own label.")
     show_mixed: int = option(0, "Show this many of the first mixed rows as text.")
 
     def check_mixing(self) -> None:
@@ -89,28 +85,18 @@ class CIAugArguments(PartnerArguments):
 
     mix_layers: list[int] | None = option(None, MIX_LAYERS_HELP)
     thresholds: str = option(
-        "share",
-        "Whether T and τ are shares of a row's neighbours, or distances as printed in CIAug's eq. 6.",
-        choices=["share", "absolute"],
+        "share", "T and τ as shares of neighbours, or as distances.", choices=["share", "absolute"]
     )
     diversity_threshold: float = option(0.1, "T: nearer rows are never partners.")
     curriculum: bool = option(True, "Admit distant partners only in later epochs.")
-    curriculum_start: float | None = option(
-        None, "τ in the first epoch (default 0.1): farther rows are not yet partners."
-    )
-    curriculum_step: float | None = option(
-        None, "α, which τ grows by each epoch. By default τ reaches 1 in the last epoch."
-    )
+    curriculum_start: float | None = option(None, "τ in the first epoch (default 0.1): farther rows wait their turn.")
+    curriculum_step: float | None = option(None, "α, which τ grows by each epoch. By default τ ends at 1.")
     diversity_distance: str = option("hyperbolic", "The distance that T applies to.", choices=DISTANCES)
-    curriculum_distance: str = option(
-        "hyperbolic", "The distance that τ applies to, and that weights start from.", choices=DISTANCES
-    )
+    curriculum_distance: str = option("hyperbolic", "The distance of τ and of the first weights.", choices=DISTANCES)
     min_mix_weight: float = option(0.05, "The weight of a partner at distance 0.")
     max_mix_weight: float = option(0.5, "The weight of the most distant partner.")
     train_mix_weights: bool = option(True, "Train the matrix of distances and weights.")
-    mix_learning_rate: float | None = option(
-        None, "How far an entry of that matrix (0 to 1) moves each time that it is used (default 0.05)."
-    )
+    mix_learning_rate: float | None = option(None, "How far an entry of that matrix moves at each use (default 0.05).")
 
     def check_mixing(self) -> None:
         self.require_range("diversity_threshold", 0, 1, "[)")

@@ -68,7 +68,7 @@ def train(plan: Plan, rows: Examples, oversight: Oversight | None = None) -> Run
     # Without accelerate's autocast, so that its answers are those of the model as it will be loaded.
     model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False).eval()
     if not all(parameter.isfinite().all() for parameter in model.parameters() if parameter.requires_grad):
-        raise AdaptError("The last step left weights that are NaN or infinite. Train again with a lower learning rate.")
+        raise AdaptError("The last step left weights that are NaN or infinite. Lower the learning rate and try again.")
     return Run(plan.task, model, trainer.processing_class, trainer=trainer)
 
 

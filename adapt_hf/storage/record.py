@@ -30,7 +30,7 @@ def _names_a_path(value: Any) -> bool:
     return os.sep in str(value) or (isinstance(value, str) and Path(value).is_file())
 
 
-@dataclass(frozen=True)
+@dataclass
 class Record:
     """It is published with the model, so it holds no training row and no local path.
 

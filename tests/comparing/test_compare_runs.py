@@ -53,7 +53,8 @@ def fake_training(finished, monkeypatch):
     """Replaces training with a saved run. `faults` holds what to raise for a method and seed."""
     sample = Trial.from_json(stored(finished)["runs"][0])
 
-    def run_trial(splits, method, seed, *more):
+    def run_trial(plan, splits, method, *more):
+        seed = plan.seed
         run_trial.calls.append((method, seed))
         if fault := run_trial.faults.pop((method, seed), None):
             raise fault

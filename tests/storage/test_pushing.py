@@ -251,7 +251,7 @@ def test_paths_in_the_encoders_files_are_not_passed_on(hub, encoder, tmp_path):
 
 
 def test_only_the_main_process_talks_to_the_hub(hub, encoder, tmp_path, monkeypatch):
-    monkeypatch.setattr(AdaptTrainer, "is_world_process_zero", lambda self: False)
+    monkeypatch.setattr("transformers.TrainingArguments.process_index", 1)
     run = fit(tiny.rows(), tmp_path / "tickets", model=encoder, max_steps=1, push_to_hub=True)
     assert run.trainer.push_to_hub() is None
     assert not hub.repos

@@ -12,6 +12,7 @@ from adapt_hf import training
 # Each private method that we call or override, with its parameters.
 METHODS = {
     "_get_collator_with_removed_columns": ["self", "data_collator", "description"],
+    "_prepare_inputs": ["self", "inputs"],
     "_push_from_checkpoint": ["self", "checkpoint_folder"],
     "_set_signature_columns_if_needed": ["self"],
 }

@@ -1,10 +1,13 @@
 """One cell of a table, whatever type its format gave it."""
 
 import math
+import re
 from typing import Any
 
 Record = tuple[str, dict[str, Any]]
 """A row's place in its source, and its cells by column."""
+
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 def cell_text(value: Any) -> str:
@@ -16,6 +19,11 @@ def cell_text(value: Any) -> str:
             return ""
         return str(int(value)) if value.is_integer() else repr(value)
     return str(value)
+
+
+def whole_characters(text: str) -> str:
+    """JSON can spell half of an emoji, which UTF-8 cannot hold and no tokenizer accepts."""
+    return _HALF_CHARACTER.sub("\ufffd", text)
 
 
 def plain(value: Any) -> Any:

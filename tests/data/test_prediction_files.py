@@ -63,7 +63,7 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path, text):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("a.xlsx", r"\.jsonl, \.csv"), ("folder.csv", "is a folder"), ("file/a.csv", "cannot be")]
+    ("name", "message"), [("a.xls", r"\.jsonl, \.csv"), ("folder.csv", "is a folder"), ("file/a.csv", "cannot be")]
 )
 def test_a_bad_output_is_found_first(save, tmp_path, name, message):
     save("folder.csv/x", "")

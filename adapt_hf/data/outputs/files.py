@@ -1,0 +1,94 @@
+"""The file of predictions: where it may go, and that it appears whole or not at all."""
+
+import os
+import secrets
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ...console import without_notices
+from ...errors import AdaptError
+from ..formats.layouts import TABLE_SUFFIXES, folder_splits, visible
+from ..speech.clips import holds_clips
+from .delimited import write_delimited
+from .jsonlines import write_lines
+from .parquet import write_parquet
+from .workbook import write_workbook
+
+# Each creates its file only once it has every prediction, and then writes it without a pause.
+_WRITERS: dict[str, Callable[[Iterable[dict[str, Any]], Path], None]] = {
+    ".jsonl": write_lines,
+    ".csv": partial(write_delimited, separator=","),
+    ".tsv": partial(write_delimited, separator="\t"),
+    ".xlsx": write_workbook,
+    ".parquet": write_parquet,
+}
+_DRAFT = ".predictions-{}.partial"
+_ABANDONED_SECONDS = 600
+
+
+def check_output(path: str | os.PathLike[str], data: str | os.PathLike[str] | None = None) -> None:
+    """Refuse a name or a place that `write_predictions` could not write, or that holds the `data` to predict."""
+    path = Path(path)
+    if path.suffix.lower() not in _WRITERS:
+        raise AdaptError(f"{path}: the output's name must end in one of {', '.join(_WRITERS)}, which sets its format.")
+    try:
+        if path.is_dir():
+            raise AdaptError(f"{path} is a folder. Name a file for the predictions.")
+        if data is not None and path.resolve().exists() and _is_input(path.resolve(), data):
+            raise AdaptError(f"{path} is the input, which the predictions would replace. Choose another --output.")
+        if path.exists() and not os.access(path, os.W_OK):
+            raise AdaptError(f"{path} is read-only. Choose another --output.")
+        tempfile.TemporaryFile(dir=next(folder for folder in path.resolve().parents if folder.exists())).close()
+    except OSError as error:
+        raise AdaptError(f"{path} cannot be written: {error.strerror}. Choose another --output.") from error
+
+
+def write_predictions(predictions: Iterable[dict[str, Any]], path: str | os.PathLike[str]) -> None:
+    """Write the predictions as they come. The file appears, or replaces an older one, only when it is complete."""
+    check_output(path)
+    target = Path(path).resolve()
+    draft = target.with_name(_DRAFT.format(secrets.token_hex(4)))
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned_drafts(target.parent)
+        _WRITERS[Path(path).suffix.lower()](predictions, draft)
+        with draft.open("ab") as file:
+            os.fsync(file.fileno())
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    except OSError as error:
+        raise AdaptError(
+            f"{path} could not be written: {error.strerror or error}. Nothing was replaced; "
+            "free some space, close the file if it is open, or choose another --output."
+        ) from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    for draft in folder.glob(_DRAFT.format("[0-9a-f]" * 8)):
+        with suppress(OSError):  # another user's, or just finished
+            if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
+                draft.unlink()
+
+
+def _is_input(file: Path, data: str | os.PathLike[str]) -> bool:
+    """Whether `data` is this file, by any name or as standard input, or is a folder whose rows it holds."""
+    if data == "-":
+        return os.path.samestat(file.stat(), os.fstat(0))
+    path = Path(os.path.expanduser(data))  # noqa: PTH111 (pathlib's raises for an unknown user)
+    if not os.path.isdir(path):  # noqa: PTH112 (pathlib's raises for an overlong name)
+        return os.path.exists(path) and file.samefile(path)  # noqa: PTH110
+    with without_notices():
+        parts = [part for paths in folder_splits(path).values() for part in paths]
+    if not parts and holds_clips(path):
+        parts = list(path.glob("metadata.*"))
+    elif not parts:
+        parts = [entry for entry in visible(path) if entry.name == "data" or entry.suffix.lower() in TABLE_SUFFIXES]
+    return any(_is_input(file, part) for part in parts)

@@ -89,6 +89,9 @@ class DataOptions(Options):
     group_column: str | None = option(None, "speakers, authors or documents to hold out whole", "NAME")
     encoding: str | None = option(None, "of a text file that is not UTF-8, such as cp1252", "NAME")
     no_header: bool = option(False, "the first row is data; columns are numbered from 0")
+    blank_labels: str | None = option(
+        None, "multi-label rows with no mark: skip them, or none of the labels applies", "HOW", one_of("skip", "none")
+    )
 
 
 @dataclass(frozen=True)

@@ -1,34 +1,17 @@
-"""Class names: which spellings are one class, and the order of the classes."""
+"""A column of labels to named classes, in order."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 from ..console import notice
 from ..errors import AdaptError, listed
 from .cells import cell_text, quoted
 from .columns import column_list, find_column, name_key
-from .examples import Examples
 from .limits import MAX_CLASSES
+from .spelling import clean_label, label_key, looks_as_typed, lower_label
 from .table import DataOptions, Table
-
-_WHOLE_FLOAT = re.compile(r"(-?\d+)\.0+")
-_OUTER_SPACE = re.compile(r"^[\s\u200b\ufeff]+|(?<![\s\u200b\ufeff])[\s\u200b\ufeff]+$")
-
-
-def clean_label(value: Any) -> str:
-    """The label without outer spaces or a whole number's `.0`. Empty if there is none."""
-    text = unicodedata.normalize("NFC", _OUTER_SPACE.sub("", cell_text(value)))
-    return whole[1] if (whole := _WHOLE_FLOAT.fullmatch(text)) else text
-
-
-def label_key(value: Any) -> str:
-    """Equal for the spellings of one class."""
-    # Not casefold, which would join German Maße and Masse. Turkish İ lowers to an i with a second dot.
-    return clean_label(value).lower().replace("i\u0307", "i")
 
 
 def natural_key(name: str) -> tuple[Any, ...]:
@@ -58,7 +41,7 @@ def read_labels(table: Table, column: str) -> tuple[list[str | None], list[str]]
 
 
 def name_classes(table: Table, column: str, cells: list[list[Any]]) -> tuple[list[list[str]], list[str]]:
-    """The class names for each row's values, and the classes in order. The commonest spelling names a class."""
+    """The class names for each row's values, and the classes in order. The commonest plain spelling names a class."""
     for values, place in zip(cells, table.places, strict=True):
         if nested := [value for value in values if isinstance(value, dict | list | tuple | bytes)]:
             raise AdaptError(
@@ -66,15 +49,16 @@ def name_classes(table: Table, column: str, cells: list[list[Any]]) -> tuple[lis
                 "A label is a name or a number; choose another column with --label-column."
             )
     if column in table.class_names:
-        names = table.class_names[column]
-        return [_decoded(table, names, *pair) for pair in zip(cells, table.places, strict=True)], list(names)
+        coded = table.class_names[column]
+        return [_decoded(table, coded, *pair) for pair in zip(cells, table.places, strict=True)], list(coded)
     typed = Counter(cell_text(value) for values in cells for value in values)
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for text, count in typed.items():
         if key := label_key(text):
             spellings[key][clean_label(text)] += count
-    name_of = {text: spellings[key].most_common(1)[0][0] for text in typed if (key := label_key(text))}
-    _report_merges(table.source, name_of)
+    best = {key: max(names, key=lambda name: (looks_as_typed(name), names[name])) for key, names in spellings.items()}
+    name_of = {text: best[key] for text in typed if (key := label_key(text))}
+    report_merges(table.source, name_of)
     labels = [list(dict.fromkeys(name_of[text] for text in map(cell_text, row) if text in name_of)) for row in cells]
     return labels, sorted(set(name_of.values()), key=natural_key)
 
@@ -88,40 +72,13 @@ def check_class_count(table: Table, column: str, classes: list[str]) -> None:
         )
 
 
-def match_labels(examples: Examples, known: list[str]) -> Examples:
-    """The rows with their labels spelled as the model spells them. A label that the model lacks is refused."""
-    if not known:
-        return examples
-    by_key = {label_key(name): name for name in reversed(known)}
-    name_of: dict[str, str] = {}
-    unknown: dict[str, str] = {}
-    for row, place in zip(examples.rows, examples.places, strict=True):
-        for label in row["label"] if isinstance(row["label"], list) else [row["label"]]:
-            if label not in name_of and label not in unknown:
-                if label_key(label) in by_key:
-                    name_of[label] = label if label in known else by_key[label_key(label)]
-                else:
-                    unknown[label] = place
-    if unknown:
-        raise AdaptError(
-            f"{examples.source} has labels unknown to the model: "
-            f"{listed(f'{quoted(label)} ({place})' for label, place in unknown.items())}. "
-            f"The known labels are {column_list(known)}. Correct or remove those rows, or train with such rows too."
-        )
-    _report_merges(examples.source, name_of)
-
-    def renamed(label: Any) -> Any:
-        return [name_of[name] for name in label] if isinstance(label, list) else name_of[label]
-
-    return replace(examples, rows=[row | {"label": renamed(row["label"])} for row in examples.rows], labels=list(known))
-
-
 def read_groups(table: Table, options: DataOptions) -> list[str | None] | None:
     """Each row's group, such as its speaker or author, if the user named a group column."""
     column = find_column(table, options.group_column, (), "--group-column")
     if column is None:
         return None
-    groups = [label_key(row[column]) or None for row in table.rows]
+    names: dict[str, str | None] = {"": None}
+    groups = [names.setdefault(label_key(row[column]), lower_label(row[column])) for row in table.rows]
     if empty := [place for place, group in zip(table.places, groups, strict=True) if group is None]:
         notice(f"{table.source}: {quoted(column)} is empty on {listed(empty)}. Each such row is a group of its own.")
     return groups
@@ -135,9 +92,11 @@ def _decoded(table: Table, names: list[str], values: Iterable[Any], place: str) 
     return list(dict.fromkeys(names[code] for code in codes))
 
 
-def _report_merges(source: str, name_of: dict[str, str]) -> None:
+def report_merges(source: str, name_of: dict[str, str]) -> None:
     if merged := [f"{quoted(text)} as {quoted(name)}" for text, name in name_of.items() if text != name]:
-        notice(f"{source}: labels that differ only by case, outer spaces or .0 are merged. Read {listed(merged)}.")
+        notice(
+            f"{source}: labels that differ only by case, spacing, Unicode form or .0 are merged. Read {listed(merged)}."
+        )
 
 
 def _refuse_free_text(table: Table, column: str, labels: list[str]) -> None:

@@ -8,7 +8,7 @@ from datasets import Dataset
 from transformers import EvalPrediction, PreTrainedConfig, PreTrainedModel
 
 from ..data.examples import Examples
-from ..data.labels import match_labels
+from ..data.matching import match_labels
 from ..data.readers import Reader
 from ..errors import AdaptError
 from ..models.losses import SINGLE_LABEL

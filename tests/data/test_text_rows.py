@@ -4,8 +4,9 @@ import pytest
 
 from adapt_hf.data.audit import audit
 from adapt_hf.data.columns import find_column
-from adapt_hf.data.labels import match_labels, read_labels
+from adapt_hf.data.labels import read_labels
 from adapt_hf.data.limits import MAX_CLASSES, MAX_ROW_CHARS
+from adapt_hf.data.matching import match_labels
 from adapt_hf.data.sources import load_splits
 from adapt_hf.data.table import DataOptions, Table
 from adapt_hf.data.text.rows import read_texts, text_problem

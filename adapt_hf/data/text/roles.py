@@ -8,7 +8,7 @@ from itertools import islice
 from ...errors import AdaptError
 from ..cells import cell_text, quoted
 from ..columns import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, column_list, find_column, name_key
-from ..labels import label_key
+from ..spelling import label_key
 from ..table import DataOptions, Table
 from .targets import is_flag_column, is_number
 
@@ -87,6 +87,11 @@ def find_roles(table: Table, options: DataOptions, labelled: bool) -> Roles:
     return Roles(text, pair, labels, inferred or bool(flags), prose, flags)
 
 
+def names_tags(column: str) -> bool:
+    """Such a column holds the labels where none has a more usual name, however like sentences its cells look."""
+    return name_key(column) in ("tags", "tag", "tag(s)")
+
+
 def _named_labels(table: Table, named: str | None) -> list[str]:
     if named is None:
         return []
@@ -140,6 +145,7 @@ def _is_prose(table: Table, column: str) -> bool:
 
 def _text_candidates(table: Table, free: list[str]) -> list[str]:
     filled = [column for column in free if _values(table, column) and not _is_id(table, column)]
+    filled = [column for column in filled if not names_tags(column)] or filled
     worded = [column for column in filled if not all(map(is_number, _values(table, column)))]
     varied = [column for column in worded if len(set(values := _values(table, column))) > len(values) / 2]
     prose = [column for column in worded if _is_prose(table, column)]
@@ -155,6 +161,8 @@ def _label_candidates(table: Table, free: list[str]) -> list[str]:
     scores = [column for column in found if name_key(column) in _SCORE_NAMES]
     if len(scores) == 1 and {"sentence1", "sentence2"} <= set(table.columns):
         return scores
+    if len(tags := list(filter(names_tags, found))) == 1:
+        return tags
     found = [column for column in found if not _is_prose(table, column) or _repeats(table, column)]
     if len(found) != 1:
         raise _unclear(table, "labels", "--label-column")

@@ -1,19 +1,20 @@
 """Tables to examples for texts and sentence pairs."""
 
-import re
+from dataclasses import replace
 from typing import Any, Literal
 
 from ...console import notice
 from ...errors import AdaptError, listed
-from ..cells import cell_text, counted, quoted
+from ..cells import cell_text, counted, quoted, whole_characters
 from ..columns import column_list
 from ..examples import Examples
 from ..labels import natural_key, read_groups, read_labels
 from ..limits import MAX_ROW_CHARS, row_too_long
 from ..speech.clips import audio_column
 from ..table import DataOptions, Table
-from . import targets
-from .roles import Roles, find_roles
+from . import numbered, targets
+from .blanks import ADVICE, NONE, Blanks, check_reading
+from .roles import Roles, find_roles, names_tags
 
 Problem = Literal["single", "multi", "regression"]
 
@@ -23,7 +24,6 @@ _SETTLED: dict[str | None, Problem] = {
     "multilabel": "multi",
     "regression": "regression",
 }
-_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 def text_problem(table: Table, options: DataOptions) -> Problem:
@@ -31,7 +31,7 @@ def text_problem(table: Table, options: DataOptions) -> Problem:
     if options.task in _SETTLED:
         return _SETTLED[options.task]
     column, *others = find_roles(table, options, labelled=True).labels
-    if others or any(isinstance(row[column], list | tuple) for row in table.rows):
+    if others or options.blank_labels == NONE or any(isinstance(row[column], list | tuple) for row in table.rows):
         return "multi"
     texts = {cell_text(row[column]).strip() for row in table.rows} - {""}
     lists = [items for items in map(targets.as_list, texts) if items is not None]
@@ -48,11 +48,12 @@ def text_problem(table: Table, options: DataOptions) -> Problem:
     # A stray word among many amounts is a mistake to point at, not a reason to make each amount a class.
     if len(numbers) >= 0.8 * len(texts) and any("." in text and float(text) % 1 > 0 for text in numbers):
         return "regression"
-    return "multi" if targets.joins_labels(texts) else "single"
+    return "multi" if targets.joins_labels(texts, tags=names_tags(column)) else "single"
 
 
 def read_texts(table: Table, options: DataOptions, problem: str | None) -> Examples:
     """Checked rows. With `problem` None they have no labels and all are kept, in order."""
+    check_reading(options.blank_labels, problem)
     roles = find_roles(table, options, labelled=problem is not None)
     if options.text_column is None and roles.text == audio_column(table):
         raise AdaptError(f"{table.source} holds sound clips, and this task reads text. Use a model trained on clips.")
@@ -67,7 +68,11 @@ def read_texts(table: Table, options: DataOptions, problem: str | None) -> Examp
             notice(f"{table.source}: the text is empty on {places}. Answers for such rows mean nothing.")
         return Examples(table.source, rows, table.places, table.rows, columns=columns)
 
-    labels, classes = _read_targets(table, roles.labels, problem)
+    if problem == "single" and options.label_column is None and len(roles.labels) == 1:
+        roles = replace(roles, labels=[numbered.names_column(table, roles.labels[0])])
+    blanks = Blanks(table, options.blank_labels, no_text)
+    labels, classes = _read_targets(numbered.without_hidden(table), roles.labels, problem, blanks)
+    numbered.report_lone_negative(table.source, labels)
     if options.task is None and len(roles.labels) == 1:
         _report_problem(table, roles.labels[0], problem)
     no_label = {index for index, label in enumerate(labels) if label is None} - no_text
@@ -78,9 +83,9 @@ def read_texts(table: Table, options: DataOptions, problem: str | None) -> Examp
             f"{column_list(roles.labels)}. Fill them in, or choose others with --text-column and --label-column."
         )
     for what, indices in (("text", no_text), ("label", no_label)):
-        if indices:
+        if indices and (what, problem) != ("label", "multi"):  # `Blanks` has told of those
             places = listed(table.places[index] for index in sorted(indices))
-            cure = " Write [] for a row to which no label applies." * (problem == "multi" and what == "label")
+            cure = f" {ADVICE[NONE]}" * (what == "label" and not table.for_scoring and names_tags(roles.labels[0]))
             notice(f"{table.source}: left out {counted(len(indices), 'row')} without a {what}: {places}.{cure}")
 
     groups = read_groups(table, options)
@@ -95,7 +100,7 @@ def read_texts(table: Table, options: DataOptions, problem: str | None) -> Examp
     return Examples(table.source, rows, table.places, table.rows, classes, columns).select(kept)
 
 
-def _read_targets(table: Table, columns: list[str], problem: str) -> tuple[list[Any], list[str]]:
+def _read_targets(table: Table, columns: list[str], problem: str, blanks: Blanks) -> tuple[list[Any], list[str]]:
     if len(columns) > 1:
         if problem != "multi":
             raise AdaptError(
@@ -103,9 +108,9 @@ def _read_targets(table: Table, columns: list[str], problem: str) -> tuple[list[
                 "Name one with --label-column, or use --task multilabel."
             )
         classes = sorted(columns, key=natural_key)
-        return targets.read_flags(table, classes), classes
+        return targets.read_flags(table, classes, blanks), classes
     if problem == "multi":
-        return targets.read_label_lists(table, columns[0])
+        return targets.read_label_lists(table, columns[0], blanks)
     if problem == "regression":
         return targets.read_numbers(table, columns[0]), []
     return read_labels(table, columns[0])
@@ -122,11 +127,9 @@ def _read_column(table: Table, column: str) -> list[str]:
         text = cell_text(row[column])
         if len(text) > MAX_ROW_CHARS:
             raise row_too_long(table.source, place)
-        # JSON can spell half of an emoji, which no tokenizer accepts.
-        text, halves = _HALF_CHARACTER.subn("\ufffd", text)
-        if halves:
+        texts.append(whole_characters(text))
+        if texts[-1] != text:
             broken.append(place)
-        texts.append(text)
     if broken:
         notice(f"{table.source}: half of a character was replaced by \ufffd on {listed(broken)}.")
     return texts

@@ -9,11 +9,16 @@ from typing import Any
 
 from ...errors import AdaptError
 from ..cells import cell_text, quoted
-from ..labels import check_class_count, label_key, name_classes
+from ..labels import check_class_count, name_classes
+from ..spelling import label_key
 from ..table import Table
+from .blanks import NONE, SKIP, Blanks
 
-_YES = frozenset(["1", "true", "yes", "y", "x"])
-_NO = frozenset(["0", "false", "no", "n"])
+LIST_MARKS = ";|\n,"
+# So many rows without a tick at the end of a sheet are more than chance, if they also outnumber the others.
+_LONG_TAIL = 10
+_YES = frozenset(["1", "true", "yes", "y", "x", *"✓✔☑✅"])
+_NO = frozenset(["0", "false", "no", "n", "☐"])
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII)
 _COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+", re.ASCII)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -54,27 +59,34 @@ def as_list(cell: Any) -> list[Any] | None:
 def list_separator(texts: Iterable[str]) -> str | None:
     """The mark between the labels of a cell such as `billing; urgent`."""
     joined = "".join(texts)
-    return next((mark for mark in ";|\n," if mark in joined), None)
+    return next((mark for mark in LIST_MARKS if mark in joined), None)
 
 
-def joins_labels(texts: set[str]) -> bool:
-    """Whether cells join labels that also occur alone, unlike a class that is called `Arts, Culture`."""
+def joins_labels(texts: set[str], tags: bool = False) -> bool:
+    """Whether cells join labels that also occur alone, unlike a class that is called `Arts, Culture`.
+
+    In a column of `tags`, it is enough that one of them also occurs in another cell.
+    """
     mark = list_separator(texts)
     if mark is None:
         return False
     alone = {label_key(text) for text in texts}
     joined = [{label_key(part) for part in text.split(mark)} - {""} for text in texts if mark in text]
+    if tags:
+        cells = {frozenset(parts) for parts in joined} | {frozenset([key]) for key in alone}
+        return any(count > 1 for count in Counter(part for parts in cells for part in parts).values())
     return any(len(parts) > 1 and parts <= alone for parts in joined)
 
 
-def read_label_lists(table: Table, column: str) -> tuple[list[list[str] | None], list[str]]:
-    """Each row's classes, or None where its cell is empty, and the classes in order."""
+def read_label_lists(table: Table, column: str, blanks: Blanks) -> tuple[list[list[str] | None], list[str]]:
+    """Each row's classes, or None where it is not labelled, and the classes in order."""
     cells = [row[column] for row in table.rows]
     lists = [as_list(cell) for cell in cells]
+    written_as_lists = any(items is not None for items in lists)
     # Beside real lists, a bare text is one label.
     mark = None if any(lists) else list_separator(map(cell_text, cells))
     for index, cell in enumerate(cells):
-        if lists[index] is None and cell_text(cell).strip():
+        if lists[index] is None and label_key(cell):
             lists[index] = [part.strip() for part in cell_text(cell).split(mark)] if mark else [cell]
     values = [items or [] for items in lists]
     if column not in table.class_names and _are_indicators([items for items in lists if items is not None]):
@@ -83,10 +95,11 @@ def read_label_lists(table: Table, column: str) -> tuple[list[list[str] | None],
     else:
         labels, classes = name_classes(table, column, values)
     check_class_count(table, column, classes)
-    return [None if items is None else names for items, names in zip(lists, labels, strict=True)], classes
+    empty = [index for index, items in enumerate(lists) if items is None]
+    return blanks.settle(labels, empty, f"nothing in {quoted(column)}", SKIP, clear=written_as_lists), classes
 
 
-def read_flags(table: Table, columns: list[str]) -> list[list[str] | None]:
+def read_flags(table: Table, columns: list[str], blanks: Blanks) -> list[list[str] | None]:
     """The columns that each row ticks. Where others write their noes out, a wholly blank row is unlabelled."""
     marks = [[label_key(row[column]) for column in columns] for row in table.rows]
     for row, place in zip(marks, table.places, strict=True):
@@ -96,13 +109,14 @@ def read_flags(table: Table, columns: list[str]) -> list[list[str] | None]:
                     f"{table.source}, {place}: {quoted(column)} holds {quoted(mark)}. "
                     "With one column a label, each cell must be 0 or 1. To read other columns, use --label-column."
                 )
+    labels = [[column for column, mark in zip(columns, row, strict=True) if mark in _YES] for row in marks]
     explicit = any(mark in _NO for row in marks for mark in row)
-    return [
-        [column for column, mark in zip(columns, row, strict=True) if mark in _YES]
-        if any(row) or not explicit
-        else None
-        for row in marks
-    ]
+    if empty := [index for index, row in enumerate(marks) if not any(row) and index not in blanks.no_text]:
+        return blanks.settle(labels, empty, "no mark", SKIP if explicit else NONE, clear=explicit)
+    # A spreadsheet saves an untouched check box as FALSE, so there only the place of such rows gives them away.
+    tail = range(max((index + 1 for index, names in enumerate(labels) if names), default=0), len(labels))
+    untouched = tail if len(tail) >= _LONG_TAIL and 2 * len(tail) > labels.count([]) else []
+    return blanks.settle(labels, untouched, "no tick and follow the last ticked row", NONE, clear=True)
 
 
 def read_numbers(table: Table, column: str) -> list[float | None]:

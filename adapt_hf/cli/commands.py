@@ -34,7 +34,7 @@ def predict(args: Namespace) -> None:
     if not args.text and not args.data and sys.stdin.isatty():
         raise AdaptError("Nothing to predict. Give DATA or --text, or pipe in one text a line.")
     if args.output:
-        check_output(args.output)
+        check_output(args.output, None if args.text else args.data or "-")
     predictor = load(args.model, args.bf16)
     data = args.text or args.data or "-"
     if args.text and predictor.record and predictor.record.task == "pair":

@@ -33,7 +33,7 @@ def add_options(parser: argparse.ArgumentParser, *groups: type[Options], without
     """A flag for each declared option. One that is not given stays out of the parsed arguments."""
     for options in groups:
         group = parser.add_argument_group(options.__doc__)
-        for one in (one for one in fields(options) if one.name != without):
+        for one in (one for one in fields(options) if one.name not in without.split()):
             flag, kinds = one.name.replace("_", "-"), get_args(one.type) or (one.type,)
             text = one.metadata["help"] + (f" (default {one.default})" if one.default else "")
             add = partial(add_flag, group, dest=one.name, default=argparse.SUPPRESS, help=text)
@@ -78,9 +78,9 @@ def build_parser() -> argparse.ArgumentParser:
     predict = command("predict", "Print one JSON prediction a row.", "model")
     predict.add_argument("data", metavar="DATA", nargs="?", help=f"{DATA_HELP} (default: lines on standard input)")
     add_flag(predict, "--text", nargs="+", action="extend", help="texts in place of DATA; for a pair model, two a row")
-    add_flag(predict, "--output", metavar="FILE", help="write a .jsonl, .csv or .tsv file")
+    add_flag(predict, "--output", metavar="FILE", help="write a .jsonl, .csv, .tsv, .xlsx or .parquet file")
     add_flag(predict, "--bf16", action="store_true", help=BF16_HELP)
-    add_options(predict, DataOptions, without="group_column")
+    add_options(predict, DataOptions, without="group_column blank_labels")
 
     evaluate = command("evaluate", "Score a model on labelled data.", "model", "data")
     add_flag(evaluate, "--json", action="store_true", help="print one JSON object")

@@ -10,6 +10,7 @@ from .entities.schemes import entities_of
 from .examples import Examples
 from .speech.clips import looks_like_clips, read_clips
 from .table import DataOptions, Table
+from .text.blanks import NONE, SKIP
 from .text.rows import read_texts, text_problem
 
 
@@ -19,18 +20,25 @@ class Reader:
     Attributes:
         choices: The values of `--task` that select it. The first is its name.
         recognises: Whether labelled rows are this task's, when the user has not said.
-        read: Checked rows, labelled or not. Unlabelled ones are for prediction: all are kept, in order.
+        read_rows: Checked rows, labelled or not. Unlabelled ones are for prediction: all are kept, in order.
         classes_of: A row's classes, once for each time they occur in it. Counts and samples follow these.
     """
 
     choices: tuple[str, ...]
     recognises: Callable[[Table, DataOptions], bool]
-    read: Callable[[Table, DataOptions, bool], Examples]
+    read_rows: Callable[[Table, DataOptions, bool], Examples]
     classes_of: Callable[[dict[str, Any]], list[str]]
 
     @property
     def name(self) -> str:
         return self.choices[0]
+
+    def read(self, table: Table, options: DataOptions, labelled: bool) -> Examples:
+        # Rows without a label are always skipped, except that a text without spans has no entities.
+        usable = {"multilabel": (SKIP, NONE), "tagging": ()}.get(self.name, (SKIP,))
+        if options.blank_labels not in (None, *usable):
+            raise AdaptError(f"--blank-labels is for multi-label rows, and the task is {self.name}. Leave it out.")
+        return self.read_rows(table, options, labelled)
 
 
 def _of_texts(form: str, classes_of: Callable[[dict[str, Any]], list[str]], *choices: str) -> Reader:

@@ -7,12 +7,14 @@ from ..console import notice
 from ..errors import AdaptError
 from .audit import audit, unreadable_text
 from .cells import quoted
-from .columns import PAIR_NAMES
+from .columns import PAIR_NAMES, name_key
 from .examples import Examples
 from .readers import Reader, reader_of
 from .sampling import held_indices, sample_shots
+from .scored import scored_parts
 from .sources import load_evaluation, load_splits
 from .table import DataOptions, Table
+from .text.numbered import by_known_numbers
 
 COLUMN_OPTIONS = {"text": "text_column", "text_pair": "pair_column", "label": "label_column"}
 
@@ -62,10 +64,22 @@ def read_splits(data: Any, options: DataOptions, evaluation: Any = None, validat
         if validation and "test" in tables:
             notice(f"The test split ({tables['test'].source}) is left alone. Score it with --eval, or with evaluate.")
         return Splits(reader, train)
-    # Groups keep a held-out share apart; a separate set need not have them.
-    if options.group_column and options.group_column.casefold() not in map(str.casefold, table.columns):
-        options = replace(options, group_column=None)
-    return Splits(reader, train, read_as_in_training(reader, table, options, train.columns, train.kind), scored_on)
+    options = _for_evaluation(options, table)
+    (scored,) = scored_parts([table], lambda one: read_as_in_training(reader, one, options, train.columns, train.kind))
+    return Splits(reader, by_known_numbers(train, scored.labels), scored, scored_on)
+
+
+def _for_evaluation(options: DataOptions, table: Table) -> DataOptions:
+    """The options name the training data's columns. Rows to score may go by the usual names, and need no groups."""
+    present = set(map(name_key, table.columns))
+    absent: dict[str, Any] = {}
+    for option in (*COLUMN_OPTIONS.values(), "group_column"):
+        named = getattr(options, option)
+        if named is not None and present.isdisjoint(map(name_key, [str(named), *str(named).split(",")])):
+            absent[option] = None
+            if option != "group_column":
+                notice(f"{table.source} has no column {quoted(named)}, so the usual names are looked for in its place.")
+    return replace(options, **absent)
 
 
 def read_as_in_training(

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from transformers import PreTrainedModel
 from ..console import notice
 from ..data.cells import quoted
 from ..data.examples import Examples
+from ..data.scored import scored_parts
 from ..data.sources import load_evaluation, stream_evaluation, stream_inputs
 from ..data.splits import read_as_in_training
 from ..data.table import DataOptions, Table
@@ -72,9 +74,10 @@ class Predictor:
         if perturb != "synonyms" and (perturb is not None or perturb_share is not None):
             raise AdaptError("The one perturbation is --perturb synonyms, and --perturb-share goes with it.")
         settings = DataOptions(**options)
+        read = partial(self.read, options=settings, labelled=True)
         if perturb is None:
-            return self.score(self.read(table, settings, labelled=True) for table in stream_evaluation(data, settings))
-        examples = self.read(load_evaluation(data, settings), settings, labelled=True)
+            return self.score(scored_parts(stream_evaluation(data, settings), read))
+        (examples,) = scored_parts([load_evaluation(data, settings)], read)
         examples, swapped = swap_synonyms(examples, SHARE if perturb_share is None else perturb_share)
         return {"words_swapped": swapped, **self.score([examples])}
 

@@ -91,6 +91,13 @@ class OutputFolder:
         except (OSError, ValueError, KeyError):
             return False
 
+    def labels(self) -> list[str]:
+        """Those of the run that `resume` would go on with, if there is one."""
+        try:
+            return list(json.loads(([self.path, *self.whole_checkpoints()][-1] / CONFIG).read_bytes())["label2id"])
+        except (OSError, ValueError, KeyError):
+            return []
+
     def claim(self, resume: bool) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         (self.path / CLAIM).touch()

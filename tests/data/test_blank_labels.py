@@ -2,6 +2,7 @@ import pytest
 
 from adapt_hf.data.entities.rows import looks_tagged
 from adapt_hf.data.sources import load_evaluation, load_splits
+from adapt_hf.data.splits import read_splits
 from adapt_hf.data.table import DataOptions
 from adapt_hf.data.text.rows import read_texts, text_problem
 from adapt_hf.errors import AdaptError
@@ -75,10 +76,17 @@ def test_single_tags_become_multi_label_when_a_blank_means_none(read, caplog):
     assert read("Tags", ["bill", "late", ""], blank_labels="none") == [["bill"], ["late"], []]
 
 
-@pytest.mark.parametrize("options", [{"blank_labels": "drop"}, {"blank_labels": "none", "task": "text"}])
-def test_a_reading_that_cannot_apply_is_refused(read, options):
-    with pytest.raises(AdaptError, match="--blank-labels"):
-        read("label", ["a", "b"], **options)
+@pytest.mark.parametrize(
+    ("row", "options"),
+    [
+        ({"text": "a", "label": "b"}, {"blank_labels": "drop"}),
+        ({"text": "a", "label": "b"}, {"blank_labels": "none", "task": "text"}),
+        ({"tokens": ["Ann"], "tags": ["B-PER"]}, {"blank_labels": "skip"}),
+    ],
+)
+def test_a_reading_that_cannot_apply_is_refused(row, options):
+    with pytest.raises(AdaptError, match=r"blank.labels"):
+        read_splits([row], DataOptions(**options))
 
 
 @pytest.mark.parametrize("text", ["text", "Ticket"])

@@ -3,7 +3,6 @@ import pytest
 from adapt_hf.data.matching import match_labels
 from adapt_hf.data.sources import load_splits
 from adapt_hf.data.table import DataOptions
-from adapt_hf.data.text.numbered import refusing_hidden
 from adapt_hf.data.text.rows import read_texts, text_problem
 from adapt_hf.errors import AdaptError
 
@@ -89,13 +88,9 @@ def test_a_model_that_knows_the_numbers_gets_the_numbers():
     examples = read([1, 0], label_text=["bad", "good"])
     assert match_labels(examples, ["0", "1"]).column("label") == ["1", "0"]
     assert match_labels(examples, ["good", "bad"]).column("label") == ["bad", "good"]
-
-
-def test_targets_that_are_all_minus_one_are_hidden_labels():
-    hidden, real = (read(labels, {"task": "regression"}) for labels in ([-1.0, -1.0], [-1.0, 0.5]))
-    with pytest.raises(AdaptError, match="every label is -1"):
-        list(refusing_hidden([hidden, hidden]))
-    assert list(refusing_hidden([hidden, real, hidden])) == [hidden, real, hidden]
+    stars = read([0, 1, 2], label_text=["1", "2", "3"])
+    assert match_labels(stars, ["0", "1", "2"]).column("label") == ["0", "1", "2"]
+    assert match_labels(stars, ["1", "2", "3"]).column("label") == ["1", "2", "3"]
 
 
 def test_minus_one_is_a_class_only_for_a_model_that_has_it():

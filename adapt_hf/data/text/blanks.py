@@ -16,11 +16,6 @@ ADVICE = {
 _FEW_BLANKS = 20
 
 
-def check_reading(told: str | None, problem: str | None) -> None:
-    if told == NONE and problem not in ("multi", None):
-        raise AdaptError(f"--blank-labels {NONE} is for multi-label rows; in other tasks every row needs a label.")
-
-
 @dataclass(frozen=True)
 class Blanks:
     """`told` is the user's reading. The rows in `no_text` are left out anyway, so they do not count."""

@@ -1,11 +1,9 @@
 """Numbered classes as Hub datasets give them: with their names under `label_text`, and -1 for a hidden label."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from ...console import notice
-from ...errors import AdaptError
 from ..cells import counted, quoted
 from ..examples import Examples
 from ..labels import natural_key
@@ -40,11 +38,13 @@ def without_hidden(table: Table) -> Table:
 
 def by_known_numbers(examples: Examples, known: list[str]) -> Examples:
     """Rows that `label_text` named, with their numbers again if a model with the labels `known` goes by those."""
-    if examples.columns.get("label") != NAMES or set(map(label_key, examples.labels)) & set(map(label_key, known)):
+    if examples.columns.get("label") != NAMES:
         return examples
     numbers = [clean_label(original.get(NUMBERS)) for original in examples.originals]
-    if "" in numbers or set(numbers).isdisjoint(known):
+    known_names = set(map(label_key, examples.column("label"))) & set(map(label_key, known))
+    if "" in numbers or len(set(numbers) & set(known)) <= len(known_names):
         return examples
+    notice(f"{examples.source}: the classes go by their numbers after all, as only those match the other labels.")
     rows = [row | {"label": number} for row, number in zip(examples.rows, numbers, strict=True)]
     classes = sorted(set(numbers), key=natural_key)
     return replace(examples, rows=rows, labels=classes, columns=examples.columns | {"label": NUMBERS})
@@ -60,19 +60,6 @@ def report_lone_negative(source: str, labels: list[Any]) -> None:
         notice(
             f"{source}: -1 counts as a true label on {counted(numbers.count(-1), 'row')}. "
             "If it marks rows without a label, empty those cells."
-        )
-
-
-def refusing_hidden(parts: Iterable[Examples]) -> Iterator[Examples]:
-    """The parts of the rows to score. Whether every target is -1 is known only after the last."""
-    hidden, rows = True, 0
-    for part in parts:
-        hidden, rows = hidden and all(row.get("label") == -1 for row in part.rows), rows + len(part)
-        yield part
-    if hidden and rows > 1:
-        raise AdaptError(
-            f"{part.source}: every label is -1, which is how a test split hides its labels. "
-            "Score on labelled rows, such as the validation split."
         )
 
 

@@ -10,10 +10,11 @@ from ..columns import column_list
 from ..examples import Examples
 from ..labels import natural_key, read_groups, read_labels
 from ..limits import MAX_ROW_CHARS, row_too_long
+from ..scored import NoLabelledRows
 from ..speech.clips import audio_column
 from ..table import DataOptions, Table
 from . import numbered, targets
-from .blanks import ADVICE, NONE, Blanks, check_reading
+from .blanks import ADVICE, NONE, Blanks
 from .roles import Roles, find_roles, names_tags
 
 Problem = Literal["single", "multi", "regression"]
@@ -53,7 +54,6 @@ def text_problem(table: Table, options: DataOptions) -> Problem:
 
 def read_texts(table: Table, options: DataOptions, problem: str | None) -> Examples:
     """Checked rows. With `problem` None they have no labels and all are kept, in order."""
-    check_reading(options.blank_labels, problem)
     roles = find_roles(table, options, labelled=problem is not None)
     if options.text_column is None and roles.text == audio_column(table):
         raise AdaptError(f"{table.source} holds sound clips, and this task reads text. Use a model trained on clips.")
@@ -78,7 +78,7 @@ def read_texts(table: Table, options: DataOptions, problem: str | None) -> Examp
     no_label = {index for index, label in enumerate(labels) if label is None} - no_text
     kept = [index for index in range(len(rows)) if index not in no_text and index not in no_label]
     if not kept:
-        raise AdaptError(
+        raise NoLabelledRows(
             f"{table.source} has no row with both a text in {column_list(list(columns.values()))} and a label in "
             f"{column_list(roles.labels)}. Fill them in, or choose others with --text-column and --label-column."
         )

@@ -68,6 +68,13 @@ class Results:
         self.runs, self.options = stored.runs, kept | self.options
 
 
+def stored_labels(path: Path) -> list[str]:
+    """The classes that the runs saved at `path` name."""
+    runs = _read(path).runs if path.exists() else []
+    drawn = {name for run in runs for name in run.disk.get("classes", ())}
+    return sorted(drawn.union(name for run in runs for cell in run.confusion for name in cell[:2] if name))
+
+
 def _changes(then: dict[str, Any], now: dict[str, Any]) -> list[str]:
     changed = [name for name in then | now if then.get(name) != now.get(name)]
     return [f"{name} was {then.get(name, 'not given')}, now {now.get(name, 'not given')}" for name in changed]

@@ -20,14 +20,14 @@ from ..options import RUN_GROUPS, RunOptions, with_keywords
 from ..recipes import default_encoder
 from ..recipes.plan import INCIDENTAL, digest
 from ..recipes.request import Request
-from ..runs.preflight import checked_plan
+from ..runs.preflight import checked_plan, with_known_labels
 from ..storage.output import OutputFolder
 from ..tasks import TASKS
 from ..tasks.judging import Headline
 from ..version import __version__
 from .choices import method_names, refuse_foreign, share_out
 from .report import render_report
-from .results import Results, write_whole
+from .results import Results, stored_labels, write_whole
 from .standings import Standing, standings_of
 from .trials import run_trial
 from .watching import Watch
@@ -88,6 +88,8 @@ def compare(
     folder.check(resume=True, overwrite=overwrite)
 
     whole = read_splits(data, DataOptions.take(options), eval, validation=holdout is None)
+    path = folder.path / "results.json"
+    whole = with_known_labels(whole, [] if overwrite else stored_labels(path), asked.model)
     holdout = HOLDOUT if holdout is None and whole.evaluation is None else holdout
     draw = partial(whole.drawn, holdout, shots)
     model = str(asked.model or default_encoder(whole.train))
@@ -98,7 +100,6 @@ def compare(
         shares = share_out({**options, "model": model}, names, draw(seed), seed)
         given = {name: value for name, value in settings.items() if value is not None}
         results = Results(rows, given, {name: _shaping(own) for name, own in shares.items()})
-        path = folder.path / "results.json"
         if not overwrite:
             results.resume(path)
         _run_missing(results, path, draw, shares, chosen, bar=not options.get("disable_tqdm"))

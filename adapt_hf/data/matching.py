@@ -1,6 +1,6 @@
 """A file's labels in the terms of a model that has its own."""
 
-from collections import defaultdict
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -8,9 +8,9 @@ from ..errors import AdaptError, listed
 from .cells import cell_text, quoted
 from .columns import column_list
 from .examples import Examples
-from .labels import report_merges
+from .labels import natural_key, report_merges
 from .spelling import clean_label, label_key, lower_label
-from .text.numbered import by_known_numbers
+from .text.numbered import NAMES, by_known_numbers
 from .text.targets import LIST_MARKS, as_list
 
 
@@ -18,26 +18,17 @@ def match_labels(examples: Examples, known: list[str]) -> Examples:
     """The rows with their labels spelled as the model spells them. A label that the model lacks is refused."""
     if not known:
         return examples
-    examples = by_known_numbers(examples, known)
-    by_key = defaultdict(list)
-    for name in known:
-        by_key[label_key(name)].append(name)
-    rows, name_of = [], {}
+    examples = reread_for(examples, known)
+    by_key = {label_key(name): name for name in reversed(known)}
+    name_of: dict[str, str] = {}
     unknown: dict[str, str] = {}
-    for row, place, original in zip(examples.rows, examples.places, examples.originals, strict=True):
-        several, names = isinstance(row["label"], list), []
-        for label in row["label"] if several else [row["label"]]:
-            match by_key.get(label_key(label), []):
-                case []:
-                    unknown.setdefault(label, place)
-                case [name]:
-                    name_of[label] = name
-                    names.append(name)
-                case twins:
-                    typed = _as_typed(twins, original.get(examples.columns.get("label", "")))
-                    names += typed or [label if label in twins else twins[0]]
-        if not unknown:
-            rows.append(row | {"label": list(dict.fromkeys(names)) if several else names[0]})
+    for row, place in zip(examples.rows, examples.places, strict=True):
+        for label in _names(row):
+            if label not in name_of and label not in unknown:
+                if label_key(label) in by_key:
+                    name_of[label] = label if label in known else by_key[label_key(label)]
+                else:
+                    unknown[label] = place
     if unknown:
         hidden = " A test split hides its labels as -1; score on the validation split." * (list(unknown) == ["-1"])
         raise AdaptError(
@@ -46,13 +37,49 @@ def match_labels(examples: Examples, known: list[str]) -> Examples:
             f"{column_list(known)}. Correct or remove those rows, or train with such rows too.{hidden}"
         )
     report_merges(examples.source, name_of)
+    rows = [_renamed(row, [name_of[label] for label in _names(row)]) for row in examples.rows]
     return replace(examples, rows=rows, labels=list(known))
 
 
-def _as_typed(twins: list[str], cell: Any) -> list[str]:
-    """A model may have classes that reading takes for one. These are the ones that the row's own cell spells."""
+def has_other_reading(examples: Examples) -> bool:
+    """Whether `reread_for` might change these rows, for some model."""
+    typed = {item for index in range(len(examples)) for item in _typed(examples, index)}
+    return examples.columns.get("label") == NAMES or any(label_key(item) != lower_label(item) for item in typed)
+
+
+def reread_for(examples: Examples, known: list[str]) -> Examples:
+    """The rows for a model that numbers the classes which `label_text` names, or tells look-alike labels apart."""
+    if not examples.labels or examples.kind == "tagging":
+        return examples
+    examples = by_known_numbers(examples, known)
+    counts = Counter(map(label_key, known))
+    twins = {key: [name for name in known if label_key(name) == key] for key in counts if counts[key] > 1}
+    if not twins:
+        return examples
+
+    def spelled(label: str, index: int) -> list[str]:
+        for spelling in (clean_label, lower_label):
+            typed = set(map(spelling, _typed(examples, index)))
+            if found := [name for name in twins.get(label_key(label), []) if spelling(name) in typed]:
+                return found
+        return [label]
+
+    names = [[name for label in _names(row) for name in spelled(label, n)] for n, row in enumerate(examples.rows)]
+    labels = {*examples.labels, *(name for row in names for name in row)}
+    classes = examples.labels if len(labels) == len(examples.labels) else sorted(labels, key=natural_key)
+    return replace(examples, rows=list(map(_renamed, examples.rows, names)), labels=classes)
+
+
+def _names(row: dict[str, Any]) -> list[str]:
+    return row["label"] if isinstance(row["label"], list) else [row["label"]]
+
+
+def _renamed(row: dict[str, Any], names: list[str]) -> dict[str, Any]:
+    return row | {"label": list(dict.fromkeys(names)) if isinstance(row["label"], list) else names[0]}
+
+
+def _typed(examples: Examples, index: int) -> list[str]:
+    """All that may be a label in the row's own cell."""
+    cell = examples.originals[index].get(examples.columns.get("label", ""))
     items = as_list(cell) or [cell, *(part for mark in LIST_MARKS for part in cell_text(cell).split(mark))]
-    for spelling in (clean_label, lower_label):
-        if found := [name for name in twins if spelling(name) in map(spelling, items)]:
-            return found
-    return []
+    return list(map(cell_text, items))

@@ -9,12 +9,12 @@ from .audit import audit, unreadable_text
 from .cells import quoted
 from .columns import PAIR_NAMES, name_key
 from .examples import Examples
+from .matching import reread_for
 from .readers import Reader, reader_of
 from .sampling import held_indices, sample_shots
 from .scored import scored_parts
 from .sources import load_evaluation, load_splits
 from .table import DataOptions, Table
-from .text.numbered import by_known_numbers
 
 COLUMN_OPTIONS = {"text": "text_column", "text_pair": "pair_column", "label": "label_column"}
 
@@ -41,6 +41,10 @@ class Splits:
             return Splits(self.reader, *parts, "a held-out share of the data", held).drawn(None, shots, seed)
         return self if shots is None else replace(self, train=sample_shots(self.train, shots, seed, self.classes))
 
+    def reread_for(self, known: list[str]) -> "Splits":
+        evaluation = self.evaluation and reread_for(self.evaluation, known)
+        return replace(self, train=reread_for(self.train, known), evaluation=evaluation)
+
     def warnings(self, tokenizer: Any = None) -> list[str]:
         unreadable = tokenizer and unreadable_text(self.train.texts, tokenizer)
         return audit(self.train, self.evaluation, self.classes) + ([unreadable] if unreadable else [])
@@ -66,7 +70,7 @@ def read_splits(data: Any, options: DataOptions, evaluation: Any = None, validat
         return Splits(reader, train)
     options = _for_evaluation(options, table)
     (scored,) = scored_parts([table], lambda one: read_as_in_training(reader, one, options, train.columns, train.kind))
-    return Splits(reader, by_known_numbers(train, scored.labels), scored, scored_on)
+    return Splits(reader, reread_for(train, scored.labels), scored, scored_on)
 
 
 def _for_evaluation(options: DataOptions, table: Table) -> DataOptions:

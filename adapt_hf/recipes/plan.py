@@ -16,7 +16,6 @@ from ..console import notice
 from ..data.examples import Examples
 from ..data.identity import input_keys
 from ..data.spelling import label_key
-from ..data.text.numbered import by_known_numbers
 from ..errors import AdaptError, UnusedOption, listed
 from ..models.configuration_adapt import FORMAT_VERSION
 from ..storage.loading import encoder_config
@@ -108,9 +107,7 @@ def make_plan(task: Task, rows: Examples, request: Request, base: Base) -> Plan:
         if rows.kind != "pair" or base.processor.sep_token_id is None:
             raise AdaptError("Aligned pooling needs sentence pairs, and a tokenizer that separates them.")
         fields["separator_id"] = base.processor.sep_token_id
-    known = names_of(base.config) if trained else []
-    rows = by_known_numbers(rows, known)
-    outputs = _outputs(task.outputs(rows), known)
+    outputs = _outputs(task.outputs(rows), names_of(base.config) if trained else [])
     freeze, training = _freeze(recipe, request), training_settings(recipe, request.training)
     extras = _extras(recipe, request.extras, bool(trained))
     names = rows_of_names(task.conform(rows, outputs)) if extras.pop("name_rows", False) else None

@@ -10,7 +10,6 @@ from accelerate import PartialState
 from ..console import each_notice_once, notice
 from ..data.audit import looks_english
 from ..data.splits import Splits, read_splits
-from ..data.text.numbered import by_known_numbers
 from ..errors import AdaptError, listed
 from ..options import RUN_GROUPS, OutputOptions, with_keywords
 from ..recipes.plan import Plan
@@ -25,7 +24,7 @@ from ..training.trainer import AdaptTrainer
 from .calibration import train_calibrated
 from .machine import build_arguments
 from .predictor import load, summary
-from .preflight import checked_plan
+from .preflight import checked_plan, with_known_labels
 from .training import Oversight, Run
 
 
@@ -50,8 +49,7 @@ def fit(data: Any, output: str | Path | None = None, **options: Any) -> Run:
     elif saving.resume or saving.keep_checkpoints:
         raise AdaptError("resume and keep_checkpoints need an output folder.")
     splits = read_splits(data, request.data, asked.eval, validation=asked.holdout is None)
-    if folder and saving.resume:
-        splits = replace(splits, train=by_known_numbers(splits.train, folder.labels()))
+    splits = with_known_labels(splits, folder.labels() if folder and saving.resume else [], asked.model)
     splits = splits.drawn(asked.holdout, asked.shots, asked.seed)
     plan = checked_plan(splits, request)
     plan = replace(plan, record=replace(plan.record, language=languages or ["en"] * looks_english(splits.train.texts)))

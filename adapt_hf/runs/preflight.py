@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..console import notice
+from ..data.matching import has_other_reading
 from ..data.splits import Splits
 from ..errors import AdaptError
 from ..recipes import default_encoder
@@ -15,6 +16,7 @@ from ..storage.loading import encoder_config, locate, read_config, reading
 from ..storage.record import Record
 from ..tasks import TASKS
 from ..tasks.base import Task
+from ..tasks.rowwise import names_of
 from ..training.curvature_texts import read_curvature_texts
 from .building import skeleton
 from .machine import build_arguments
@@ -28,6 +30,14 @@ def open_base(task: Task, name: str, max_length: int | None) -> Base:
         processor = task.load_processor(source, encoder_config(config), max_length)
     hub_id = getattr(Record.of(config), "base_model", None) if Path(name).expanduser().exists() else name
     return Base(name, source, hub_id, config, processor)
+
+
+def with_known_labels(splits: Splits, stored: list[str], model: str | Path | None) -> Splits:
+    """The rows as a `stored` run has their labels, or else as the trained `model` that training starts from has."""
+    if not stored and model and has_other_reading(splits.train):
+        config = read_config(locate(model))
+        stored = names_of(config) if trained_head(TASKS[splits.reader.name], config) else []
+    return splits.reread_for(stored)
 
 
 def checked_plan(splits: Splits, request: Request) -> Plan:

@@ -17,7 +17,7 @@ from ..data.entities.rows import with_types
 from ..data.entities.schemes import OUTSIDE, entities_of, tag_names
 from ..data.entities.words import paragraph_starts, word_offsets
 from ..data.examples import Examples
-from ..data.labels import label_key
+from ..data.spelling import label_key
 from ..errors import AdaptError, listed
 from ..models import BertForAdaptVIBTokenClassification
 from ..models.losses import IGNORED

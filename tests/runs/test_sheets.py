@@ -1,3 +1,5 @@
+from functools import partial
+
 import openpyxl
 import pytest
 from datasets import ClassLabel, Dataset
@@ -25,21 +27,35 @@ def test_a_half_finished_sheet_needs_the_flag(cli, tmp_path):
     assert '"rows": 2' in cli(*command, "--blank-labels", "skip").out
 
 
+def numbered_rows():
+    topics = sorted(tiny.TOPICS, reverse=True)
+    return [row | {"label": topics.index(row["label"]), "label_text": row["label"]} for row in tiny.rows()]
+
+
 def test_a_run_on_class_numbers_is_resumed_scored_and_continued_by_them(encoder, tmp_path):
-    topics = list(tiny.TOPICS)
-    rows = [row | {"label": topics.index(row["label"]), "label_text": row["label"]} for row in tiny.rows()]
+    rows = numbered_rows()
     first = adapt_hf.fit(rows, tmp_path, model=encoder, label_column="label", holdout=0.25, **QUICK)
     assert adapt_hf.fit(rows, tmp_path, model=encoder, resume=True, holdout=0.25, **QUICK).metrics == first.metrics
     assert first.evaluate(rows)["rows"] == len(rows)
-    assert adapt_hf.fit(rows, model=tmp_path, **QUICK).model.config.label2id == first.model.config.label2id
-    assert set(adapt_hf.fit(rows, model=encoder, **QUICK).model.config.label2id) == set(topics)
+    more = partial(adapt_hf.fit, rows, tmp_path / "more", model=tmp_path, shots=2, **QUICK)
+    assert more().model.config.label2id == first.model.config.label2id
+    assert more(resume=True).trainer is None
+    assert set(adapt_hf.fit(rows, model=encoder, **QUICK).model.config.label2id) == set(tiny.TOPICS)
 
 
-def test_a_model_with_two_labels_that_look_alike_is_scored_and_continued_with_both(encoder, tmp_path):
+def test_so_is_a_comparison(encoder, tmp_path, caplog):
+    compare = partial(adapt_hf.compare, numbered_rows(), tmp_path, methods=["finetune", "probe"], seeds=1, max_steps=1)
+    compare(model=encoder, label_column="label")
+    compare(model=encoder)
+    assert "already holds 2 of the 2 runs" in caplog.text
+
+
+def test_a_model_with_two_labels_that_look_alike_is_resumed_scored_and_continued_with_both(encoder, tmp_path):
     names = ["card fee", "card\xa0fee"]
     coded = Dataset.from_dict({"text": ["my card", "the fee"] * 2, "label": [0, 1] * 2})
     first = adapt_hf.fit(coded.cast_column("label", ClassLabel(names=names)), tmp_path, model=encoder, **QUICK)
     rows = [{"text": row["text"], "label": names[row["label"]]} for row in coded]
+    assert adapt_hf.fit(rows, tmp_path, model=encoder, resume=True, **QUICK).trainer is None
     assert first.evaluate(rows) == first.evaluate(coded.cast_column("label", ClassLabel(names=names)))
     second = adapt_hf.fit(rows, model=tmp_path, name_rows=False, **QUICK)
     assert (list(second.model.config.label2id), list(second.trainer.train_dataset["labels"])) == (names, [0, 1] * 2)

@@ -11,8 +11,9 @@ from ...errors import AdaptError, listed
 from ..cells import cell_text, counted, plain, quoted
 from ..columns import LABEL_NAMES, TEXT_NAMES, column_list, find_column
 from ..examples import Examples
-from ..labels import check_class_count, label_key, natural_key, read_groups
+from ..labels import check_class_count, natural_key, read_groups
 from ..limits import MAX_ROW_CHARS, row_too_long
+from ..spelling import label_key
 from ..table import DataOptions, Table
 from ..text.rows import read_texts
 from .schemes import OUTSIDE, TAG_FORMS, entities_of, is_tag, tags_of
@@ -78,7 +79,9 @@ def read_tagged(table: Table, options: DataOptions, labelled: bool) -> Examples:
 def with_types(examples: Examples, name_of: dict[str, str]) -> Examples:
     """The rows with their entity types spelled anew."""
     if merged := [f"{quoted(old)} as {quoted(new)}" for old, new in name_of.items() if old != new]:
-        notice(f"{examples.source}: entity types that differ only by case are merged. Read {listed(merged)}.")
+        notice(
+            f"{examples.source}: entity types that differ only by case, spacing or Unicode form are merged. Read {listed(merged)}."
+        )
     rows = [
         row | {"tags": [tag if tag == OUTSIDE else tag[:2] + name_of.get(tag[2:], tag[2:]) for tag in row["tags"]]}
         for row in examples.rows

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
+from ..console import notice
 from ..errors import AdaptError, listed
 from .cells import cell_text, quoted
 from .columns import column_list
@@ -65,8 +66,10 @@ def reread_for(examples: Examples, known: list[str]) -> Examples:
         return [label]
 
     names = [[name for label in _names(row) for name in spelled(label, n)] for n, row in enumerate(examples.rows)]
-    labels = {*examples.labels, *(name for row in names for name in row)}
-    classes = examples.labels if len(labels) == len(examples.labels) else sorted(labels, key=natural_key)
+    classes = examples.labels
+    if apart := sorted({name for row in names for name in row}.difference(classes)):
+        notice(f"{examples.source}: kept {column_list(apart)} apart after all, as the model has such a class.")
+        classes = sorted([*classes, *apart], key=natural_key)
     return replace(examples, rows=list(map(_renamed, examples.rows, names)), labels=classes)
 
 

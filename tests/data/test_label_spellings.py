@@ -63,8 +63,9 @@ def test_a_models_odd_spelling_matches_the_plain_one():
         (['["card\\u00a0fee"]', [PLAIN, NO_BREAK]], [[NO_BREAK], [NO_BREAK, PLAIN]]),
     ],
 )
-def test_a_model_with_two_labels_that_look_alike_keeps_both(cells, expected):
+def test_a_model_with_two_labels_that_look_alike_keeps_both(caplog, cells, expected):
     assert match_labels(read(cells), ["b", NO_BREAK, PLAIN]).column("label") == expected
+    assert "apart after all" in caplog.text
 
 
 def test_label_text_names_the_numbers(caplog):

@@ -79,9 +79,7 @@ def read_tagged(table: Table, options: DataOptions, labelled: bool) -> Examples:
 def with_types(examples: Examples, name_of: dict[str, str]) -> Examples:
     """The rows with their entity types spelled anew."""
     if merged := [f"{quoted(old)} as {quoted(new)}" for old, new in name_of.items() if old != new]:
-        notice(
-            f"{examples.source}: entity types that differ only by case, spacing or Unicode form are merged. Read {listed(merged)}."
-        )
+        notice(f"{examples.source}: entity types that look alike are merged. Read {listed(merged)}.")
     rows = [
         row | {"tags": [tag if tag == OUTSIDE else tag[:2] + name_of.get(tag[2:], tag[2:]) for tag in row["tags"]]}
         for row in examples.rows

@@ -1,4 +1,4 @@
-"""Tagging schemes. IOB1, IOB2, BIOES and BILOU are read; IOB2 is what the rest of the package sees."""
+"""Tagging schemes. IO, IOB1, IOB2, BIOES and BILOU are read; IOB2 is what the rest of the package sees."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -8,6 +8,8 @@ OUTSIDE = "O"
 TAG_FORMS = "Write O, or a prefix and a type as in B-PER (IOB1, IOB2, BIOES or BILOU)."
 
 _TAG = re.compile(r"O|[BIESLU]-\S.*", re.IGNORECASE)
+# Not a number, and not a prefix in some other spelling, such as B_PER, PER-B or a lone B.
+_TYPE = re.compile(r"(?![BIESLU](?:[-_:.]|$)|.*[-_][BI]$|O$)[^\W\d_].*", re.IGNORECASE)
 
 
 class Entity(NamedTuple):
@@ -20,6 +22,16 @@ class Entity(NamedTuple):
 
 def is_tag(text: str) -> bool:
     return _TAG.fullmatch(text) is not None
+
+
+def is_type(text: str) -> bool:
+    return _TYPE.fullmatch(text) is not None
+
+
+def lacks_prefixes(tags: Iterable[str]) -> bool:
+    """Whether a whole file's tags are O and bare types such as PER. One such among B-PER is a mistake."""
+    found = set(tags)
+    return OUTSIDE in found and not any(len(tag) > 1 and is_tag(tag) for tag in found)
 
 
 def entities_of(tags: Sequence[str]) -> list[Entity]:

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, pairwise
 from typing import NamedTuple
 
 from ...console import notice
 from ...errors import AdaptError
-from ..entities.schemes import OUTSIDE, TAG_FORMS, is_tag
+from ..entities.schemes import OUTSIDE, TAG_FORMS, is_tag, is_type, lacks_prefixes
 from ..table import DataOptions, Table
 
 _SNIFFED_LINES = 2000
@@ -69,10 +69,12 @@ def read_conll(lines: Iterable[str], source: str, options: DataOptions, size: in
 
     columns = {options.text_column or "tokens": word, options.label_column or "tags": tag}
     kept = {name: column for name, column in columns.items() if column is not None}
+    bare = tag is not None and lacks_prefixes(cells[tag] for cells in rows)
+    is_valid = (lambda cell: is_tag(cell) or is_type(cell)) if bare else is_tag
     for block in chain([found], blocks):
-        words = _without_comments(block, width, tag)
+        words = _without_comments(block, width, tag, is_valid)
         for line in words:
-            _check(line, width, tag, source)
+            _check(line, width, tag, is_valid, source)
         sentences = _sentences(words, numbered)
         if sentences or block is found:
             yield Table(
@@ -103,6 +105,8 @@ def _content(lines: Iterable[str]) -> Iterator[_Line]:
             continue
         line = line.rstrip(" \t\r\n")
         cells = [cell.strip(" ") for cell in line.split("\t")] if "\t" in line else re.split(" +", line.lstrip(" "))
+        if cells[1:3] == ["-X-", "_"]:  # Label Studio leaves the spaces in a type's name
+            cells[3:] = [" ".join(cells[3:])]
         yield _Line(number, cells, after_gap)
         after_gap = False
 
@@ -148,14 +152,14 @@ def _named_column(
     raise AdaptError(f"{source} has no column {name!r}. In a CoNLL file, {flag} takes a number from 0 to {width - 1}.")
 
 
-def _without_comments(found: list[_Line], width: int, tag: int | None) -> list[_Line]:
+def _without_comments(found: list[_Line], width: int, tag: int | None, is_valid: Callable[[str], bool]) -> list[_Line]:
     """Words can start with # too, so a line that reads as a word and its tag is never a comment."""
     words = []
     after_gap = True
     for line in found:
         after_gap = after_gap or line.after_gap
         first, fits = line.cells[0], len(line.cells) == width
-        is_word = fits and (tag is None or is_tag(line.cells[tag]))
+        is_word = fits and (tag is None or is_valid(line.cells[tag]))
         is_comment = first.split(" ")[0] == "#" or (first.startswith("#") and after_gap and not fits)
         if is_word or not is_comment:
             words.append(line._replace(after_gap=after_gap))
@@ -163,13 +167,13 @@ def _without_comments(found: list[_Line], width: int, tag: int | None) -> list[_
     return words
 
 
-def _check(line: _Line, width: int, tag: int | None, source: str) -> None:
+def _check(line: _Line, width: int, tag: int | None, is_valid: Callable[[str], bool], source: str) -> None:
     if len(line.cells) != width:
         raise AdaptError(
             f"{source}, line {line.number}: the other lines have {width} columns and this one has {len(line.cells)}. "
             "Give every word its tag, and separate the columns with tabs if a word holds a space."
         )
-    if tag is not None and not is_tag(line.cells[tag]):
+    if tag is not None and not is_valid(line.cells[tag]):
         raise AdaptError(f"{source}, line {line.number}: {line.cells[tag]!r} is not a tag. {TAG_FORMS}")
 
 

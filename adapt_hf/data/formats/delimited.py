@@ -18,7 +18,7 @@ _ONE_COLUMN = "\0"
 _DECLARATION = re.compile(r'"?sep=([^\r\n])"?[,;\t]*\s*', re.IGNORECASE)
 
 
-def delimited_records(lines: Callable[[], Iterator[str]], source: str, options: DataOptions) -> Iterator[Record]:
+def delimited_records(lines: Callable[[], Iterator[str]], source: str, options: DataOptions, predicting: bool) -> Iterator[Record]:
     """Records of a delimited file. `lines` starts from the top each time that it is called."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARS))
     head = list(islice(lines(), 4 * HEAD_ROWS))
@@ -32,7 +32,8 @@ def delimited_records(lines: Callable[[], Iterator[str]], source: str, options: 
             return ((f"line {n}", line.rstrip("\r\n").split(separator)) for n, line in enumerate(body, skip + 1))
         return _quoted_rows(body, separator, _is_spaced(head[skip:], separator), source, skip)
 
-    return grid_records(split(separator != "\t" or _uses_quoting(split)), source, options, ragged=False)
+    rows = split(separator != "\t" or _uses_quoting(split))
+    return grid_records(rows, source, options, ragged=False, predicting=predicting)
 
 
 def has_header(head: list[str], options: DataOptions) -> bool:

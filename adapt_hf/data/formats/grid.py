@@ -31,13 +31,17 @@ def is_blank(cells: Iterable[str]) -> bool:
     return not any(cell.strip() for cell in cells)
 
 
-def grid_records(rows: Iterable[GridRow], source: str, options: DataOptions, *, ragged: bool) -> Iterator[Record]:
+def grid_records(
+    rows: Iterable[GridRow], source: str, options: DataOptions, *, ragged: bool, predicting: bool
+) -> Iterator[Record]:
     """Records for the rows below the header. Blank rows are skipped.
 
     Args:
         ragged: Whether a row may reach past the header. In a delimited file that means a stray separator.
+        predicting: Whether a single column keeps its blank rows, but for the last, so that answers line up with it.
     """
-    filled = (row for row in rows if not is_blank(row[1]))
+    gaps: dict[str, list[str]] = {}
+    filled = _filled(rows, gaps)
     head = list(islice(filled, HEAD_ROWS))
     if not head:
         return
@@ -58,6 +62,9 @@ def grid_records(rows: Iterable[GridRow], source: str, options: DataOptions, *, 
     may_repeat = not options.no_header and known_names(header, options) > 1
     repeats = []
     for place, cells in _without_total(chain(body, filled), source):
+        gap = gaps.pop(place, [])
+        if predicting and len(blank_row) == 1:
+            yield from ((empty, dict(blank_row)) for empty in gap)
         if may_repeat and [cell.strip() for cell in cells] == header:
             repeats.append(place)
             continue
@@ -71,6 +78,17 @@ def grid_records(rows: Iterable[GridRow], source: str, options: DataOptions, *, 
         yield place, blank_row | own
     if repeats:
         notice(f"{source}: skipped the header where it is repeated, on {listed(repeats)}.")
+
+
+def _filled(rows: Iterable[GridRow], gaps: dict[str, list[str]]) -> Iterator[GridRow]:
+    """The rows that are not blank. `gaps` gets the places of the blank ones above each."""
+    gap: list[str] = []
+    for place, cells in rows:
+        if is_blank(cells):
+            gap.append(place)
+        else:
+            gaps[place], gap = gap, []
+            yield place, cells
 
 
 def _without_total(rows: Iterator[GridRow], source: str) -> Iterator[GridRow]:

@@ -22,7 +22,7 @@ def json_records(path: Path, encoding: str | None) -> Iterator[Record]:
         return
     if format_suffix(path) == ".json" or start == "{" or start.startswith("["):
         try:
-            document = json.loads(_whole_text(path, encoding), strict=False)
+            document = json.loads(whole_text(path, encoding), strict=False)
         except (ValueError, RecursionError) as error:
             if isinstance(error, AdaptError):
                 raise
@@ -42,7 +42,7 @@ def json_records(path: Path, encoding: str | None) -> Iterator[Record]:
 
 
 def as_record(item: Any, source: str, place: str) -> Record:
-    """A row from an object, a bare text, a clip's path or a pair of texts."""
+    """A row from an object, a bare text, a clip's path, a pair of texts, or spaCy's text and annotations."""
     if isinstance(item, dict):
         return place, {str(name): plain(value) for name, value in item.items()}
     if isinstance(item, str):
@@ -51,15 +51,21 @@ def as_record(item: Any, source: str, place: str) -> Record:
         return place, {"audio": str(item)}
     if isinstance(item, tuple | list) and len(item) == 2 and all(isinstance(text, str) for text in item):
         return place, {"text": item[0], "text_pair": item[1]}
+    if _is_annotated(item):
+        return as_record(item[1] | {"text": item[0]}, source, place)
     raise AdaptError(
         f'{source}, {place}: {quoted(repr(item))} is not a row. Write each row as {{"text": "...", "label": "..."}}.'
     )
 
 
-def _whole_text(path: Path, encoding: str | None) -> str:
+def _is_annotated(item: Any) -> bool:
+    return isinstance(item, tuple | list) and [type(part) for part in item] == [str, dict]
+
+
+def whole_text(path: Path, encoding: str | None) -> str:
     if any(size > MAX_JSON_CHARS for size in accumulate(map(len, text_pieces(path, encoding)))):
         raise AdaptError(
-            f"{path} is longer than the limit of {MAX_JSON_CHARS:,} characters for one JSON document. "
+            f"{path} is longer than the limit of {MAX_JSON_CHARS:,} characters for one JSON or YAML document. "
             "Save it as JSON Lines (.jsonl), with one object a line."
         )
     return "".join(text_pieces(path, encoding))
@@ -69,6 +75,11 @@ def _items(document: Any) -> list[Any]:
     """The rows of an array, of an object around one array, or of an object of columns as pandas writes it."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
+    match document:
+        case {"rasa_nlu_data": {"common_examples": list(examples)}}:
+            return examples
+        case {"classes": list(), "annotations": list(pairs)} if any(map(_is_annotated, pairs)):
+            return [pair or "" for pair in pairs]  # NER Annotator writes null for a text that was skipped
     values = list(document.values())
     if values and all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values):
         if all(key.isdigit() for key in document):

@@ -3,65 +3,71 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
 from ...console import notice
 from ...errors import AdaptError, listed
 from ..cells import cell_text, quoted
 from ..columns import name_key
-from ..speech.clips import is_clip
 from ..table import Table
-from .textfile import format_suffix
 
 SPLITS = ("train", "validation", "test")
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".xlsm")
-_TEXT_SUFFIXES = ("", ".txt", ".conll", ".conllu", ".iob", ".iob2", ".bio", ".label")
 _ALIASES = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["validation", "valid", "val", "dev", "eval", "testa"], "validation"),
     **dict.fromkeys(["test", "testing", "testb"], "test"),
 }
-_SHARD = re.compile(r"-\d+-of-\d+")
 
 
 def split_of(name: str) -> str | None:
     """The split that a name such as `dev`, `tickets_train.csv` or `eng.testa` stands for."""
-    found = {_ALIASES[word] for word in re.findall(r"[a-z]+", name.lower()) if word in _ALIASES}
+    found = {_ALIASES[word] for word in _words(name) if word in _ALIASES}
     return found.pop() if len(found) == 1 else None
 
 
+def is_split(name: str) -> bool:
+    """Whether the name is a split's and nothing more."""
+    return name.lower() in _ALIASES
+
+
 def name_splits(names: Iterable[str], source: str) -> dict[str, str]:
-    """The name to read for each split. A bare name such as `dev.tsv` wins over `dev_ids.tsv`."""
+    """The name to read for each split. A bare name such as `dev.tsv` wins over `dev_ids.tsv`.
+
+    Of MNLI's two kinds, the matched one is read.
+    """
     names = list(names)
     chosen = {}
     for split in SPLITS:
         matches = [name for name in names if split_of(name) == split]
         matches = [name for name in matches if name.lower().split(".")[0] in _ALIASES] or matches
+        matches = [name for name in matches if "matched" in _words(name)] or matches
         if len(matches) > 1 and split == "train":
-            raise AdaptError(f"{source} has several training splits: {listed(matches)}. Pass the one that you mean.")
+            raise AdaptError(f"{source} has several training splits: {listed(matches)}. {naming(matches[0])}")
         if len(matches) == 1:
             chosen[split] = matches[0]
     if chosen and (unused := [name for name in names if name not in chosen.values()]):
-        notice(f"{source}: reading {listed(chosen.values())}, and not {listed(unused)}.")
+        notice(f"{source}: reading {listed(chosen.values())}, and not {listed(unused)}. {naming(unused[0])}")
     return chosen
 
 
-def folder_splits(folder: Path) -> dict[str, list[Path]]:
-    """The files, or the one subfolder, of each split. Empty if the folder is not divided into splits."""
-    entries = visible(folder)
-    shards: dict[str, list[Path]] = {}
-    for file in entries:
-        suffix = format_suffix(file)
-        readable = suffix in TABLE_SUFFIXES + _TEXT_SUFFIXES or suffix[1:] in _ALIASES
-        if file.is_file() and readable and split_of(file.name):
-            shards.setdefault(_SHARD.sub("", file.name), []).append(file)
-    if not shards:
-        subfolders = [entry for entry in entries if entry.is_dir()]
-        shards = {entry.name: [entry] for entry in subfolders if entry.name.lower() in _ALIASES}
-        # Beside `car` and `bus`, a subfolder `train` is a class of sounds.
-        if any(entry.name not in shards and any(map(is_clip, visible(entry))) for entry in subfolders):
-            return {}
-    return {split: shards[name] for split, name in name_splits(shards, str(folder)).items()}
+def find_split(wanted: str, names: Iterable[str], source: str) -> str:
+    """The name that the user means: as written, without its case or suffix, or as another word for that split."""
+    names, key = list(names), wanted.lower()
+    for matches in (
+        [name for name in names if name == wanted],
+        [name for name in names if key in (name.lower(), name.lower().split(".")[0])],
+        [name for name in names if is_split(key) and split_of(name) == split_of(key)],
+    ):
+        if len(matches) == 1:
+            return matches[0]
+    raise AdaptError(f"{source} has no split {quoted(wanted)}. After the @, write one of {listed(names, 20)}.")
+
+
+def naming(example: str) -> str:
+    return f"To name one, add it to the data's name, as in DATA@{example}."
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[a-z]+", name.lower())
 
 
 def split_column(table: Table) -> str | None:
@@ -90,23 +96,3 @@ def divide_rows(table: Table) -> dict[str, Table]:
         for split in SPLITS
         if split in splits
     }
-
-
-def table_files(folder: Path) -> list[Path]:
-    """The folder's one table, which may be in shards."""
-    files = [file for file in visible(folder) if file.is_file() and format_suffix(file) in TABLE_SUFFIXES]
-    if len({_SHARD.sub("", file.name) for file in files}) == 1:
-        return files
-    held = listed(entry.name for entry in visible(folder)) or "nothing"
-    raise AdaptError(
-        f"{folder} has no splits and no clips: it holds {held}. Pass one file, or a folder with files "
-        "such as train.csv and validation.csv, or with one subfolder of clips a class."
-    )
-
-
-def visible(folder: Path) -> list[Path]:
-    """The folder's entries in name order, without hidden ones and Excel's lock files."""
-    try:
-        return sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "~$", "__MACOSX")))
-    except OSError as error:
-        raise AdaptError(f"{folder} cannot be read: {error.strerror}.") from error

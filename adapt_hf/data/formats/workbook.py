@@ -15,7 +15,7 @@ from .grid import HEAD_ROWS, GridRow, grid_records, is_blank, known_names
 from .textfile import open_bytes
 
 
-def sheet_records(path: Path, options: DataOptions) -> dict[str, Iterator[Record]]:
+def sheet_records(path: Path, options: DataOptions, predicting: bool) -> dict[str, Iterator[Record]]:
     """The records of each visible sheet that is not empty. Sheets with known column names come first."""
     import openpyxl
 
@@ -32,7 +32,7 @@ def sheet_records(path: Path, options: DataOptions) -> dict[str, Iterator[Record
         if head and sheet.sheet_state == "visible":
             found.append((min(2, max(known_names(cells, options) for cells in head)), sheet))
     found.sort(key=lambda pair: -pair[0])
-    return {sheet.title: grid_records(_rows(sheet, path), str(path), options, ragged=True) for _, sheet in found}
+    return {sheet.title: grid_records(_rows(sheet, path), str(path), options, ragged=True, predicting=predicting) for _, sheet in found}
 
 
 def _rows(sheet: Any, path: Path) -> Iterator[GridRow]:

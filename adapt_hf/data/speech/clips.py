@@ -1,6 +1,6 @@
 """Folders and tables of sound clips."""
 
-from collections.abc import Iterator
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from ...errors import AdaptError, listed
 from ..cells import cell_text, counted, quoted
 from ..columns import LABEL_NAMES, TEXT_NAMES, column_list, find_column, name_key
 from ..examples import Examples
+from ..formats.tree import is_hidden, walk
 from ..labels import read_groups, read_labels
 from ..table import DataOptions, Table
 from .audio import READABLE_SUFFIXES, UNREADABLE_SUFFIXES, Clip, clip_fault, clip_name
@@ -23,20 +24,21 @@ def is_clip(path: str | Path) -> bool:
 
 def holds_clips(folder: str | Path) -> bool:
     """Whether there is a clip in the folder, at any depth."""
-    return Path(folder).is_dir() and any(_is_wanted(path) for path in _walk(Path(folder)))
+    return Path(folder).is_dir() and any(_is_wanted(path) for path in walk(Path(folder)))
 
 
-def read_clip_folder(path: str | Path) -> Table:
+def read_clip_folder(path: str | Path, known: Container[Path] = ()) -> Table:
     """One clip, a flat folder of clips, or a folder with a subfolder for each class, in name order.
 
-    The columns are `audio`, the path, and where there are subfolders `label`.
+    The columns are `audio`, the path, and where there are subfolders `label`. Other files are reported,
+    unless they are `known`.
     """
     root = Path(path)
     if not root.is_dir():
         return Table(str(path), ["audio"], [{"audio": str(root)}], [root.name])
-    found = list(_walk(root))
+    found = list(walk(root))
     clips = [entry.relative_to(root) for entry in found if _is_wanted(entry)]
-    strays = [entry.relative_to(root).as_posix() for entry in found if not _is_wanted(entry)]
+    strays = [entry.relative_to(root).as_posix() for entry in found if not _is_wanted(entry) and entry not in known]
     if not clips:
         raise AdaptError(f"{path} holds no clips. Give a folder of WAV, FLAC, MP3 or OGG files.")
     if strays:
@@ -153,29 +155,8 @@ def _without_sound(cell: Any) -> Any:
     return None if isinstance(cell, bytes) else cell
 
 
-def _is_hidden(path: Path) -> bool:
-    # macOS leaves `._name.wav` beside each clip on other disks, and `__MACOSX` in archives.
-    return path.name.startswith(".") or path.name == "__MACOSX"
-
-
 def _is_wanted(path: Path) -> bool:
-    return is_clip(path) and not _is_hidden(path) and not path.is_dir()
-
-
-def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Every file in name order, and each folder that is not entered: hidden, empty, or a link to one above it."""
-    above |= {folder.resolve()}
-    try:
-        entries = sorted(folder.iterdir(), key=lambda entry: entry.name)
-    except OSError as error:
-        raise AdaptError(f"{folder} cannot be opened ({error.strerror}).") from None
-    if not entries:
-        yield folder
-    for entry in entries:
-        if entry.is_dir() and not _is_hidden(entry) and entry.resolve() not in above:
-            yield from _walk(entry, above)
-        else:
-            yield entry
+    return is_clip(path) and not is_hidden(path) and not path.is_dir()
 
 
 def looks_like_clips(table: Table, options: DataOptions) -> bool:

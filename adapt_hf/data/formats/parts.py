@@ -1,0 +1,151 @@
+"""Whatever the user passes as data, to its parts: the splits or sheets that it has, under their own names."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ...console import notice
+from ...errors import AdaptError, listed
+from ..speech.clips import holds_clips
+from ..table import DataOptions, Table
+from . import arrow, brat, lines
+from .audiofolder import clip_table
+from .documents import document_records, is_document
+from .files import file_tables, record_tables
+from .folders import folder_splits, loose_documents, table_files, unclear
+from .hub import load_from_hub
+from .jsonfile import as_record
+from .layouts import name_splits, naming, split_of
+from .textfile import decode, format_suffix, whole_lines
+from .tree import files_under, visible
+from .workbook import sheet_records
+
+# Reads one part, in tables of at most so many rows, or in one table a file for None.
+Read = Callable[[int | None], Iterator[Table]]
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Data has `named` parts, or is one `whole`. Of sheets that are no splits, the first is also the whole."""
+
+    source: str
+    whole: Read | None = None
+    named: dict[str, Read] = field(default_factory=dict)
+
+    def splits(self) -> dict[str, Read]:
+        """The parts that are `train`, `validation` and `test`, in that order. A whole is `train`."""
+        if self.whole is not None:
+            if len(self.named) > 1:
+                first, *others = self.named
+                notice(f"{self.source}: reading the sheet {first}, and not {listed(others)}. {naming(others[0])}")
+            return {"train": self.whole}
+        if names := name_splits(self.named, self.source):
+            return {split: self.named[name] for split, name in names.items()}
+        raise AdaptError(
+            f"{self.source} has no train, validation or test split to take: it has {listed(self.named)}. "
+            + naming(next(iter(self.named)))
+        )
+
+
+def open_parts(data: Any, options: DataOptions, predicting: bool) -> Parts:
+    if isinstance(data, str) and data == "-":
+        if not predicting:
+            raise AdaptError("Standard input holds bare texts, which only predict can use. Pass a file with labels.")
+        source = "standard input"
+        text = whole_lines(decode(sys.stdin.buffer, source, options.encoding), source)
+        return Parts(source, partial(record_tables, lines.plain_records(text), source))
+    if not isinstance(data, str | os.PathLike):
+        return _memory_parts(data, f"the {type(data).__name__}")
+    path = Path(os.path.expanduser(data))  # noqa: PTH111 (pathlib's raises for an unknown user)
+    if not exists(data):
+        return _memory_parts(load_from_hub(data if isinstance(data, str) else path), str(data))
+    if path.is_dir():
+        return _folder_parts(path, options, predicting)
+    if format_suffix(path) in (".xlsx", ".xlsm"):
+        return _sheet_parts(path, options, predicting)
+    return Parts(str(path), partial(file_tables, path, options, predicting))
+
+
+def exists(name: str | os.PathLike[str]) -> bool:
+    """pathlib would raise for an unknown user and for an overlong name."""
+    return os.path.exists(os.path.expanduser(name))  # noqa: PTH110, PTH111
+
+
+def _memory_parts(data: Any, source: str) -> Parts:
+    if not isinstance(data, Mapping):
+        return Parts(source, _memory_read(data, source))
+    is_datasets = all(hasattr(part, "features") for part in data.values())
+    if not data or not (is_datasets or any(split_of(str(name)) for name in data)):
+        raise AdaptError(
+            f"{source} has no train, validation or test split: it has {listed(data) or 'nothing'}. "
+            "Pass one split, a DataFrame or a list of rows."
+        )
+
+    def read(name: Any, rows: int | None) -> Iterator[Table]:
+        return _memory_read(data[name], f"{source} ({name})")(rows)
+
+    only, *others = data
+    whole = None if others or split_of(str(only)) else _memory_read(data[only], source)
+    return Parts(source, whole, {str(name): partial(read, name) for name in data})
+
+
+def _memory_read(data: Any, source: str) -> Read:
+    if isinstance(data, Table):
+        return partial(_slices, data)
+    if hasattr(data, "features") and hasattr(data, "cast_column"):
+        return partial(record_tables, arrow.dataset_records(data), source, class_names=arrow.class_names(data.features))
+    if hasattr(data, "itertuples"):
+        return partial(record_tables, arrow.frame_records(data, source), source)
+    if isinstance(data, Iterable) and not isinstance(data, str | bytes):
+        return partial(record_tables, (as_record(item, source, f"row {n}") for n, item in enumerate(data)), source)
+    raise AdaptError(
+        f"Data cannot be a {type(data).__name__}. Pass a path, a Hub dataset id, a Dataset, a DataFrame or a list."
+    )
+
+
+def _slices(table: Table, rows: int | None) -> Iterator[Table]:
+    step = rows or len(table.rows) or 1
+    for start in range(0, len(table.rows) or 1, step):
+        yield replace(table, rows=table.rows[start : start + step], places=table.places[start : start + step])
+
+
+def _folder_parts(folder: Path, options: DataOptions, predicting: bool) -> Parts:
+    def read(paths: list[Path], rows: int | None) -> Iterator[Table]:
+        for path in paths:
+            yield from next(iter(open_parts(path, options, predicting).splits().values()))(rows)
+
+    source = str(folder)
+    if (folder / "dataset_dict.json").exists() or (
+        (folder / "dataset_info.json").exists() and any(folder.glob("*.arrow"))
+    ):
+        from datasets import load_from_disk
+
+        return _memory_parts(load_from_disk(source), source)
+    if splits := folder_splits(folder, predicting):
+        return Parts(source, None, {name: partial(read, paths) for name, paths in splits.items()})
+    if holds_clips(folder):
+        return Parts(source, lambda rows: iter([clip_table(folder, options)]))
+    with_documents = [entry.name for entry in visible(folder) if entry.is_dir() and loose_documents(entry)]
+    if folder / "data" in visible(folder) and not ("data" in with_documents and len(with_documents) > 1):
+        return open_parts(folder / "data", options, predicting)
+    if tables := table_files(folder):
+        return Parts(source, partial(read, tables))
+    files = files_under(folder)
+    if any(file.suffix == brat.SUFFIX for file in files):
+        return Parts(source, partial(record_tables, brat.brat_records(folder, options.encoding, predicting), source))
+    if any(map(is_document, files)):
+        return Parts(source, partial(record_tables, document_records(folder, options.encoding, predicting), source))
+    raise unclear(folder)
+
+
+def _sheet_parts(path: Path, options: DataOptions, predicting: bool) -> Parts:
+    sheets = sheet_records(path, options, predicting)
+    tables = partial(record_tables, folder=path.parent)
+    named: dict[str, Read] = {name: partial(tables, sheets[name], f"{path} (sheet {name})") for name in sheets}
+    if len(sheets) > 1 and "train" in map(split_of, sheets):
+        return Parts(str(path), None, named)
+    return Parts(str(path), partial(tables, next(iter(sheets.values()), iter([])), str(path)), named)

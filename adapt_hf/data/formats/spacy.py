@@ -1,0 +1,56 @@
+"""spaCy's JSON: `cats`, which scores each class, and `spans`, which holds groups of spans by name."""
+
+from typing import Any
+
+from ...console import notice
+from ..cells import counted
+from .printed import written_list
+from ..table import DataOptions, Table
+from .editing import class_cells, with_column, without_columns, yes_or_no
+
+
+def wrote(table: Table, options: DataOptions) -> bool:
+    return any(_scores(row.get("cats")) or _groups(row.get("spans")) for row in table.rows)
+
+
+def labelled(table: Table, options: DataOptions) -> Table:
+    groups = [_groups(row.get("spans")) for row in table.rows]
+    if names := list(dict.fromkeys(name for own in groups for name in own)):
+        table = without_columns(table, ["spans"])
+        # Beside entities or other groups, a group is read only if it is named.
+        alone = len(names) == 1 and not any(row.get("ents") for row in table.rows) and options.label_column not in names
+        for name in names:
+            table = with_column(table, "spans" if alone else name, [own.get(name, []) for own in groups])
+        if alone:
+            table = without_columns(table, ["ents"])
+        elif options.label_column is None:
+            notice(f"{table.source} has groups of spans. To read one, name it, as in --label-column {names[0]}.")
+    scores = [_scores(row.get("cats")) for row in table.rows]
+    column = "cats" if options.label_column == "cats" else "label"
+    if not any(scores) or (column == "label" and column in table.columns):
+        return table
+    if unsure := sum(any(0 < score < 1 for score in own.values()) for own in scores):
+        notice(f"{table.source}: 'cats' has fractions in {counted(unsure, 'row')}. A class applies from 0.5 up.")
+    return with_column(without_columns(table, ["cats"]), column, _classes(table, scores, options))
+
+
+def _classes(table: Table, scores: list[dict[str, float]], options: DataOptions) -> list[Any]:
+    chosen = [[name for name, score in own.items() if score >= 0.5] if own else None for own in scores]
+    name, *others = {name for own in scores for name in own}
+    if not others and options.task != "multilabel" and [] in chosen:
+        return [None if names is None else yes_or_no(name, bool(names)) for names in chosen]
+    # A row of zeros says that no class applies, which only a multi-label model can learn.
+    return chosen if [] in chosen else class_cells(table, chosen, options)
+
+
+def _scores(cell: Any) -> dict[str, float]:
+    if isinstance(cell, str) and cell.startswith("{"):
+        cell = next(iter(written_list(f"[{cell}]") or ()), None)
+    given = {name: score for name, score in cell.items() if score is not None} if isinstance(cell, dict) else {}
+    return given if all(isinstance(score, int | float) for score in given.values()) else {}
+
+
+def _groups(cell: Any) -> dict[str, list[Any]]:
+    groups = cell if isinstance(cell, dict) else {}
+    lists = all(isinstance(spans, list) and all(isinstance(span, dict) for span in spans) for spans in groups.values())
+    return groups if lists else {}

@@ -110,7 +110,9 @@ def _scored(splits: dict[str, Iterator[Table]], options: DataOptions) -> tuple[T
 
 def _hides_labels(test: Table, validation: Table, options: DataOptions) -> bool:
     """Whether the test rows lack the labels' column, or have only blanks or -1 in it."""
-    usual = (*LABEL_NAMES, *TAG_NAMES, "score") if options.label_column is None else str(options.label_column).split(",")
+    usual = (
+        (*LABEL_NAMES, *TAG_NAMES, "score") if options.label_column is None else str(options.label_column).split(",")
+    )
     own = {name_key(name): name for name in test.columns}
     column = next((name for key in map(name_key, usual) for name in validation.columns if name_key(name) == key), None)
     if column is None:

@@ -35,9 +35,7 @@ def clip_table(folder: Path, options: DataOptions) -> Table:
         rows = {clip: {"audio": row["audio"]} for clip, row in rows.items()}
     elif options.label_column is None:
         notice(f"{folder}: the classes are the subfolders. --label-column takes them from {listed(described)}.")
-    return with_rows(
-        Table(table.source, [], [], list(rows)), [row | cells.get(clip, {}) for clip, row in rows.items()]
-    )
+    return with_rows(Table(table.source, [], [], list(rows)), [row | cells.get(clip, {}) for clip, row in rows.items()])
 
 
 def _described(file: Path, folder: Path, options: DataOptions) -> dict[str, dict[str, Any]]:

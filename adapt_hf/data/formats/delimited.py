@@ -18,7 +18,9 @@ _ONE_COLUMN = "\0"
 _DECLARATION = re.compile(r'"?sep=([^\r\n])"?[,;\t]*\s*', re.IGNORECASE)
 
 
-def delimited_records(lines: Callable[[], Iterator[str]], source: str, options: DataOptions, predicting: bool) -> Iterator[Record]:
+def delimited_records(
+    lines: Callable[[], Iterator[str]], source: str, options: DataOptions, predicting: bool
+) -> Iterator[Record]:
     """Records of a delimited file. `lines` starts from the top each time that it is called."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARS))
     head = list(islice(lines(), 4 * HEAD_ROWS))

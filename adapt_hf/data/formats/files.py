@@ -22,7 +22,8 @@ _HEAD_LINES = 200
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _UNREAD = {
     **dict.fromkeys(
-        [".xls", ".xlsb", ".ods", ".numbers", ".docx", ".pdf", ".pkl"], "Save the data as CSV UTF-8, .xlsx or JSON Lines."
+        [".xls", ".xlsb", ".ods", ".numbers", ".docx", ".pdf", ".pkl"],
+        "Save the data as CSV UTF-8, .xlsx or JSON Lines.",
     ),
     **dict.fromkeys([".zip", ".tar", ".bz2", ".xz"], "Unpack it, and pass what it holds."),
     ".spacy": "With spaCy, write each document's to_json() as a line of JSON Lines.",

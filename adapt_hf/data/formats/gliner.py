@@ -4,10 +4,10 @@ from typing import Any
 
 from ...errors import AdaptError
 from ..cells import quoted
-from .printed import written_list
 from ..entities.schemes import OUTSIDE, Entity, tags_of
 from ..table import DataOptions, Table
 from .editing import with_column
+from .printed import written_list
 
 
 def wrote(table: Table, options: DataOptions) -> bool:

@@ -4,10 +4,10 @@ import re
 from typing import Any
 
 from ..cells import cell_text
-from .printed import written_list
 from ..table import DataOptions, Table
 from .editing import class_cells, left_out, with_column, without_columns
 from .label_studio import answer_of, in_code_points, is_text_span
+from .printed import written_list
 
 _BOOKKEEPING = ("annotation_id", "annotator", "lead_time", "created_at", "updated_at", "agreement")
 _WRAPPED = re.compile(r"""\s*\[?\{\s*["'](choices|taxonomy|rating|number)["']\s*:""")

@@ -6,10 +6,10 @@ from typing import Any
 
 from ...console import notice
 from ..cells import cell_text, counted, quoted
-from .printed import written_list
 from ..columns import name_key
 from ..table import DataOptions, Table
 from .editing import class_cells, left_out, with_column, without_columns, yes_or_no
+from .printed import written_list
 
 _REASONS = {
     "accept": None,

@@ -74,7 +74,7 @@ def _unmarked(example: str, where: str) -> tuple[str, list[Any]]:
             given = json.loads(mark[3]) if mark[3] else {"entity": mark[2]}
             names = dict.fromkeys(one["entity"] for one in (given if isinstance(given, list) else [given]))
         except (ValueError, KeyError, TypeError) as error:
-            raise AdaptError(f'{where}: {quoted(mark[0])} names no entity. Write it as [Oslo](city).') from error
+            raise AdaptError(f"{where}: {quoted(mark[0])} names no entity. Write it as [Oslo](city).") from error
         text += example[done : mark.start()]
         entities += [[len(text), len(text) + len(mark[1]), name] for name in names]
         text, done = text + mark[1], mark.end()

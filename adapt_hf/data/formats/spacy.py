@@ -4,9 +4,9 @@ from typing import Any
 
 from ...console import notice
 from ..cells import counted
-from .printed import written_list
 from ..table import DataOptions, Table
 from .editing import class_cells, with_column, without_columns, yes_or_no
+from .printed import written_list
 
 
 def wrote(table: Table, options: DataOptions) -> bool:

@@ -32,7 +32,10 @@ def sheet_records(path: Path, options: DataOptions, predicting: bool) -> dict[st
         if head and sheet.sheet_state == "visible":
             found.append((min(2, max(known_names(cells, options) for cells in head)), sheet))
     found.sort(key=lambda pair: -pair[0])
-    return {sheet.title: grid_records(_rows(sheet, path), str(path), options, ragged=True, predicting=predicting) for _, sheet in found}
+    return {
+        sheet.title: grid_records(_rows(sheet, path), str(path), options, ragged=True, predicting=predicting)
+        for _, sheet in found
+    }
 
 
 def _rows(sheet: Any, path: Path) -> Iterator[GridRow]:

@@ -17,7 +17,7 @@ from adapt_hf import AdaptError
 from adapt_hf.cli.stock import StockScript
 from adapt_hf.console import notice
 from adapt_hf.data.columns import find_column
-from adapt_hf.data.entities.rows import SPAN_NAMES
+from adapt_hf.data.entities.rows import SPAN_NAMES, breaks_of
 from adapt_hf.data.table import DataOptions, Table
 from adapt_hf.runs.predictor import Predictor
 from adapt_hf.tasks.metrics import Entities
@@ -39,7 +39,8 @@ def tag(script: Script, model: Predictor, table: Table, options: DataOptions, st
     """Each row's predicted tags. If the rows have tags of their own, the scores are reported under the stock names."""
     labelled = stage == "eval" or find_column(table, options.label_column, SPAN_NAMES) is not None
     examples = model.read(table, options, labelled)
-    found = [tags for tags, _ in tagged(model.model, model.processor, list(map(words_of, examples.rows)))]
+    words = list(map(words_of, examples.rows))
+    found = [tags for tags, _ in tagged(model.model, model.processor, words, breaks_of(examples))]
     metrics: dict[str, Any] = {"samples": len(examples)}
     if labelled:
         truth = model.task.conform(examples, names_of(model.model.config)).column("tags")

@@ -13,16 +13,17 @@ from typing import Any
 
 from ..console import notice
 from ..errors import AdaptError, listed
-from .cells import cell_text
 from .columns import LABEL_NAMES, name_key
 from .entities.rows import TAG_NAMES
 from .formats.layouts import divide_rows, find_split, naming, split_column, split_of
 from .formats.parts import Parts, exists, open_parts
 from .formats.printed import written_list
 from .formats.tools import as_inputs, as_labelled, tool_of
+from .labels import label_key
 from .table import DataOptions, Table
 
 _NAMED = re.compile(r"(.+)@([^@/\\]+)", re.DOTALL)
+_LABEL_NAMES = (*LABEL_NAMES, *TAG_NAMES, "score")
 _HIDDEN = {"", "-1"}
 
 
@@ -110,9 +111,7 @@ def _scored(splits: dict[str, Iterator[Table]], options: DataOptions) -> tuple[T
 
 def _hides_labels(test: Table, validation: Table, options: DataOptions) -> bool:
     """Whether the test rows lack the labels' column, or have only blanks or -1 in it."""
-    usual = (
-        (*LABEL_NAMES, *TAG_NAMES, "score") if options.label_column is None else str(options.label_column).split(",")
-    )
+    usual = _LABEL_NAMES if options.label_column is None else str(options.label_column).split(",")
     own = {name_key(name): name for name in test.columns}
     column = next((name for key in map(name_key, usual) for name in validation.columns if name_key(name) == key), None)
     if column is None:
@@ -120,7 +119,7 @@ def _hides_labels(test: Table, validation: Table, options: DataOptions) -> bool:
 
     def values(table: Table, name: str) -> Iterator[str]:
         for row in table.rows:
-            yield from (cell_text(item).strip() for item in written_list(row[name]) or [row[name]])
+            yield from map(label_key, written_list(row[name]) or [row[name]])
 
     # Where the classes are -1 and 1, a -1 hides nothing.
     shown = list(values(validation, column))

@@ -1,6 +1,5 @@
 """A trained model with its processor: data in, predictions or scores out."""
 
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -16,7 +15,8 @@ from ..console import notice
 from ..data.cells import quoted
 from ..data.examples import Examples
 from ..data.scored import scored_parts
-from ..data.sources import load_evaluation, stream_evaluation, stream_inputs
+from ..data.formats.parts import exists
+from ..data.sources import load_evaluation, stream_evaluation, stream_inputs, without_split
 from ..data.splits import read_as_in_training
 from ..data.table import DataOptions, Table
 from ..data.text.synonyms import SHARE, swap_synonyms
@@ -51,7 +51,7 @@ class Predictor:
         """The same, read and yielded a part at a time."""
         if isinstance(data, list) and not data:
             return
-        if isinstance(data, str) and " " in data and not os.path.exists(data):  # noqa: PTH110 (pathlib's raises on a long text)
+        if isinstance(data, str) and " " in data and not exists(without_split(data)[0]):
             raise AdaptError(
                 f"{quoted(data)}: no such file or folder. Give a text with --text, or in Python in a list."
             )

@@ -1,8 +1,8 @@
 """Entities in sentences and in texts of any length."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,9 @@ from transformers import AutoModelForTokenClassification, EvalPrediction, PreTra
 from ..console import notice
 from ..data import readers
 from ..data.cells import quoted
-from ..data.entities.rows import with_types
+from ..data.entities.rows import breaks_of, with_types
 from ..data.entities.schemes import OUTSIDE, entities_of, tag_names
-from ..data.entities.words import paragraph_starts, word_offsets
+from ..data.entities.words import word_offsets
 from ..data.examples import Examples
 from ..data.spelling import label_key
 from ..errors import AdaptError, listed
@@ -94,11 +94,10 @@ class TaggingTask(Task):
         return WindowCollator(processor)
 
     def predict(self, model: PreTrainedModel, processor: Any, examples: Examples) -> list[Prediction]:
-        words, decode = [words_of(row) for row in examples.rows], Decoder(names_of(model.config))
+        found = tagged(model, processor, list(map(words_of, examples.rows)), breaks_of(examples))
         predictions = []
-        for row, logits in zip(examples.rows, word_logits(model, processor, words), strict=True):
+        for row, (tags, scores) in zip(examples.rows, found, strict=True):
             text, spans = text_and_offsets(row)
-            tags, scores = decode(logits, paragraph_starts(text, spans))
             entities = []
             for first, after, label in entities_of(tags):
                 start, end, score = spans[first][0], spans[after - 1][1], float(scores[first:after].min())
@@ -112,7 +111,7 @@ class TaggingTask(Task):
         return Entities()
 
     def evaluate(self, model: PreTrainedModel, processor: Any, examples: Examples, metric: Any) -> dict[str, Any]:
-        found = [tags for tags, _ in tagged(model, processor, examples.column("tokens"))]
+        found = [tags for tags, _ in tagged(model, processor, examples.column("tokens"), breaks_of(examples))]
         return metric.compute(predictions=found, references=examples.column("tags"))
 
     def judge(self, row: dict[str, Any], prediction: Prediction) -> Judgement:
@@ -195,9 +194,11 @@ def labelled_windows(
             yield inputs_of(window, shapes) | {"labels": labels}
 
 
-def tagged(model: PreTrainedModel, tokenizer: Any, rows: list[list[str]]) -> Iterator[tuple[list[str], np.ndarray]]:
-    """Each row's tags, decoded over all its windows at once, and their probabilities."""
-    return map(Decoder(names_of(model.config)), word_logits(model, tokenizer, rows))
+def tagged(
+    model: PreTrainedModel, tokenizer: Any, rows: list[list[str]], breaks: Iterable[Sequence[int]] | None = None
+) -> Iterator[tuple[list[str], np.ndarray]]:
+    """Each row's tags, decoded over all its windows at once, and their probabilities. Entities end at its `breaks`."""
+    return map(Decoder(names_of(model.config)), word_logits(model, tokenizer, rows), breaks or repeat(()))
 
 
 @torch.no_grad()

@@ -1,25 +1,26 @@
 """Tables to examples for entities: words with tags, or texts with character spans."""
 
-import ast
-import json
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from ...console import notice
 from ...errors import AdaptError, listed
-from ..cells import cell_text, counted, plain, quoted
+from ..cells import cell_text, counted, quoted
 from ..columns import LABEL_NAMES, TEXT_NAMES, column_list, find_column
 from ..examples import Examples
 from ..labels import check_class_count, natural_key, read_groups
+from ..formats.printed import written_list
 from ..limits import MAX_ROW_CHARS, row_too_long
 from ..spelling import label_key
 from ..table import DataOptions, Table
 from ..text.rows import read_texts
-from .schemes import OUTSIDE, TAG_FORMS, entities_of, is_tag, tags_of
+from .schemes import OUTSIDE, TAG_FORMS, entities_of, is_tag, is_type, lacks_prefixes, tags_of
 from .spans import described, is_span, read_spans, tag_words
+from .words import offsets_in, paragraph_starts, word_offsets
 
-WORD_NAMES = ("tokens", "words", "token", "word")
+WORD_NAMES = ("tokens", "words", "token", "word", "tokenized_text")
 TAG_NAMES = ("ner_tags", "tags", "ner", "ner_tag", "ner_labels", "tag", "word_labels", "labels", "label")
 SPAN_NAMES = ("spans", "entities", "ents", "annotations", *TAG_NAMES)
 SENTENCE_NAMES = ("sentence_id", "sentence #", "sent_id", "sentence_idx", "sentence")
@@ -29,19 +30,29 @@ _SNIFFED_ROWS = 200
 def looks_tagged(table: Table, options: DataOptions) -> bool:
     if "," in str(options.label_column) and options.label_column not in table.columns:
         return False  # one column for each label of a text
-    if _span_column(table, options) is not None:
-        return True
+    if (spans := _span_column(table, options)) is not None:
+        # Tools that could also mark entities write an empty list beside each class.
+        return any(written_list(row[spans]) for row in table.rows) or find_column(table, None, LABEL_NAMES) is None
     words, tags = _word_column(table, options), find_column(table, options.label_column, TAG_NAMES, "--label-column")
     if words is not None and _holds_words(table, words):
         if tags is None:
             return find_column(table, None, (*TEXT_NAMES, *LABEL_NAMES)) is None
-        return any(_listed(row[tags]) is not None or is_tag(cell_text(row[tags])) for row in table.rows)
+        return any(written_list(row[tags]) is not None or is_tag(cell_text(row[tags])) for row in table.rows)
     if words is None or tags is None:
         return False
     # Tags in a text file: lists as pandas writes them, tags between spaces, or one word a row.
     found = [tag for row in table.rows[:_SNIFFED_ROWS] for tag in _items(row[tags])]
     valid = [tag for tag in found if isinstance(tag, str) and is_tag(tag)]
+    if lacks_prefixes(map(str, found)):
+        return _has_bare_tags(table, words, tags)
     return len(valid) > 0.9 * len(found) and OUTSIDE in valid and any(len(tag) > 1 for tag in valid)
+
+
+def _has_bare_tags(table: Table, words: str, tags: str) -> bool:
+    """Classes may be called O too, so it takes a tag for each word, and rows that are plainly of words."""
+    lengths = [(len(_items(row[words])), len(_items(row[tags]))) for row in table.rows[:_SNIFFED_ROWS]]
+    of_words = words.lower() in WORD_NAMES and _sentence_column(table, words) is not None
+    return sum(a == b for a, b in lengths) > 0.9 * len(lengths) and (of_words or max(map(min, lengths)) > 1)
 
 
 def read_tagged(table: Table, options: DataOptions, labelled: bool) -> Examples:
@@ -63,15 +74,19 @@ def read_tagged(table: Table, options: DataOptions, labelled: bool) -> Examples:
             f"{table.source} needs the columns tokens and tags, or text and spans, and has "
             f"{column_list(table.columns)}. Name the two with --text-column and --label-column."
         )
-    if not any(_listed(row[tags]) is not None or any(map(is_tag, _items(row[tags]))) for row in table.rows):
+    if not any(written_list(row[tags]) is not None or any(map(is_tag, _items(row[tags]))) for row in table.rows):
         raise AdaptError(
             f"{table.source}: the column {quoted(tags)} holds no tags, and entities need one for each word. {TAG_FORMS}"
         )
-    if all(isinstance(row[tags], str) and (not row[tags] or is_tag(row[tags])) for row in table.rows) and all(
+    found = {tag for index in range(len(table.rows)) for tag in _tags(table, index, tags)}
+    if bare := lacks_prefixes(found) and any(map(is_type, found)):
+        notice(f"{table.source}: the tags have no B- or I-, so neighbouring words of one type are one entity.")
+    cells = (row[tags] for row in table.rows)
+    if all(isinstance(tag, str) and (not tag or is_tag(tag) or (bare and is_type(tag))) for tag in cells) and all(
         len(_items(row[words])) <= 1 for row in table.rows
     ):
         table = _gathered(table, words, tags)
-    rows = [_tagged_row(table, index, words, tags) for index in range(len(table.rows))]
+    rows = [_tagged_row(table, index, words, tags, bare) for index in range(len(table.rows))]
     columns = {"text": words, "label": tags}
     return _finished(table, options, Examples(table.source, rows, table.places, table.rows, columns=columns))
 
@@ -87,25 +102,24 @@ def with_types(examples: Examples, name_of: dict[str, str]) -> Examples:
     return replace(examples, rows=rows)
 
 
-def _listed(cell: Any) -> list[Any] | None:
-    """The cell's list, also where a text file holds it as JSON or as Python prints it."""
-    if isinstance(cell, str) and cell.startswith("[") and cell.endswith("]"):
-        for parse in (json.loads, ast.literal_eval):
-            try:
-                return list(parse(cell))
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                continue
-    cell = plain(cell)
-    return list(cell) if isinstance(cell, list | tuple) else None
+def breaks_of(examples: Examples) -> Iterator[list[int]]:
+    """For each row, the words that follow an empty line in its text, or in the text that they were taken from."""
+    for row, original in zip(examples.rows, examples.originals, strict=True):
+        if "text" in row:
+            yield paragraph_starts(row["text"], word_offsets(row["text"]))
+        elif isinstance(text := original.get(examples.columns.get("text", "")), str):
+            yield paragraph_starts(text, offsets_in(text, row["tokens"]))
+        else:
+            yield []
 
 
 def _items(cell: Any) -> list[Any]:
-    items = _listed(cell)
+    items = written_list(cell)
     return cell_text(cell).split() if items is None else items
 
 
 def _holds_words(table: Table, column: str) -> bool:
-    cells = (_listed(row[column]) for row in table.rows[:_SNIFFED_ROWS])
+    cells = (written_list(row[column]) for row in table.rows[:_SNIFFED_ROWS])
     return any(cell and isinstance(cell[0], str) for cell in cells)
 
 
@@ -117,7 +131,7 @@ def _span_column(table: Table, options: DataOptions) -> str | None:
     """The column of character spans, unless there are words and tags too: some datasets carry both."""
     named = options.label_column
     found = [find_column(table, named, [name], "--label-column") for name in SPAN_NAMES]
-    cells = {name: [_listed(row[name]) for row in table.rows] for name in dict.fromkeys(found) if name is not None}
+    cells = {name: [written_list(row[name]) for row in table.rows] for name in dict.fromkeys(found) if name is not None}
     filled = {name: next(filter(None, lists), None) for name, lists in cells.items()}
     words = _word_column(table, options)
     if words is not None and _holds_words(table, words) and any(c and not is_span(c[0]) for c in filled.values()):
@@ -129,17 +143,14 @@ def _span_column(table: Table, options: DataOptions) -> str | None:
 
 
 def _texts(table: Table, options: DataOptions) -> Examples:
-    if "data" in table.columns and all(isinstance(row["data"], dict) and "text" in row["data"] for row in table.rows):
-        nested = replace(table, columns=["text"], rows=[{"text": row["data"]["text"]} for row in table.rows])
-        return replace(read_texts(nested, DataOptions(), None), originals=table.rows)  # Label Studio's full export
     return read_texts(table, replace(options, task="text", label_column=None), None)
 
 
 def _check_other_spans(table: Table, options: DataOptions, column: str) -> None:
     """In two tools' exports joined into one file, the rows of one would pass for rows without entities."""
     for other in (name for name in table.columns if name != column and name.lower() in SPAN_NAMES):
-        filled = [i for i, row in enumerate(table.rows) if (cell := _listed(row[other])) and is_span(cell[0])]
-        if lost := [table.places[i] for i in filled if _listed(table.rows[i][column]) is None]:
+        filled = [i for i, row in enumerate(table.rows) if (cell := written_list(row[other])) and is_span(cell[0])]
+        if lost := [table.places[i] for i in filled if written_list(table.rows[i][column]) is None]:
             raise AdaptError(
                 f"{table.source}, {lost[0]}: the spans are under {quoted(other)}, and in other rows under "
                 f"{quoted(column)}. Use one name throughout."
@@ -154,14 +165,9 @@ def _from_spans(table: Table, options: DataOptions, column: str) -> Examples:
     rows: list[dict[str, Any]] = []
     inexact = []
     for text, original, place in zip(texts.column("text"), table.rows, table.places, strict=True):
-        where, values = f"{table.source}, {place}", _listed(original[column])
+        where, values = f"{table.source}, {place}", written_list(original[column])
         if values is None and cell_text(original[column]):
             raise AdaptError(f"{where}: {quoted(str(original[column]))} is not a list of spans. Write [] for none.")
-        # Prodigy keeps the texts that its user turned down, and Label Studio those that nobody has opened.
-        unopened = column == "annotations" and "data" in original and not values
-        if unopened or original.get("answer") in ("reject", "ignore"):
-            rows.append({"tokens": [], "tags": []})
-            continue
         words, tags, misses = tag_words(text, read_spans(values or [], text, where), where)
         rows.append({"tokens": words, "tags": tags})
         inexact += [f"{described(span, text)} on {place}" for span in misses]
@@ -178,9 +184,13 @@ def _from_spans(table: Table, options: DataOptions, column: str) -> Examples:
     return replace(texts, rows=rows, columns={"text": texts.columns["text"], "label": column})
 
 
+def _sentence_column(table: Table, words: str) -> str | None:
+    return find_column(table, None, [name for name in SENTENCE_NAMES if name != words.lower()])
+
+
 def _gathered(table: Table, words: str, tags: str) -> Table:
     """A table of one word a row, as one of sentences. A sentence's id may stand on its first word alone."""
-    column = find_column(table, None, [name for name in SENTENCE_NAMES if name != words.lower()])
+    column = _sentence_column(table, words)
     if column is None:
         raise AdaptError(
             f"{table.source} has one word a row, but nothing says where a sentence ends. Add a column sentence_id."
@@ -198,6 +208,11 @@ def _gathered(table: Table, words: str, tags: str) -> Table:
 
 def _words(table: Table, index: int, column: str) -> list[str]:
     words = _items(table.rows[index][column])
+    if ... in words:
+        raise AdaptError(
+            f"{table.source}, {table.places[index]}: the list was cut short with ... when it was saved. "
+            "Save the data as JSON Lines or Parquet."
+        )
     if nested := [word for word in words if isinstance(word, dict | list | tuple)]:
         raise AdaptError(
             f"{table.source}, {table.places[index]}: {quoted(str(nested[0]))} is not a word. Give one sentence a row, "
@@ -210,15 +225,20 @@ def _words(table: Table, index: int, column: str) -> list[str]:
     return texts
 
 
-def _tagged_row(table: Table, index: int, word_column: str, tag_column: str) -> dict[str, Any]:
-    where, names = f"{table.source}, {table.places[index]}", table.class_names.get(tag_column, [])
-    words, cells = _words(table, index, word_column), _items(table.rows[index][tag_column])
-    if len(words) != len(cells):
+def _tags(table: Table, index: int, column: str) -> list[str]:
+    names, cells = table.class_names.get(column, []), _items(table.rows[index][column])
+    return [names[cell] if names and cell in range(len(names)) else cell_text(cell).strip() for cell in cells]
+
+
+def _tagged_row(table: Table, index: int, word_column: str, tag_column: str, bare: bool) -> dict[str, Any]:
+    where = f"{table.source}, {table.places[index]}"
+    words, tags = _words(table, index, word_column), _tags(table, index, tag_column)
+    if len(words) != len(tags):
         raise AdaptError(
-            f"{where}: the row has {counted(len(words), 'token')} and {counted(len(cells), 'tag')}. "
+            f"{where}: the row has {counted(len(words), 'token')} and {counted(len(tags), 'tag')}. "
             "Give every token one tag, with O for those outside an entity."
         )
-    tags = [names[cell] if names and cell in range(len(names)) else cell_text(cell).strip() for cell in cells]
+    tags = [f"I-{tag}" if bare and is_type(tag) else tag for tag in tags]
     for word, tag in zip(words, tags, strict=True):
         if not is_tag(tag):
             numbers = " Tags can be numbers only in a Dataset whose ClassLabel names them." * tag.isdecimal()
@@ -233,9 +253,7 @@ def _finished(table: Table, options: DataOptions, examples: Examples) -> Example
     if empty := [place for row, place in zip(examples.rows, examples.places, strict=True) if not row["tokens"]]:
         if len(empty) == len(examples):
             raise AdaptError(f"{table.source} has no annotated row with words. Check --text-column.")
-        notice(
-            f"{table.source}: left out {counted(len(empty), 'row')}, empty, rejected or not annotated: {listed(empty)}."
-        )
+        notice(f"{table.source}: left out {counted(len(empty), 'row')} without a word: {listed(empty)}.")
     examples = examples.select(index for index, row in enumerate(examples.rows) if row["tokens"])
 
     typed = Counter(tag[2:] for tags in examples.column("tags") for tag in tags if tag.startswith("B-"))

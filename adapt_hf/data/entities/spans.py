@@ -17,14 +17,12 @@ _OFFSETS = "Offsets count characters (Unicode code points) from 0, and the end i
 
 def is_span(value: Any) -> bool:
     if isinstance(value, dict):
-        return any(key in value for key in _START_KEYS) or isinstance(value.get("result"), list)
+        return any(key in value for key in _START_KEYS)
     return isinstance(value, list | tuple) and len(value) >= 2 and isinstance(value[0], int)
 
 
 def read_spans(values: list[Any], text: str, where: str) -> list[Entity]:
     """One row's spans, checked and in order. `where` names the file and the line."""
-    if values and isinstance(values[0], dict) and "result" in values[0]:
-        values = _label_studio_spans(values, where)
     spans = sorted({_read_span(value, text, where) for value in values})
     for before, after in pairwise(spans):
         if after.start < before.end:
@@ -59,12 +57,6 @@ def tag_words(text: str, spans: list[Entity], where: str) -> tuple[list[str], li
             raise AdaptError(f"{where}: the span {described(span, text)} holds no word. {_OFFSETS}")
     words = [text[start:end] for start, end in zip(starts, ends, strict=True)]
     return words, tags_of(entities, len(words)), inexact
-
-
-def _label_studio_spans(annotations: list[Any], where: str) -> list[Any]:
-    if len(annotations) > 1:
-        raise AdaptError(f"{where}: the text was annotated {len(annotations)} times. Keep one annotation.")
-    return [result["value"] for result in annotations[0]["result"] if is_span(result.get("value"))]
 
 
 def _read_span(value: Any, text: str, where: str) -> Entity:

@@ -21,7 +21,8 @@ _NAMES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 def clip_table(folder: Path, options: DataOptions) -> Table:
     """The clips in name order. The metadata's labels, where it has some, come before the subfolders' names."""
     # One file above the splits' folders may describe them all.
-    above = visible(folder.parent) if split_of(folder.name) else []
+    parents = folder.parents[: 1 + (folder.parent.name == "data")] if split_of(folder.name) else ()
+    above = [file for parent in parents for file in visible(parent)]
     files = [file for file in (*above, *files_under(folder)) if file.name.lower() in _NAMES]
     described = {file: rows for file in files if (rows := _described(file, folder, options))}
     table = read_clip_folder(folder, known=described)

@@ -3,6 +3,7 @@
 from ...console import notice
 from ..cells import cell_text, counted, quoted
 from ..columns import name_key
+from ..entities.spans import is_span
 from ..labels import label_key
 from ..table import DataOptions, Table
 from .editing import with_column
@@ -12,7 +13,7 @@ _ONE_CLASS = ("text", "pair")
 
 def wrote(table: Table, options: DataOptions) -> bool:
     column = _column(table, options)
-    return column is not None and (_joins(table, column, options) or _lists_one(table, column, options))
+    return column is not None and any(is_so(table, column, options) for is_so in (_joins, _lists_one, _lacks_spans))
 
 
 def labelled(table: Table, options: DataOptions) -> Table:
@@ -25,6 +26,12 @@ def labelled(table: Table, options: DataOptions) -> Table:
                 "To take its values as classes, use --task text."
             )
         return with_column(table, column, [_parts(cell_text(cell)) or None for cell in cells])
+    if _lacks_spans(table, column, options):
+        notice(
+            f"{table.source}: no entity is marked in {counted(cells.count([]), 'row')} of {len(cells):,}. doccano "
+            "writes unopened texts in the same way; to leave those out, export only approved documents."
+        )
+        return table
     notice(
         f"{table.source}: {quoted(column)} holds lists, so it is read as multi-label, but no row has two labels. "
         f"For one class a row use --task text, which reads the {counted(cells.count([]), 'row')} with none as "
@@ -34,7 +41,7 @@ def labelled(table: Table, options: DataOptions) -> Table:
 
 
 def _column(table: Table, options: DataOptions) -> str | None:
-    keys = ("label", "labels") if options.label_column is None else (name_key(str(options.label_column)),)
+    keys = ("label", "labels", "entities") if options.label_column is None else (name_key(str(options.label_column)),)
     return next((column for key in keys for column in table.columns if name_key(column) == key), None)
 
 
@@ -52,6 +59,12 @@ def _joins(table: Table, column: str, options: DataOptions) -> bool:
     joined = [parts for parts in map(_parts, texts) if len(parts) > 1]
     alone = set(map(label_key, texts)) if joined else set()
     return any("Comments" in table.columns or set(map(label_key, parts)) <= alone for parts in joined)
+
+
+def _lacks_spans(table: Table, column: str, options: DataOptions) -> bool:
+    cells = [row[column] for row in table.rows]
+    has_spans = any(isinstance(cell, list) and any(map(is_span, cell)) for cell in cells)
+    return "Comments" in table.columns and has_spans and [] in cells
 
 
 def _lists_one(table: Table, column: str, options: DataOptions) -> bool:

@@ -12,7 +12,7 @@ from ..table import DataOptions, Table
 
 
 def left_out(table: Table, reasons: Sequence[str | None]) -> Table:
-    """The table without the rows that have a reason, such as `that Prodigy marks as ignored`. Each is reported."""
+    """The table without the rows that have a reason, such as `ignored in Prodigy`. Each is reported."""
     for reason in filter(None, dict.fromkeys(reasons)):
         places = [place for place, own in zip(table.places, reasons, strict=True) if own == reason]
         notice(f"{table.source}: left out {counted(len(places), 'row')} {reason}: {listed(places)}.")

@@ -42,7 +42,7 @@ def file_tables(path: Path, options: DataOptions, predicting: bool, rows: int | 
     elif suffix in _UNREAD:
         raise AdaptError(f"{path}: {suffix} files cannot be read. {_UNREAD[suffix]}")
     elif suffix in rasa.SUFFIXES:
-        yield from tables(rasa.rasa_records(path, options))
+        yield from tables(rasa.rasa_records(path, options.encoding))
     elif suffix == brat.SUFFIX:
         yield from tables(brat.brat_records(path, options.encoding, predicting))
     elif suffix == ".parquet":
@@ -77,6 +77,8 @@ def _text_records(path: Path, head: list[str], options: DataOptions, predicting:
     read, suffix = partial(file_lines, path, options.encoding), format_suffix(path)
     if lines.is_fasttext(head):
         return lines.fasttext_records(read())
+    if suffix == ".md" and rasa.is_markdown(head):
+        return rasa.rasa_records(path, options.encoding)
     if suffix == ".label":
         return lines.label_first_records(read())
     if suffix not in (".csv", ".tsv", ".tab"):

@@ -22,8 +22,9 @@ def folder_splits(folder: Path, predicting: bool) -> dict[str, list[Path]]:
     if any(entry.suffix == brat.SUFFIX for entry in entries):
         return {}
     named = [file for file in entries if file.is_file() and split_of(file.name)]
-    # Among documents, `blood test.txt` is one more.
-    if predicting and len(loose_documents(folder)) > len(named) and all(map(is_document, named)):
+    # Among documents, `blood test.txt` is one more, and so are `test1.txt` and `test2.txt`.
+    numbered = len(named) > 1 and len({re.sub(r"[\W\d_]", "", file.stem) for file in named}) == 1
+    if predicting and (numbered or len(loose_documents(folder)) > len(named)) and all(map(is_document, named)):
         named = []
     files = [
         file for file in named if (end := format_suffix(file)) in _TABLE_SUFFIXES + _TEXT_SUFFIXES or is_split(end[1:])

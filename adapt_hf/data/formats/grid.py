@@ -38,9 +38,9 @@ def grid_records(
 
     Args:
         ragged: Whether a row may reach past the header. In a delimited file that means a stray separator.
-        predicting: Whether a single column keeps its blank rows, but for the last, so that answers line up with it.
+        predicting: Whether a single column keeps its blank rows, so that answers line up with it.
     """
-    gaps: dict[str, list[str]] = {}
+    gaps: dict[str | None, list[str]] = {}
     filled = _filled(rows, gaps)
     head = list(islice(filled, HEAD_ROWS))
     if not head:
@@ -61,10 +61,13 @@ def grid_records(
     blank_row = dict.fromkeys(compress(names, used), "")
     may_repeat = not options.no_header and known_names(header, options) > 1
     repeats = []
-    for place, cells in _without_total(chain(body, filled), source):
+
+    def blanks_above(place: str | None) -> list[Record]:
         gap = gaps.pop(place, [])
-        if predicting and len(blank_row) == 1:
-            yield from ((empty, dict(blank_row)) for empty in gap)
+        return [(empty, dict(blank_row)) for empty in gap] if predicting and len(blank_row) == 1 else []
+
+    for place, cells in _without_total(chain(body, filled), source):
+        yield from blanks_above(place)
         if may_repeat and [cell.strip() for cell in cells] == header:
             repeats.append(place)
             continue
@@ -76,19 +79,27 @@ def grid_records(
         names += [str(n) if options.no_header else _unnamed(n) for n in range(len(names), len(cells))]
         own = {name: cell for name, cell in zip(names, cells, strict=False) if name in blank_row or cell.strip()}
         yield place, blank_row | own
+    if not ragged:
+        yield from blanks_above(None)
     if repeats:
         notice(f"{source}: skipped the header where it is repeated, on {listed(repeats)}.")
 
 
-def _filled(rows: Iterable[GridRow], gaps: dict[str, list[str]]) -> Iterator[GridRow]:
-    """The rows that are not blank. `gaps` gets the places of the blank ones above each."""
+def _filled(rows: Iterable[GridRow], gaps: dict[str | None, list[str]]) -> Iterator[GridRow]:
+    """The rows that are not blank. `gaps` gets the places of the blank ones above each, and under None those below all.
+
+    At the end, an empty line is no row. The `""` that pandas writes for an empty text is one.
+    """
     gap: list[str] = []
+    written = 0
     for place, cells in rows:
         if is_blank(cells):
             gap.append(place)
+            written = len(gap) if cells == [""] else written
         else:
-            gaps[place], gap = gap, []
+            gaps[place], gap, written = gap, [], 0
             yield place, cells
+    gaps[None] = gap[:written]
 
 
 def _without_total(rows: Iterator[GridRow], source: str) -> Iterator[GridRow]:

@@ -2,15 +2,14 @@
 
 import json
 from collections.abc import Iterator
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from ...errors import AdaptError
 from ..cells import Record, plain, quoted
 from ..columns import TEXT_NAMES, name_key
-from ..limits import MAX_JSON_CHARS
-from .textfile import file_lines, format_suffix, text_pieces
+from . import rasa
+from .textfile import file_lines, format_suffix, text_pieces, whole_text
 
 _ROW_FIELDS = frozenset(map(name_key, [*TEXT_NAMES, "tokens"]))
 
@@ -62,22 +61,13 @@ def _is_annotated(item: Any) -> bool:
     return isinstance(item, tuple | list) and [type(part) for part in item] == [str, dict]
 
 
-def whole_text(path: Path, encoding: str | None) -> str:
-    if any(size > MAX_JSON_CHARS for size in accumulate(map(len, text_pieces(path, encoding)))):
-        raise AdaptError(
-            f"{path} is longer than the limit of {MAX_JSON_CHARS:,} characters for one JSON or YAML document. "
-            "Save it as JSON Lines (.jsonl), with one object a line."
-        )
-    return "".join(text_pieces(path, encoding))
-
-
 def _items(document: Any) -> list[Any]:
     """The rows of an array, of an object around one array, or of an object of columns as pandas writes it."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
     match document:
         case {"rasa_nlu_data": {"common_examples": list(examples)}}:
-            return examples
+            return list(map(rasa.json_row, examples))
         case {"classes": list(), "annotations": list(pairs)} if any(map(_is_annotated, pairs)):
             return [pair or "" for pair in pairs]  # NER Annotator writes null for a text that was skipped
     values = list(document.values())

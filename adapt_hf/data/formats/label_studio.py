@@ -17,11 +17,12 @@ _LABEL_KEYS = frozenset(map(name_key, LABEL_NAMES))
 
 def wrote(table: Table, options: DataOptions) -> bool:
     own_text = options.text_column in table.columns or "text" in table.columns
-    return not own_text and all(isinstance(row.get("data"), dict) for row in table.rows)
+    has_data = all(isinstance(row.get("data"), dict) for row in table.rows)
+    return (has_data and not own_text) or any(_has_results(row.get(_SPANS)) for row in table.rows)
 
 
 def inputs(table: Table, options: DataOptions) -> Table:
-    return with_rows(table, [row["data"] | row for row in table.rows])
+    return with_rows(table, [row["data"] | row if isinstance(row.get("data"), dict) else row for row in table.rows])
 
 
 def labelled(table: Table, options: DataOptions) -> Table:
@@ -39,7 +40,7 @@ def labelled(table: Table, options: DataOptions) -> Table:
         notice(f"{table.source}: Label Studio's results of these kinds are not read: {kinds}.")
     table = with_rows(table, [_fields(row, options) for row in table.rows])
     answers = [outcome for outcome in outcomes if isinstance(outcome, dict)]
-    if not any(answers) and not table.for_scoring:
+    if not answers or not (any(answers) or table.for_scoring):
         notice(f"{table.source}: no task has a finished annotation with choices, a number or spans.")
         return with_column(table, "label", [None] * len(table.rows))
     table = left_out(table, [outcome if isinstance(outcome, str) else None for outcome in outcomes])
@@ -88,13 +89,18 @@ def is_text_span(value: Any) -> bool:
     return isinstance(value, dict) and "labels" in value and all(type(value.get(k)) is int for k in ("start", "end"))
 
 
+def _has_results(cell: Any) -> bool:
+    return isinstance(cell, list) and any(isinstance(one, dict) and "result" in one for one in cell)
+
+
 def _fields(task: dict[str, Any], options: DataOptions) -> dict[str, Any]:
     """A label that came in with the task is not the annotator's, so it must not be found by its usual name."""
     own = {name: task[name] for name in ("id", options.group_column) if name in task}
+    data = task["data"] if isinstance(task.get("data"), dict) else {k: v for k, v in task.items() if k not in _FIELDS}
     named = (options.label_column, options.group_column)
     return own | {
         f"data.{name}" if name_key(name) in _LABEL_KEYS and name not in named else name: cell
-        for name, cell in task["data"].items()
+        for name, cell in data.items()
     }
 
 

@@ -127,14 +127,20 @@ def _folder_parts(folder: Path, options: DataOptions, predicting: bool) -> Parts
         return _memory_parts(load_from_disk(source), source)
     if splits := folder_splits(folder, predicting):
         return Parts(source, None, {name: partial(read, paths) for name, paths in splits.items()})
-    if holds_clips(folder):
+    subfolders = [entry for entry in visible(folder) if entry.is_dir()]
+    has_split_data = subfolders == [folder / "data"] and folder_splits(folder / "data", predicting)
+    if not has_split_data and holds_clips(folder):
         return Parts(source, lambda rows: iter([clip_table(folder, options)]))
-    with_documents = [entry.name for entry in visible(folder) if entry.is_dir() and loose_documents(entry)]
+    with_documents = [entry.name for entry in subfolders if loose_documents(entry)]
     if folder / "data" in visible(folder) and not ("data" in with_documents and len(with_documents) > 1):
         return open_parts(folder / "data", options, predicting)
-    if tables := table_files(folder):
-        return Parts(source, partial(read, tables))
     files = files_under(folder)
+    if tables := table_files(folder):
+        if (documents := sum(map(is_document, files))) > 1:
+            notice(
+                f"{folder}: reading {tables[0].name}. To read the {documents:,} documents, move it out of the folder."
+            )
+        return Parts(source, partial(read, tables))
     if any(file.suffix == brat.SUFFIX for file in files):
         return Parts(source, partial(record_tables, brat.brat_records(folder, options.encoding, predicting), source))
     if any(map(is_document, files)):

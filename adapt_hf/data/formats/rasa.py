@@ -1,4 +1,4 @@
-"""Rasa's NLU data in YAML: examples under their intent, with entities marked in the text."""
+"""Rasa's NLU data, in YAML, Markdown or JSON: examples under their intent, with entities marked in the text."""
 
 import json
 import re
@@ -10,21 +10,49 @@ from typing import Any
 from ...console import notice
 from ...errors import AdaptError, listed
 from ..cells import Record, counted, quoted
-from ..table import DataOptions
-from .jsonfile import whole_text
+from ..table import DataOptions, Table
+from .editing import with_column, without_columns
+from .textfile import format_suffix, whole_text
 
 SUFFIXES = (".yml", ".yaml")
 # [Oslo](city), [Oslo](city:OSL), [Oslo]{"entity": "city"} and [Oslo][{"entity": "city"}, ...]
 _MARKED = re.compile(r"\[([^\[\]]++)\](?:\(([^():]++)(?::[^()]*+)?\)|(\{[^{}]*+\}|\[\{[^\[\]]*+\]))")
+_HEADING = re.compile(r"^## *(intent|synonym|regex|lookup):(.*)", re.MULTILINE)
+_COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.DOTALL)
+# Under a usual name, the entities would be read in place of the intents.
+_ENTITIES = "marked_entities"
 
 
-def rasa_records(path: Path, options: DataOptions) -> Iterator[Record]:
-    """Rows of `text` and `intent`, or for the task of tagging, `text` and `entities`."""
-    tagging = options.task in ("tagging", "ner") or options.label_column == "entities"
+def wrote(table: Table, options: DataOptions) -> bool:
+    return _ENTITIES in table.columns
+
+
+def labelled(table: Table, options: DataOptions) -> Table:
+    """The intents, unless entities were asked for. Rows to score have both, for either kind of model."""
+    entities, plain = [row[_ENTITIES] for row in table.rows], without_columns(table, [_ENTITIES])
+    if table.for_scoring or options.task in ("tagging", "ner") or options.label_column == "entities":
+        return with_column(plain, "entities", entities)
+    if options.task is None and (marked := sum(len(own or ()) for own in entities)):
+        found = counted(marked, "entity", "entities")
+        notice(f"{table.source}: reading the intents. For its {found}, use --task tagging.")
+    return plain
+
+
+def is_markdown(head: list[str]) -> bool:
+    return any(map(_HEADING.match, head))
+
+
+def json_row(example: Any) -> Any:
+    if not isinstance(example, dict):
+        return example
+    return {"text": example.get("text"), "intent": example.get("intent"), _ENTITIES: example.get("entities") or []}
+
+
+def rasa_records(path: Path, encoding: str | None) -> Iterator[Record]:
+    blocks = _markdown_blocks if format_suffix(path) == ".md" else _yaml_blocks
     numbers: Counter[str] = Counter()
     others: Counter[str] = Counter()
-    marked = 0
-    for block in _blocks(path, options.encoding):
+    for block in blocks(whole_text(path, encoding), path):
         if not isinstance(intent := block.get("intent"), str):
             others[next(iter(block), "empty")] += 1
             continue
@@ -32,20 +60,22 @@ def rasa_records(path: Path, options: DataOptions) -> Iterator[Record]:
             numbers[intent] += 1
             place = f"example {numbers[intent]} of {intent}"
             text, entities = _unmarked(example, f"{path}, {place}")
-            marked += len(entities)
-            yield place, {"text": text} | ({"entities": entities} if tagging else {"intent": intent})
+            yield place, {"text": text, "intent": intent, _ENTITIES: entities}
     if others:
         notice(f"{path}: only intents are read, and not {listed(f'{kind} ({n:,})' for kind, n in others.items())}.")
-    if marked and options.task is None and not tagging:
-        notice(f"{path}: reading the intents. For its {counted(marked, 'entity', 'entities')}, use --task tagging.")
 
 
-def _blocks(path: Path, encoding: str | None) -> list[dict[str, Any]]:
+def _markdown_blocks(text: str, path: Path) -> list[dict[str, Any]]:
+    _, *parts = _HEADING.split(_COMMENT.sub("", text))
+    return [{parts[at]: parts[at + 1].strip(), "examples": parts[at + 2]} for at in range(0, len(parts), 3)]
+
+
+def _yaml_blocks(text: str, path: Path) -> list[dict[str, Any]]:
     import yaml
 
     try:
         # This loader builds only strings, lists and dicts, so an intent called `no` keeps its name.
-        document = yaml.load(whole_text(path, encoding), yaml.BaseLoader)
+        document = yaml.load(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         line = f", line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
         problem = getattr(error, "problem", "too deep, or with a control character")
@@ -61,7 +91,7 @@ def _examples(examples: Any, where: str) -> Iterator[str]:
     is_list = isinstance(examples, list)
     for item in examples if is_list else filter(str.strip, str(examples).split("\n")):
         text = item.get("text") if isinstance(item, dict) else item
-        if not isinstance(text, str) or not (is_list or text.lstrip().startswith("-")):
+        if not isinstance(text, str) or not (is_list or text.lstrip().startswith(("-", "*", "+"))):
             shown = quoted(text) if isinstance(text, str) else "an item"
             raise AdaptError(f"{where}: {shown} is not an example. Write each as a line of a dash and its text.")
         yield text.strip() if is_list else text.lstrip()[1:].strip()

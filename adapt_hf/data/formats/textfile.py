@@ -7,11 +7,12 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from ...errors import AdaptError
-from ..limits import MAX_ROW_CHARS, row_too_long
+from ..limits import MAX_JSON_CHARS, MAX_ROW_CHARS, row_too_long
 
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
 _MARKS = {
@@ -44,6 +45,15 @@ def open_bytes(path: Path) -> Iterator[Any]:
 def file_lines(path: Path, encoding: str | None) -> Iterator[str]:
     """The file's lines, with their ends."""
     return whole_lines(text_pieces(path, encoding), str(path))
+
+
+def whole_text(path: Path, encoding: str | None) -> str:
+    if any(size > MAX_JSON_CHARS for size in accumulate(map(len, text_pieces(path, encoding)))):
+        raise AdaptError(
+            f"{path} is longer than the limit of {MAX_JSON_CHARS:,} characters for one JSON or YAML document. "
+            "Save it as JSON Lines (.jsonl), with one object a line."
+        )
+    return "".join(text_pieces(path, encoding))
 
 
 def text_pieces(path: Path, encoding: str | None) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..table import DataOptions, Table
-from . import common_voice, doccano, gliner, label_studio, label_studio_flat, prodigy, spacy
+from . import common_voice, doccano, gliner, label_studio, label_studio_flat, prodigy, rasa, spacy, spacy_corpus
 
 
 class Tool(NamedTuple):
@@ -18,8 +18,10 @@ class Tool(NamedTuple):
 # A table goes to the first that recognises it. doccano's leave the fewest traces.
 TOOLS = (
     Tool(label_studio.wrote, label_studio.labelled, label_studio.inputs),
-    Tool(label_studio_flat.wrote, label_studio_flat.labelled),
     Tool(prodigy.wrote, prodigy.labelled),
+    Tool(label_studio_flat.wrote, label_studio_flat.labelled),
+    Tool(rasa.wrote, rasa.labelled),
+    Tool(spacy_corpus.wrote, spacy_corpus.labelled),
     Tool(spacy.wrote, spacy.labelled),
     Tool(gliner.wrote, gliner.labelled),
     Tool(common_voice.wrote, common_voice.with_clips, common_voice.with_clips),
@@ -28,7 +30,7 @@ TOOLS = (
 
 
 def tool_of(table: Table, options: DataOptions) -> Tool | None:
-    return next((tool for tool in TOOLS if tool.wrote(table, options)), None)
+    return next((tool for tool in TOOLS if table.rows and tool.wrote(table, options)), None)
 
 
 def as_labelled(table: Table, options: DataOptions) -> Table:

@@ -9,6 +9,7 @@ from ...errors import AdaptError, listed
 from ..cells import cell_text, counted, quoted
 from ..columns import LABEL_NAMES, TEXT_NAMES, column_list, find_column, name_key
 from ..examples import Examples
+from ..formats.editing import left_out
 from ..formats.tree import is_hidden, walk
 from ..labels import read_groups, read_labels
 from ..table import DataOptions, Table
@@ -75,6 +76,8 @@ def read_clips(table: Table, options: DataOptions, labelled: bool) -> Examples:
             f"{table.source} has no column of clips: its columns are {column_list(table.columns)}. Give WAV, FLAC, MP3 "
             "or OGG files, a folder of them, or a table of their paths, whose column --text-column can name."
         )
+    if table.columns == [column] and any(filled := [_is_filled(row[column]) for row in table.rows]):
+        table = left_out(table, [None if own else "without a clip" for own in filled])
     rows = [{"audio": _as_clip(row[column], table.folder)} for row in table.rows]
     originals = [{name: _without_sound(cell) for name, cell in row.items()} for row in table.rows]
     examples = Examples(table.source, rows, table.places, originals, columns={"audio": column})
@@ -101,8 +104,8 @@ def _with_labels(examples: Examples, table: Table, options: DataOptions) -> Exam
     kept = [index for index, label in enumerate(labels) if label is not None]
     if not kept:
         raise AdaptError(f"{table.source}: the column {quoted(column)} is empty. Name the labels with --label-column.")
-    if left_out := [place for place, label in zip(table.places, labels, strict=True) if label is None]:
-        notice(f"{table.source}: left out {counted(len(left_out), 'clip')} without a label: {listed(left_out)}.")
+    if blank := [place for place, label in zip(table.places, labels, strict=True) if label is None]:
+        notice(f"{table.source}: left out {counted(len(blank), 'clip')} without a label: {listed(blank)}.")
     groups = read_groups(table, options)
     rows = [
         row | {"label": labels[index]} | ({} if groups is None else {"group": groups[index]})

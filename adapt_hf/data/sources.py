@@ -19,7 +19,7 @@ from .formats.layouts import divide_rows, find_split, naming, split_column, spli
 from .formats.parts import Parts, exists, open_parts
 from .formats.printed import written_list
 from .formats.tools import as_inputs, as_labelled, tool_of
-from .labels import label_key
+from .spelling import label_key
 from .table import DataOptions, Table
 
 _NAMED = re.compile(r"(.+)@([^@/\\]+)", re.DOTALL)

@@ -10,7 +10,6 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from adapt_hf.data.formats import jsonfile
 from adapt_hf.data.limits import MAX_ROW_CHARS
 from adapt_hf.data.sources import load_splits
 from adapt_hf.data.table import DataOptions
@@ -251,7 +250,7 @@ def test_long_rows_under_the_limit_are_read(save):
 
 
 def test_a_json_document_has_a_limit_of_its_own(save, monkeypatch):
-    monkeypatch.setattr(jsonfile, "MAX_JSON_CHARS", 50)
+    monkeypatch.setattr("adapt_hf.data.formats.textfile.MAX_JSON_CHARS", 50)
     with pytest.raises(AdaptError, match="JSON Lines"):
         table(save("a.json", json.dumps(OBJECTS)))
 

@@ -4,7 +4,7 @@ from ...console import notice
 from ..cells import cell_text, counted, quoted
 from ..columns import name_key
 from ..entities.spans import is_span
-from ..labels import label_key
+from ..spelling import label_key
 from ..table import DataOptions, Table
 from .editing import with_column
 

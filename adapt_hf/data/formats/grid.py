@@ -60,7 +60,7 @@ def grid_records(
     used = [bool(name) or any(not is_blank(cells[n : n + 1]) for _, cells in body) for n, name in enumerate(header)]
     blank_row = dict.fromkeys(compress(names, used), "")
     may_repeat = not options.no_header and known_names(header, options) > 1
-    repeats = []
+    repeats, spilled = [], []
 
     def blanks_above(place: str | None) -> list[Record]:
         gap = gaps.pop(place, [])
@@ -76,11 +76,18 @@ def grid_records(
                 f"{source}, {place}: the row has {len(cells)} cells, but the table has {len(header)} columns. "
                 'Put "double quotes" around a text that contains the separator.'
             )
+        if not ragged and not options.no_header and not is_blank(cells[last_named + 1 :]):
+            spilled.append(place)
         names += [str(n) if options.no_header else _unnamed(n) for n in range(len(names), len(cells))]
         own = {name: cell for name, cell in zip(names, cells, strict=False) if name in blank_row or cell.strip()}
         yield place, blank_row | own
     if not ragged:
         yield from blanks_above(None)
+    if spilled:
+        notice(
+            f"{source}: there are cells past the last named column on {listed(spilled)}. "
+            'If they are the rest of a text, put "double quotes" around it.'
+        )
     if repeats:
         notice(f"{source}: skipped the header where it is repeated, on {listed(repeats)}.")
 

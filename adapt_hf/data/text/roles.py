@@ -143,8 +143,15 @@ def _is_prose(table: Table, column: str) -> bool:
     return wordy >= len(values) / 2 and len(set(values)) > len(values) / 4
 
 
+def _filled(table: Table, free: list[str]) -> list[str]:
+    """The columns with values, ids aside. A nameless one with few, as stray separators make, is a last resort."""
+    found = [column for column in free if _values(table, column) and not _is_id(table, column)]
+    few = min(len(table.rows), _SAMPLE_ROWS) / 2
+    return [name for name in found if not name.startswith("unnamed ") or len(_values(table, name)) > few] or found
+
+
 def _text_candidates(table: Table, free: list[str]) -> list[str]:
-    filled = [column for column in free if _values(table, column) and not _is_id(table, column)]
+    filled = _filled(table, free)
     filled = [column for column in filled if not names_tags(column)] or filled
     worded = [column for column in filled if not all(map(is_number, _values(table, column)))]
     varied = [column for column in worded if len(set(values := _values(table, column))) > len(values) / 2]
@@ -154,7 +161,7 @@ def _text_candidates(table: Table, free: list[str]) -> list[str]:
 
 def _label_candidates(table: Table, free: list[str]) -> list[str]:
     """Several yes-or-no columns, or the only column that could hold labels."""
-    found = [column for column in free if _values(table, column) and not _is_id(table, column)]
+    found = _filled(table, free)
     flags = [column for column in found if is_flag_column(table, column)]
     if len(flags) > 1:
         return flags

@@ -119,6 +119,10 @@ ONE_CLASS = {
     ),
     "doccano.csv": as_csv({"id": 7, "text": text, "label": label, "Comments": []} for text, label in CLASSES),
     "spacy.jsonl": jsonl({"text": text, "cats": cats([label]), "entities": []} for text, label in CLASSES),
+    "spacy_typed.jsonl": jsonl(
+        {"text": text, "cats": {name: str(score) for name, score in cats([label]).items()}} for text, label in CLASSES
+    )
+    + jsonl([{"text": SPARE, "cats": {"billing": None, "delivery": 0}}]),
     "spacy_pairs.json": json.dumps([[text, {"cats": cats([label])}] for text, label in CLASSES]),
     "spacy_2.json": json.dumps(
         [
@@ -148,6 +152,8 @@ ENTITIES = {
     "studio_unnested.jsonl": jsonl({"text": a, "annotations": [annotation(*regions(a, b))]} for a, b in SPANS),
     "studio.csv": as_csv(studio_flat([(text, regions(text, spans)) for text, spans in SPANS])),
     "studio_min.json": json.dumps(studio_flat([(text, regions(text, spans)) for text, spans in SPANS])),
+    "studio_retitled.csv": as_csv(studio_flat([(a, regions(a, b)) for a, b in SPANS])).replace("n_id", "n ID"),
+    "studio_cells.csv": as_csv({"text": text, "label": regions(text, spans)} for text, spans in SPANS),
     "studio.conll": "-DOCSTART- -X- O\n" + conll(" -X- _ "),
     "prodigy.jsonl": jsonl(prodigy({"text": text, "spans": objects(spans)} for text, spans in SPANS)),
     "doccano_old.jsonl": jsonl({"id": 7, "data": text, "label": spans} for text, spans in SPANS),
@@ -178,6 +184,6 @@ ENTITIES = {
         for n, row in enumerate(TAGGED)
         for word, tag in zip(row["tokens"], bare(row["tags"]), strict=True)
     ),
-    "datasets.csv": as_csv({name: printed(items) for name, items in row.items()} for row in TAGGED),
+    "datasets.csv": as_csv({name: f" {printed(items)} " for name, items in row.items()} for row in TAGGED),
     "datasets_spans.csv": as_csv({"text": text, "spans": printed(objects(spans))} for text, spans in SPANS),
 }

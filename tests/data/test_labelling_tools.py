@@ -117,6 +117,10 @@ def test_a_class_may_have_a_hash_in_its_name(labels):
     assert read([{"text": f"row {label}", "label": label} for label in labels]).column("label") == labels
 
 
+def test_a_doccano_label_need_not_occur_alone():
+    assert read([{"text": "a", "label": "bug"}, {"text": "b", "label": "bug#urgent"}]).labels == ["bug", "urgent"]
+
+
 def test_doccano_lists_of_one_stay_multi_label_and_say_how_to_change_that(caplog):
     rows = [{"text": text, "label": [label]} for text, label in CLASSES] + [{"text": SPARE, "label": []}]
     assert read(rows).column("label")[-1] == []

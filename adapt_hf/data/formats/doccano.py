@@ -52,13 +52,13 @@ def _parts(text: str) -> list[str]:
 
 
 def _joins(table: Table, column: str, options: DataOptions) -> bool:
-    """Unless the table has doccano's own columns, the parts must also occur alone, as `FOOD#PRICE`'s do not."""
+    """Unless the table has doccano's own columns, a part must also occur alone, as `FOOD#PRICE`'s do not."""
     if options.task in _ONE_CLASS or not all(isinstance(row[column], str | None) for row in table.rows):
         return False
     texts = {row[column] or "" for row in table.rows}
     joined = [parts for parts in map(_parts, texts) if len(parts) > 1]
     alone = set(map(label_key, texts)) if joined else set()
-    return any("Comments" in table.columns or set(map(label_key, parts)) <= alone for parts in joined)
+    return any("Comments" in table.columns or alone.intersection(map(label_key, parts)) for parts in joined)
 
 
 def _lacks_spans(table: Table, column: str, options: DataOptions) -> bool:

@@ -15,10 +15,10 @@ _NUMPY = re.compile(
 
 def written_list(cell: Any) -> list[Any] | None:
     """The cell's list, or None if it holds something else. Where NumPy abridged it, an item is `...`."""
-    if isinstance(cell, str) and cell.startswith("[") and cell.endswith("]"):
+    if isinstance(cell, str) and (text := cell.strip()).startswith("[") and text.endswith("]"):
         for parse in (json.loads, _literal):
             try:
-                return list(parse(cell))
+                return list(parse(text))
             except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 continue
     cell = plain(cell)

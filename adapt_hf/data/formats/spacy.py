@@ -3,8 +3,9 @@
 from typing import Any
 
 from ...console import notice
-from ..cells import counted
+from ..cells import cell_text, counted
 from ..table import DataOptions, Table
+from ..text.targets import is_number
 from .editing import class_cells, with_column, without_columns, yes_or_no
 from .printed import written_list
 
@@ -35,10 +36,12 @@ def labelled(table: Table, options: DataOptions) -> Table:
 
 
 def _classes(table: Table, scores: list[dict[str, float]], options: DataOptions) -> list[Any]:
-    chosen = [[name for name, score in own.items() if score >= 0.5] if own else None for own in scores]
-    name, *others = {name for own in scores for name in own}
-    if not others and options.task != "multilabel" and [] in chosen:
-        return [None if names is None else yes_or_no(name, bool(names)) for names in chosen]
+    names = {name for own in scores for name in own}
+    fits = ([name for name, score in own.items() if score >= 0.5] for own in scores)
+    # A class without a score is unknown.
+    chosen = [fit if fit or own.keys() == names else None for fit, own in zip(fits, scores, strict=True)]
+    if len(names) == 1 and options.task != "multilabel" and [] in chosen:
+        return [None if fit is None else yes_or_no(min(names), bool(fit)) for fit in chosen]
     # A row of zeros says that no class applies, which only a multi-label model can learn.
     return chosen if [] in chosen else class_cells(table, chosen, options)
 
@@ -46,8 +49,10 @@ def _classes(table: Table, scores: list[dict[str, float]], options: DataOptions)
 def _scores(cell: Any) -> dict[str, float]:
     if isinstance(cell, str) and cell.startswith("{"):
         cell = next(iter(written_list(f"[{cell}]") or ()), None)
-    given = {name: score for name, score in cell.items() if score is not None} if isinstance(cell, dict) else {}
-    return given if all(isinstance(score, int | float) for score in given.values()) else {}
+    given = cell if isinstance(cell, dict) else {}
+    return {
+        name: float(score) for name, score in given.items() if isinstance(score, bool) or is_number(cell_text(score))
+    }
 
 
 def _groups(cell: Any) -> dict[str, list[Any]]:

@@ -66,7 +66,7 @@ def rasa_records(path: Path, encoding: str | None) -> Iterator[Record]:
 
 
 def _markdown_blocks(text: str, path: Path) -> list[dict[str, Any]]:
-    _, *parts = _HEADING.split(_COMMENT.sub("", text))
+    _, *parts = _HEADING.split(_COMMENT.sub("", text.replace("\r", "\n")))
     return [{parts[at]: parts[at + 1].strip(), "examples": parts[at + 2]} for at in range(0, len(parts), 3)]
 
 

@@ -11,7 +11,7 @@ from ..errors import AdaptError
 from ..options import RUN_GROUPS, DataOptions, Options, OutputOptions
 from ..version import __version__
 
-DATA_HELP = "a file, a folder of splits or of clips, or a Hub dataset id"
+DATA_HELP = "a file, a folder of splits, clips or documents, or a Hub dataset id; DATA@NAME takes one split or sheet"
 POSITIONALS = {"data": DATA_HELP, "model": "a trained model's folder or Hub id", "repo": "such as me/my-model"}
 BF16_HELP = "run the encoder in bf16: faster where the device has it, with slightly different probabilities"
 

@@ -14,8 +14,8 @@ from transformers import PreTrainedModel
 from ..console import notice
 from ..data.cells import quoted
 from ..data.examples import Examples
-from ..data.scored import scored_parts
 from ..data.formats.parts import exists
+from ..data.scored import scored_parts
 from ..data.sources import load_evaluation, stream_evaluation, stream_inputs, without_split
 from ..data.splits import read_as_in_training
 from ..data.table import DataOptions, Table
@@ -67,7 +67,7 @@ class Predictor:
     def evaluate(
         self, data: Any, perturb: str | None = None, perturb_share: float | None = None, **options: Any
     ) -> dict[str, Any]:
-        """Scores on labelled rows; of data with splits, on the test split or else the validation split.
+        """Scores on labelled rows; of data with splits, on the test split if it has labels, or else validation.
 
         `perturb="synonyms"` first swaps `perturb_share` of the words (0.1) for WordNet synonyms.
         """

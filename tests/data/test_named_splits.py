@@ -3,6 +3,7 @@ import pytest
 from datasets import ClassLabel, Dataset, DatasetDict
 
 from adapt_hf import AdaptError
+from adapt_hf.data.outputs import check_output
 from adapt_hf.data.sources import load_evaluation, load_inputs, load_splits
 from adapt_hf.data.splits import read_splits
 from adapt_hf.options import DataOptions
@@ -73,6 +74,14 @@ def test_any_split_can_be_named(hub):
     assert which(load_inputs(f"{name}@train", OPTIONS)) == "train"
     with pytest.raises(AdaptError, match=r"no split 'validation'.*validation_matched"):
         load_splits(f"{name}@validation", OPTIONS)
+
+
+def test_a_named_split_is_still_the_input(save, tmp_path):
+    save("test.csv", "text\na\n")
+    path = save("test_hard.csv", "text\na\n")
+    for data in (f"{tmp_path}@test_hard", f"{path}@dev"):
+        with pytest.raises(AdaptError, match="is the input"):
+            check_output(path, data)
 
 
 def test_files_sheets_and_a_split_column_can_be_named(save, tmp_path):

@@ -10,8 +10,8 @@ from ...errors import AdaptError, listed
 from ..cells import cell_text, counted, quoted
 from ..columns import LABEL_NAMES, TEXT_NAMES, column_list, find_column
 from ..examples import Examples
-from ..labels import check_class_count, natural_key, read_groups
 from ..formats.printed import written_list
+from ..labels import check_class_count, natural_key, read_groups
 from ..limits import MAX_ROW_CHARS, row_too_long
 from ..spelling import label_key
 from ..table import DataOptions, Table

@@ -11,7 +11,7 @@ from .layouts import is_split, split_of
 from .textfile import format_suffix
 from .tree import visible
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".xlsm")
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".xlsm")
 _TEXT_SUFFIXES = ("", ".txt", ".conll", ".conllu", ".iob", ".iob2", ".bio", ".label")
 _SHARD = re.compile(r"-\d+-of-\d+")
 
@@ -27,7 +27,7 @@ def folder_splits(folder: Path, predicting: bool) -> dict[str, list[Path]]:
     if predicting and (numbered or len(loose_documents(folder)) > len(named)) and all(map(is_document, named)):
         named = []
     files = [
-        file for file in named if (end := format_suffix(file)) in _TABLE_SUFFIXES + _TEXT_SUFFIXES or is_split(end[1:])
+        file for file in named if (end := format_suffix(file)) in TABLE_SUFFIXES + _TEXT_SUFFIXES or is_split(end[1:])
     ]
     shards: dict[str, list[Path]] = {}
     for file in files:
@@ -47,7 +47,7 @@ def folder_splits(folder: Path, predicting: bool) -> dict[str, list[Path]]:
 def loose_documents(folder: Path) -> list[Path]:
     """The documents right in the folder that are no split, and describe neither a table nor annotations."""
     entries = visible(folder)
-    if any(format_suffix(entry) in (*_TABLE_SUFFIXES, brat.SUFFIX) for entry in entries):
+    if any(format_suffix(entry) in (*TABLE_SUFFIXES, brat.SUFFIX) for entry in entries):
         return []
     documents = [entry for entry in entries if is_document(entry) and entry.stem.upper() not in ("README", "LICENSE")]
     return [entry for entry in documents if not split_of(entry.name)]
@@ -55,7 +55,7 @@ def loose_documents(folder: Path) -> list[Path]:
 
 def table_files(folder: Path) -> list[Path]:
     """The folder's one table, which may be in shards. Empty if it has none."""
-    files = [file for file in visible(folder) if file.is_file() and format_suffix(file) in _TABLE_SUFFIXES]
+    files = [file for file in visible(folder) if file.is_file() and format_suffix(file) in TABLE_SUFFIXES]
     if len({_SHARD.sub("", file.name) for file in files}) > 1:
         raise unclear(folder)
     return files

@@ -12,7 +12,10 @@ from typing import Any
 
 from ...console import without_notices
 from ...errors import AdaptError
-from ..formats.layouts import TABLE_SUFFIXES, folder_splits, visible
+from ..formats.folders import TABLE_SUFFIXES, folder_splits
+from ..formats.layouts import name_splits
+from ..formats.tree import visible
+from ..sources import without_split
 from ..speech.clips import holds_clips
 from .delimited import write_delimited
 from .jsonlines import write_lines
@@ -39,7 +42,7 @@ def check_output(path: str | os.PathLike[str], data: str | os.PathLike[str] | No
     try:
         if path.is_dir():
             raise AdaptError(f"{path} is a folder. Name a file for the predictions.")
-        if data is not None and path.resolve().exists() and _is_input(path.resolve(), data):
+        if data is not None and path.resolve().exists() and _is_input(path.resolve(), *without_split(data)):
             raise AdaptError(f"{path} is the input, which the predictions would replace. Choose another --output.")
         if path.exists() and not os.access(path, os.W_OK):
             raise AdaptError(f"{path} is read-only. Choose another --output.")
@@ -78,15 +81,17 @@ def _remove_abandoned_drafts(folder: Path) -> None:
                 draft.unlink()
 
 
-def _is_input(file: Path, data: str | os.PathLike[str]) -> bool:
+def _is_input(file: Path, data: str | os.PathLike[str], split: str | None = None) -> bool:
     """Whether `data` is this file, by any name or as standard input, or is a folder whose rows it holds."""
     if data == "-":
         return os.path.samestat(file.stat(), os.fstat(0))
     path = Path(os.path.expanduser(data))  # noqa: PTH111 (pathlib's raises for an unknown user)
     if not os.path.isdir(path):  # noqa: PTH112 (pathlib's raises for an overlong name)
         return os.path.exists(path) and file.samefile(path)  # noqa: PTH110
+    splits = folder_splits(path, predicting=True)
     with without_notices():
-        parts = [part for paths in folder_splits(path).values() for part in paths]
+        names = splits if split else name_splits(splits, str(path)).values()
+    parts = [part for name in names for part in splits[name]]
     if not parts and holds_clips(path):
         parts = list(path.glob("metadata.*"))
     elif not parts:

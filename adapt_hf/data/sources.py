@@ -5,7 +5,7 @@ Any of these takes `DATA@NAME` for one split or sheet.
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -96,7 +96,7 @@ def _open(data: Any, options: DataOptions, predicting: bool) -> Parts:
     return open_parts(divided[find_split(wanted, divided, parts.source)], options, predicting)
 
 
-def _scored(splits: dict[str, Iterator[Table]], options: DataOptions) -> tuple[Table, Iterator[Table]]:
+def _scored(splits: Mapping[str, Iterator[Table]], options: DataOptions) -> tuple[Table, Iterator[Table]]:
     """The first table of the split to score on, and its other tables."""
     *_, last = splits
     first = next(splits[last])

@@ -5,6 +5,7 @@ from typing import Any
 
 from ...console import notice
 from ...errors import AdaptError, listed
+from ..cells import cell_text
 from ..columns import LABEL_NAMES, column_list, name_key
 from ..table import DataOptions, Table
 from .editing import class_cells, left_out, with_column, with_rows
@@ -74,8 +75,8 @@ def in_code_points(spans: list[Any], row: dict[str, Any]) -> list[Any]:
     texts = [cell for cell in row.values() if isinstance(cell, str) and max(cell, default="") > "\uffff"]
 
     def moved(span: dict[str, Any]) -> dict[str, Any]:
-        start, end, shown = span["start"], span["end"], span.get("text")
-        for text in texts if isinstance(shown, str) else ():
+        start, end, shown = span["start"], span["end"], cell_text(span.get("text"))
+        for text in texts if shown else ():
             if text[start:end] != shown:
                 before = text.encode("utf-16-le", "surrogatepass")[: 2 * start].decode("utf-16-le", "surrogatepass")
                 if text.startswith(shown, len(before)):

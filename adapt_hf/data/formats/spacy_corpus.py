@@ -18,7 +18,8 @@ def wrote(table: Table, options: DataOptions) -> bool:
 
 def labelled(table: Table, options: DataOptions) -> Table:
     """A row a sentence if there are entities, and otherwise a row a paragraph."""
-    sentences, paragraphs = {}, {}
+    sentences: dict[str, dict[str, Any]] = {}
+    paragraphs: dict[str, dict[str, Any]] = {}
     for row, place in zip(table.rows, table.places, strict=True):
         try:
             for number, paragraph in enumerate(row["paragraphs"], 1):

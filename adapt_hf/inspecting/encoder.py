@@ -13,7 +13,7 @@ from ..recipes import default_encoder
 from ..recipes.methods import HEADS
 from ..recipes.plan import make_plan
 from ..recipes.request import Request
-from ..runs.building import build_model
+from ..runs.building import build_model, skeleton
 from ..runs.preflight import open_base
 from ..tasks import TASKS
 from ..training.features import labelled_features
@@ -28,7 +28,9 @@ def through_encoder(splits: Splits, name: str | None) -> dict[str, Any]:
     with without_notices():
         plan = make_plan(task, rows, Request.of({}), base)
     outputs = (*task.outputs(rows), "B-spare")  # the head is not used, but it cannot be built for one class
-    model = build_model(replace(plan, continued=False, outputs=outputs, head=HEADS["adapt-vib"]))
+    plan = replace(plan, continued=False, outputs=outputs, head=HEADS["adapt-vib"])
+    skeleton(plan)  # refuses an encoder that cannot take the head
+    model = build_model(plan)
     processor = task.prepare(model, base.processor, rows)
     encoded = list(task.encode(rows, processor, model.config))
     features, _ = labelled_features(model.to(PartialState().device), encoded, task.collator(processor), 32)

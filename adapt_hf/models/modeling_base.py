@@ -18,6 +18,8 @@ from .head_prototype import PrototypeHead
 from .losses import MULTI_LABEL, SINGLE_LABEL, is_target, summed_loss, summed_over_targets
 
 HEADS = {"prototype": PrototypeHead, "printed": PrintedHead, "linear": LinearHead}
+# The encoder-decoders that make their decoder's input from `input_ids`, and so can stand in for an encoder.
+FEED_THEIR_DECODER = ("bart", "bigbird_pegasus", "fsmt", "led", "mbart", "mvp", "plbart")
 
 
 @dataclass
@@ -58,6 +60,13 @@ class EncoderModel(PreTrainedModel):
 
     def build_encoder(self) -> PreTrainedModel:
         config = self.config.encoder_config
+        if "decoder_input_ids" in inspect.signature(MODEL_MAPPING[type(config)].forward).parameters and (
+            config.model_type not in FEED_THEIR_DECODER or getattr(self.config, "word_shapes", False)
+        ):
+            raise ValueError(
+                f"A {config.model_type} model has a decoder, and this head needs an encoder alone. Give a BERT-like "
+                "encoder with --model, or try --method finetune."
+            )
         # An unused pooler would get no gradient, which breaks DDP.
         has_pooler = "add_pooling_layer" in inspect.signature(MODEL_MAPPING[type(config)].__init__).parameters
         return AutoModel.from_config(config, **({"add_pooling_layer": False} if has_pooler else {}))

@@ -1,6 +1,7 @@
 """One class for each text or sentence pair."""
 
 from collections.abc import Callable
+from itertools import compress
 from typing import Any
 
 from datasets import Dataset
@@ -13,7 +14,7 @@ from ..errors import listed
 from ..models import BertForAdaptVIB
 from ..models.losses import problem_of
 from .rowwise import RowTask
-from .tokenizing import load_tokenizer
+from .tokenizing import load_tokenizer, were_cut
 
 
 class TextTask(RowTask):
@@ -32,7 +33,7 @@ class TextTask(RowTask):
     def encode(self, examples: Examples, processor: Any, config: PreTrainedConfig) -> Dataset:
         texts = [examples.column(field) for field in ("text", "text_pair") if field in examples.columns]
         encoded = processor(*texts, truncation=True)
-        cut = [place for place, row in zip(examples.places, encoded.encodings, strict=True) if row.overflowing]
+        cut = list(compress(examples.places, were_cut(processor, texts, encoded)))
         if cut:
             notice(
                 f"{examples.source}: {len(cut)} of {len(examples)} rows were cut to the limit of "

@@ -30,7 +30,7 @@ NEEDLESS = {
     "preprocessing_num_workers": "rows are prepared in this process",
     "pad_to_max_length": "padding does not change the result, so batches are padded to their longest row",
     "ignore_mismatched_sizes": "a classifier for other labels is always replaced",
-    "use_fast_tokenizer": "transformers has only fast tokenizers",
+    "use_fast_tokenizer": "a tokenizer is fast wherever it can be",
 }
 
 
@@ -146,7 +146,7 @@ class StockScript:
         model = self.model_name_or_path
         if model and not Path(model).exists() and (self.cache_dir or self.model_revision != "main"):
             with reading(model, f"revision {self.model_revision}"):
-                files = ["*.json", "*.txt", "*.model", "*.safetensors", "pytorch_model.bin"]
+                files = ["*.json", "*.txt", "*.model", "*.codes", "*.safetensors", "pytorch_model.bin"]
                 model = snapshot_download(
                     model, revision=self.model_revision, cache_dir=self.cache_dir, allow_patterns=files
                 )

@@ -123,9 +123,9 @@ def load(model: str | Path, bf16: bool = False) -> Predictor:
             f"{model} is not a trained classifier. Train one on it first: adapt-hf train DATA --model {model}"
         )
     model_class = task.model_class if isinstance(config, AdaptVIBConfig) else task.stock_class
-    loaded = read_weights(model_class, source, config, new_head=False)
     with reading(source, "tokenizer or feature extractor"):
         processor = task.load_processor(source, encoder_config(config))
+    loaded = read_weights(model_class, source, config, new_head=False)
     device = PartialState().device
     if bf16 and not gains_from_bf16(device.type, encoder_config(config).hidden_size):
         notice("bf16 is unlikely to be faster for this model on this device, and may be slower.")

@@ -8,12 +8,13 @@ from typing import Any
 from transformers import PreTrainedModel
 
 from .. import models
+from .integrity import seal_weights
 
 CODE = tuple(file.name for file in Path(models.__file__).parent.glob("[!_]*.py"))
 MODEL_FILES = ("config.json", "model.safetensors", "model-*-of-*.safetensors", "model.safetensors.index.json", *CODE)
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
-VOCABULARIES = ("vocab.json", "vocab.txt", "merges.txt", "bpe.codes")
-SENTENCEPIECES = ("sentencepiece.bpe.model", "spiece.model", "spm.model", "tokenizer.model")
+VOCABULARIES = ("vocab.json", "vocab.txt", "merges.txt", "bpe.codes", "dict.txt", "entity_vocab.json")
+SENTENCEPIECES = ("sentencepiece.bpe.model", "sentencepiece.model", "spiece.model", "spm.model", "tokenizer.model")
 PROCESSOR_FILES = (
     *TOKENIZER_FILES,
     *VOCABULARIES,
@@ -38,7 +39,13 @@ def save_model(model: PreTrainedModel, processor: Any, folder: Path, **options: 
     model.save_pretrained(folder, **options)
     if processor is not None:
         processor.save_pretrained(folder)
+    finish_model(folder)
+
+
+def finish_model(folder: Path) -> None:
+    """Make a freshly saved model fit to leave this machine."""
     forget_paths(folder)
+    seal_weights(folder, [file for file in allowed_files(folder) if file.name in PROCESSOR_FILES])
 
 
 def forget_paths(folder: Path) -> None:

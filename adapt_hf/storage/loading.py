@@ -1,23 +1,29 @@
 """Finds a model by folder or Hub id, and turns each way that loading fails into one clear message."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError
-from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
+from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError, RemoteEntryNotFoundError
+from transformers import CONFIG_MAPPING, AutoConfig, PreTrainedConfig, PreTrainedModel
 from transformers.utils import logging
 
 from ..errors import AdaptError, listed
 from ..models.configuration_adapt import AdaptVIBConfig
+from .files import PROCESSOR_FILES
+from .integrity import check_model
 from .record import check_format
 
 # Seconds to wait for the Hub: briefly when a cached copy can stand in, longer when nothing can.
 REFRESH_WAIT, DOWNLOAD_WAIT = 2, 15
-WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
-PROCESSOR_FILES = ("tokenizer.json", "vocab.txt", "preprocessor_config.json")
+WEIGHT_FILES = tuple(name + end for name in ("model.safetensors", "pytorch_model.bin") for end in ("", ".index.json"))
+# The files of a tokenizer that hold no vocabulary.
+TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
+MAIN_FILES = {"weights file": "model.safetensors", "tokenizer or feature extractor": "tokenizer.json"}
+OWN_CODE = "{} needs code of its own, which adapt-hf never runs. Give an encoder that transformers itself has."
 
 
 def locate(model: str | Path, refresh: bool = False) -> str:
@@ -44,11 +50,15 @@ def locate(model: str | Path, refresh: bool = False) -> str:
     except Exception as error:  # the client's connection errors change class with its HTTP library
         if cached:
             return str(cached)
+        if refusal := hub_refusal(name, error):
+            raise refusal from error
+        if isinstance(error, RemoteEntryNotFoundError):
+            raise AdaptError(f"{name} is not a transformers model: it has no config.json. Give another.") from error
         if isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403, 404):
             raise AdaptError(f"{unknown} Check the name; a private model needs `hf auth login`.") from error
         raise AdaptError(
-            f"The model {name} is not a folder, is not in the cache, and the Hub cannot be reached to download it. "
-            "Check the name and the network connection, or give a local folder."
+            f"The model {name} is not a folder, is not wholly in the cache, and the Hub cannot be reached to download "
+            "it. Check the name and the network connection, or give a local folder."
         ) from error
     return str(cached) if cached and cached.name == latest else name
 
@@ -59,8 +69,43 @@ def _cached_folder(name: str) -> Path | None:
     if not isinstance(config, str):
         return None
     folder = Path(config).parent
-    complete = all(any((folder / file).exists() for file in files) for files in (WEIGHT_FILES, PROCESSOR_FILES))
-    return folder if complete else None
+    readable = any((folder / file).exists() for file in PROCESSOR_FILES if file not in TOKENIZER_SETTINGS)
+    weights = weight_files(folder)
+    return folder if readable and weights and all(file.exists() for file in weights) else None
+
+
+def weight_files(folder: Path) -> list[Path]:
+    """Those that transformers would read. An interrupted download leaves an index without some of its shards."""
+    found = [folder / name for name in WEIGHT_FILES if (folder / name).exists()][:1]
+    if found and found[0].suffix == ".json":
+        return sorted({folder / name for name in json.loads(found[0].read_bytes())["weight_map"].values()})
+    return found
+
+
+def hub_refusal(name: str, error: BaseException | None) -> AdaptError | None:
+    """The message for a download that the Hub turned down. transformers wraps the client's error in its own."""
+    while error is not None and not isinstance(error, HfHubHTTPError):
+        error = error.__cause__
+    if isinstance(error, GatedRepoError):
+        return AdaptError(f"{name} is gated. Accept its terms on its page on the Hub, then run `hf auth login`.")
+    if (status := error.response.status_code if error else 0) == 429:
+        return AdaptError(
+            f"Cannot download {name}: the Hub has had too many requests from you (429). Wait a few minutes; "
+            "`hf auth login` raises the limit."
+        )
+    if status >= 500:
+        return AdaptError(f"Cannot download {name}: the Hub failed with status {status}. Try again later.")
+    return None
+
+
+def error_for(source: str, file: str | None) -> Exception | None:
+    """The Hub's own answer, since transformers reports most refusals as a missing file."""
+    try:
+        if file and not Path(source).is_dir():
+            get_hf_file_metadata(hf_hub_url(source, file), timeout=REFRESH_WAIT)
+    except Exception as error:
+        return error
+    return None
 
 
 @contextmanager
@@ -68,9 +113,15 @@ def reading(source: str, part: str) -> Iterator[None]:
     """Name the model and its part in whatever goes wrong. Each file format's library has its own exceptions."""
     try:
         yield
-    except AdaptError:
-        raise
     except Exception as error:
+        if refusal := hub_refusal(source, error) or hub_refusal(source, error_for(source, MAIN_FILES.get(part))):
+            raise refusal from error
+        if isinstance(error, AdaptError):
+            raise
+        if isinstance(error, ImportError):
+            raise AdaptError(f"The {part} of {source} needs another package: {' '.join(str(error).split())}") from error
+        if "trust_remote_code=True" in str(error):
+            raise AdaptError(OWN_CODE.format(source)) from error
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise AdaptError(
             f"The {part} of {source} cannot be read: {cause}. If the model is damaged or incomplete, copy or download "
@@ -83,6 +134,8 @@ def read_config(source: str) -> PreTrainedConfig:
         stored, _ = PreTrainedConfig.get_config_dict(source)
         check_format(stored, source)
         check_format(stored.get("adapt_hf") or {}, source)
+        if (kind := stored.get("model_type")) and kind not in CONFIG_MAPPING and "auto_map" not in stored:
+            raise AdaptError(f"{source} is a {kind} model, which this transformers lacks. Upgrade it, or give another.")
         return AutoConfig.from_pretrained(source, trust_remote_code=False)
 
 
@@ -113,6 +166,11 @@ def read_weights(
         encoder = f"{model.base_model_prefix}."
         optional = ("pooler", "masked_spec_embed")
         missing = [key for key in missing if key.startswith(encoder) and not any(part in key for part in optional)]
+    if missing and "AutoModel" in (getattr(encoder_config(config), "auto_map", None) or {}):
+        raise AdaptError(OWN_CODE.format(source))
     if missing:
         raise AdaptError(f"{source} is incomplete: its weights lack {listed(missing, 3)}. Copy or download it again.")
+    if folder := Path(source) if Path(source).is_dir() else _cached_folder(source):
+        with reading(source, "weights file"):
+            check_model(source, folder, weight_files(folder))
     return model

@@ -11,7 +11,7 @@ from transformers import Trainer, TrainingArguments
 from ..console import notice
 from ..errors import AdaptError
 from ..storage.cards import CARD, Details, as_list, hub_id, language_codes, record_of, save_card, write_card
-from ..storage.files import allowed_files, forget_paths
+from ..storage.files import allowed_files, finish_model, forget_paths
 from ..storage.hub import Repository
 from ..storage.pushing import attach
 from ..storage.record import Record, publishable
@@ -140,7 +140,7 @@ class HubTrainer(Trainer):
             self.save_model(staging, _internal_call=True)
             if not self.is_world_process_zero():
                 return None
-            forget_paths(Path(staging))
+            finish_model(Path(staging))
             files = [file.replace(folder / file.name) for file in allowed_files(Path(staging))]
         self.create_model_card(**card)
         repository = repository_of(self.args, token, private, revision)

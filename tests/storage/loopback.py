@@ -50,7 +50,7 @@ class Handler(BaseHTTPRequestHandler):
             for pattern, route in ROUTES.items():
                 if match := re.fullmatch(pattern, f"{self.command} {path}"):
                     if route.__name__ in self.server.failing:
-                        raise Refusal(503)
+                        raise Refusal(*self.server.failure)
                     answer = route(self, *(part and unquote(part) for part in match.groups()))
                     break
             else:
@@ -92,6 +92,9 @@ class Handler(BaseHTTPRequestHandler):
             raise Refusal(409, url=f"{self.server.url}/{name}")
         self.server.repos[name] = Repo(private=bool(asked.get("private") or asked.get("visibility") == "private"))
         return {"url": f"{self.server.url}/{name}"}
+
+    def whoami(self):
+        return {"name": USER}
 
     def auth_check(self, name, write):
         self.repo(name, write=bool(write))
@@ -158,6 +161,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def download(self, name, revision, path):
         files = self.repo(name).at(revision)
+        if path in self.server.failing:
+            raise Refusal(*self.server.failure)
         if path not in files:
             raise Refusal(404, "EntryNotFound")
         self.extra_headers = {"X-Repo-Commit": commit_hash(files), "ETag": f'"{hashlib.sha1(files[path]).hexdigest()}"'}
@@ -166,6 +171,7 @@ class Handler(BaseHTTPRequestHandler):
 
 ROUTES = {
     "POST /api/repos/create": Handler.create,
+    "GET /api/whoami-v2": Handler.whoami,
     "POST /api/validate-yaml": Handler.validate,
     f"GET /api/models/{REPO}/auth-check(/write)?": Handler.auth_check,
     f"GET /api/models/{REPO}(?:/revision/([^/]+))?": Handler.info,
@@ -180,10 +186,10 @@ ROUTES = {
 
 
 class LoopbackHub(ThreadingHTTPServer):
-    """The routes named in `failing` answer 503."""
+    """The routes and files named in `failing` answer with `failure`: a status, and perhaps an error code."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.repos, self.blobs, self.failing = {}, {}, set()
+        self.repos, self.blobs, self.failing, self.failure = {}, {}, set(), [503]
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()

@@ -26,6 +26,8 @@ PIPELINES = {
     "token-classification": transformers.MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING,
     "audio-classification": transformers.MODEL_FOR_AUDIO_CLASSIFICATION_MAPPING,
 }
+# The metadata that a card does not take over from an earlier model's.
+OF_ONE_MODEL = ("base_model", "datasets", "language", "model-index", "pipeline_tag")
 MARKUP = set(string.punctuation) - set(",.;()'-")
 SEAL = "<!-- Written by adapt-hf, which leaves this file alone once you edit it. {} -->\n"
 
@@ -148,7 +150,28 @@ def _unseal(card: str) -> str:
 def is_edited(card: bytes) -> bool:
     """Whether a person wrote or changed this card. Git's change of line endings is no edit."""
     text = card.decode(errors="replace").replace("\r\n", "\n")
-    return text != _seal(_unseal(text))
+    return text != _seal(_unseal(text)) and not is_bare(card)
+
+
+def is_bare(card: bytes) -> bool:
+    """Whether it has only metadata, like the one that the Hub writes for a new repository's licence."""
+    try:
+        return bool(card.strip()) and not ModelCard(card.decode().strip() + "\n").text.strip()
+    except Exception:  # metadata that does not parse, which only a person writes
+        return False
+
+
+def inheriting(card: bytes, earlier: bytes | None) -> bytes:
+    """An unedited card, with the metadata of the unedited one that it replaces, such as a licence."""
+    if not earlier:
+        return card
+    new, old = (ModelCard(one.decode().replace("\r\n", "\n").strip() + "\n") for one in (card, earlier))
+    own, kept = new.data.to_dict(), old.data.to_dict()
+    if is_bare(earlier):
+        own["tags"] = list(dict.fromkeys([*own.get("tags", []), *kept.get("tags", [])]))
+    else:
+        kept = {key: value for key, value in kept.items() if key not in OF_ONE_MODEL}
+    return sealed(CardData(**own | {key: kept[key] for key in kept if key not in own}), _unseal(new.text)).encode()
 
 
 def addressed(card: bytes, repo_id: str) -> bytes:
@@ -169,4 +192,4 @@ def save_card(card: str, folder: Path, draft: Path | None = None) -> None:
     if (old := stored_card(folder)) is not None and is_edited(old):
         notice(f"Keeping your {folder / CARD}, which may describe an earlier model. Remove it to get a new card.")
     else:
-        ((draft or folder) / CARD).write_bytes(card.encode())
+        ((draft or folder) / CARD).write_bytes(inheriting(card.encode(), old))

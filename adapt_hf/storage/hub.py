@@ -12,7 +12,7 @@ from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 
 from ..console import notice
 from ..errors import AdaptError
-from .cards import CARD, addressed, is_edited
+from .cards import CARD, addressed, inheriting, is_edited
 from .files import MODEL_FILES, PROCESSOR_FILES, matches
 
 LOG_IN = "Run `hf auth login` or set HF_TOKEN, with a token that may write."
@@ -56,8 +56,9 @@ class Repository:
         except HfHubHTTPError as error:
             if error.response.status_code == 409:
                 self.id = self.id if "/" in self.id else RepoUrl(error.response.json()["url"]).repo_id
-            elif error.response.status_code == 403:  # a token may write to a repository that it may not create
+            elif error.response.status_code in (401, 402, 403):  # a token may write where it may not create
                 try:
+                    self.id = self.id if "/" in self.id else f"{self.api.whoami()['name']}/{self.id}"
                     self.api.auth_check(self.id, write=not self.create_pr)
                 except HfHubHTTPError:
                     raise error from None
@@ -82,10 +83,10 @@ class Repository:
             ]
             if is_edited(card):
                 operations.append(CommitOperationAdd(CARD, card))
-            elif CARD in there and is_edited(self._card()):
+            elif (earlier := self._card() if CARD in there else None) is not None and is_edited(earlier):
                 notice(f"Keeping the {CARD} of {self.id}, which is not adapt-hf's. Delete it there to get a new card.")
             else:
-                operations.append(CommitOperationAdd(CARD, addressed(card, self.id)))
+                operations.append(CommitOperationAdd(CARD, addressed(inheriting(card, earlier), self.id)))
             return self.api.create_commit(
                 self.id,
                 operations,
@@ -113,6 +114,8 @@ class Repository:
             status = next((cause.response.status_code for cause in causes if isinstance(cause, HfHubHTTPError)), None)
             if status in (401, 403):
                 reason = f"the Hub refused the token ({status}). {LOG_IN}"
+            elif status == 429:
+                reason = "the Hub has had too many requests from you (429). Wait a few minutes."
             elif status is not None and status >= 500:
                 reason = f"the Hub failed with status {status}. Try again later."
             else:

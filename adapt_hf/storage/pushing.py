@@ -9,7 +9,7 @@ from huggingface_hub import CommitInfo
 from transformers import AutoFeatureExtractor, AutoTokenizer, PreTrainedModel
 
 from ..console import notice
-from .cards import Details, as_list, is_edited, record_of, stored_card, write_card
+from .cards import Details, as_list, inheriting, is_bare, is_edited, record_of, stored_card, write_card
 from .files import allowed_files, save_model
 from .hub import Repository
 
@@ -38,8 +38,8 @@ def push_with(
     repository = Repository(repo_id, private, token, revision, create_pr)
     repository.open()
     card = stored_card(folder) if folder else None
-    if card is None or (tags and not is_edited(card)):
-        card = write_card(model, record_of(model), Details(tags=as_list(tags))).encode()
+    if card is None or is_bare(card) or (tags and not is_edited(card)):
+        card = inheriting(write_card(model, record_of(model), Details(tags=as_list(tags))).encode(), card)
     elif tags:
         notice("The tags were not added: the card is one that you edited. Add them to its metadata.")
     with repository.explaining(), tempfile.TemporaryDirectory() as staging:

@@ -164,6 +164,33 @@ def test_a_token_that_may_write_but_not_create_will_do(hub, saved):
     assert "model.safetensors" in hub.repos["team/tickets"].files
 
 
+@pytest.mark.parametrize("status", [401, 402, 403])
+@pytest.mark.parametrize("name", ["me/tickets", "tickets"])
+def test_a_token_for_one_repository_will_do_however_creating_is_refused(hub, saved, status, name):
+    hub.repos["me/tickets"], hub.failing, hub.failure = Repo(), {"create"}, [status]
+    command("push", saved, name)
+    assert "model.safetensors" in hub.repos["me/tickets"].files
+
+
+@pytest.mark.parametrize("place", ["hub", "disk", "output"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\n\n"])
+def test_a_card_with_only_a_licence_is_filled_in_and_keeps_it(hub, saved, encoder, tmp_path, place, ending):
+    bare = ending.join(["---", "license: mit", "tags: [support]", "---"]).encode() + ending.encode()
+    hub.repos["me/tickets"] = Repo()
+    if place == "hub":
+        hub.repos["me/tickets"].files["README.md"] = bare
+    else:
+        (saved / "README.md").write_bytes(bare)
+    if place == "output":
+        fit(tiny.rows(), saved, model=encoder, method="finetune", max_steps=1, overwrite=True)
+    for push in range(2):
+        command("push", saved, "me/tickets")
+        card = ModelCard(hub.repos["me/tickets"].files["README.md"].decode())
+        assert card.data.license == "mit"
+        assert "adapt-hf" in card.data.tags and (push or "support" in card.data.tags)
+        assert 'model_id = "me/tickets"' in card.text
+
+
 def test_private_never_goes_to_a_public_repository(hub, saved):
     hub.repos["me/tickets"] = Repo()
     with pytest.raises(AdaptError, match="me/tickets exists and is public"):

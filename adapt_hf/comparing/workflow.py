@@ -21,6 +21,7 @@ from ..recipes import default_encoder
 from ..recipes.plan import INCIDENTAL, digest
 from ..recipes.request import Request
 from ..runs.preflight import checked_plan, with_known_labels
+from ..storage.locking import locking_output
 from ..storage.output import OutputFolder
 from ..tasks import TASKS
 from ..tasks.judging import Headline
@@ -53,6 +54,7 @@ class Comparison:
 
 
 @with_keywords(*RUN_GROUPS, without="method")
+@locking_output
 def compare(
     data: Any,
     output: str | Path,

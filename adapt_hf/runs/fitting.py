@@ -1,6 +1,7 @@
 """`fit`: labelled data in, a trained and saved model out."""
 
 import shlex
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,9 @@ from ..options import RUN_GROUPS, OutputOptions, with_keywords
 from ..recipes.plan import Plan
 from ..recipes.request import Request
 from ..storage.cards import language_codes, record_of, save_card, write_card
-from ..storage.checkpoints import Checkpoints, checkpoints_in, deferring_signals
+from ..storage.checkpoints import Checkpoints, Interrupted, checkpoints_in, deferring_signals, handling_signals
 from ..storage.files import save_model
+from ..storage.locking import locking_output
 from ..storage.output import OutputFolder
 from ..storage.pushing import attach
 from ..training.hub_trainer import repository_of
@@ -30,6 +32,7 @@ from .training import Oversight, Run
 
 @with_keywords(*RUN_GROUPS, OutputOptions)
 @each_notice_once()
+@locking_output
 def fit(data: Any, output: str | Path | None = None, **options: Any) -> Run:
     """Train a model on labelled data.
 
@@ -86,12 +89,28 @@ def is_finished(plan: Plan, folder: OutputFolder, saving: OutputOptions, writes:
         notice(f"{folder.path} already holds this run's finished model.")
         if writes:
             folder.release(saving.keep_checkpoints)
-    elif folder.holds_model() and not (saving.overwrite or folder.whole_checkpoints()):
-        raise AdaptError(
-            f"Cannot resume: {folder.path} holds a finished model from other data or settings. "
-            "Give another --output, or --overwrite to replace it."
-        )
     return finished
+
+
+def resume_point(plan: Plan, folder: OutputFolder, overwrite: bool) -> Path | None:
+    checkpoint = folder.resume_point(dict(plan.identity), mixes=plan.method.mixup_name is not None)
+    if checkpoint is None:
+        if folder.holds_model() and not overwrite:
+            raise AdaptError(
+                f"Cannot resume: {folder.path} holds a finished model from other data or settings. "
+                "Give another --output, or --overwrite to replace it."
+            )
+        notice(f"{folder.path} has no whole checkpoint; starting from the beginning.")
+        return None
+    notice(f"Resuming from {checkpoint}.")
+    if len(list(checkpoint.glob("rng_state*.pth"))) != PartialState().num_processes:
+        notice("It was saved by another number of processes, so the model will differ from an unbroken run's.")
+    return checkpoint
+
+
+def stop_calibrating(number: int, frame: object = None) -> None:
+    message = "Stopped while calibrating, with the training saved. Run the same command with --resume to go on."
+    raise Interrupted(message, number)
 
 
 def train_into(
@@ -99,23 +118,26 @@ def train_into(
 ) -> Run:
     """Train with checkpoints in the folder, and leave the model there."""
     keep, identity, by_clock = saving.keep_checkpoints, dict(plan.identity), "save_strategy" not in arguments
-    checkpoint = folder.resume_point(identity) if saving.resume else None
-    if saving.resume:
-        afresh = f"{folder.path} has no whole checkpoint; starting from the beginning."
-        notice(f"Resuming from {checkpoint}." if checkpoint else afresh)
+    checkpoint = resume_point(plan, folder, saving.overwrite) if saving.resume else None
+    handlers = ExitStack()
 
     def start(trainer: AdaptTrainer) -> None:
         args = trainer.args
         trainer.accelerator.wait_for_everyone()
         if args.should_save:
-            folder.claim(saving.resume)
+            folder.claim(checkpoint)
         # `Checkpoints` removes old checkpoints only once a new one is whole; Trainer would do so a moment before.
         limit, args.save_total_limit = args.save_total_limit or (None if keep else 1), None
-        with deferring_signals() as signals:
-            trainer.add_callback(Checkpoints(trainer.accelerator, identity, limit, by_clock, signals))
-            trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+        signals = handlers.enter_context(deferring_signals())
+        trainer.add_callback(Checkpoints(trainer.accelerator, identity, limit, by_clock, plan.calibrates, signals))
+        trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+        if plan.calibrates:
+            handlers.enter_context(handling_signals(stop_calibrating))
+            if signals:
+                stop_calibrating(signals[-1])
 
-    run = train_calibrated(plan, splits.train, Oversight(arguments, splits.evaluation, start))
+    with handlers:
+        run = train_calibrated(plan, splits.train, Oversight(arguments, splits.evaluation, start))
     assert run.trainer is not None
     with deferring_signals():
         scored(run, plan, splits)

@@ -7,7 +7,7 @@ import shutil
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,8 +17,9 @@ import torch
 from accelerate import Accelerator
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
+from .resuming import MARKER, checksums
+
 SECONDS_BETWEEN_CHECKPOINTS = 60
-MARKER = "adapt_run.json"
 
 
 class Interrupted(KeyboardInterrupt):
@@ -51,6 +52,17 @@ def remove_checkpoint(checkpoint: Path) -> None:
 
 
 @contextmanager
+def handling_signals(handler: Callable[[int, Any], None]) -> Iterator[None]:
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, earlier in previous.items():
+            signal.signal(number, earlier)
+
+
+@contextmanager
 def deferring_signals() -> Iterator[list[int]]:
     """Ctrl-C and SIGTERM are only added to this list. A second Ctrl-C stops at once."""
     received: list[int] = []
@@ -61,26 +73,29 @@ def deferring_signals() -> Iterator[list[int]]:
             raise KeyboardInterrupt
         received.append(number)
 
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    previous = {number: signal.signal(number, defer) for number in numbers}
-    try:
+    with handling_signals(defer):
         yield received
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
 
 
 @dataclass
 class Checkpoints(TrainerCallback):
-    """Must be the last callback, so that the marker follows all that the others save. `run` goes into the marker."""
+    """Must be the last callback, so that the marker follows all that the others save.
+
+    `run` goes into the marker. `at_end` saves the last step too, for a run that has more to do after training.
+    """
 
     accelerator: Accelerator
     run: dict[str, Any]
     keep: int | None
     by_clock: bool
+    at_end: bool
     signals: list[int]
+    saved_step: int = 0
     stopping: bool = False
     last_save: float = field(default_factory=time.monotonic)
+
+    def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
+        self.saved_step = state.global_step
 
     def on_step_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         due = self.by_clock and time.monotonic() - self.last_save > SECONDS_BETWEEN_CHECKPOINTS
@@ -92,18 +107,22 @@ class Checkpoints(TrainerCallback):
             self.stopping = bool(votes[1])
             control.should_save |= bool(votes.any())
 
+    def on_epoch_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
+        control.should_save |= self.at_end and self.saved_step < state.max_steps <= state.global_step
+
     def on_save(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         checkpoint = Path(args.output_dir) / f"checkpoint-{state.global_step}"
         self.accelerator.wait_for_everyone()
         if args.should_save:
             flush(checkpoint)
-            (draft := checkpoint / f"{MARKER}.part").write_text(json.dumps(self.run))
+            draft = checkpoint / f"{MARKER}.part"
+            draft.write_text(json.dumps({**self.run, "files": checksums(checkpoint)}))
             draft.replace(checkpoint / MARKER)
             for old in checkpoints_in(checkpoint.parent)[: -self.keep] if self.keep else []:
                 if str(old) != state.best_model_checkpoint:
                     remove_checkpoint(old)
         self.accelerator.wait_for_everyone()
-        self.last_save = time.monotonic()
+        self.last_save, self.saved_step = time.monotonic(), state.global_step
         if self.stopping:
             raise Interrupted(
                 f"Stopped after step {state.global_step} of {state.max_steps} and saved {checkpoint}. "

@@ -4,15 +4,18 @@ import json
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+from ..console import notice
 from ..errors import AdaptError, listed
-from .checkpoints import MARKER, checkpoints_in, flush, remove_checkpoint
+from .checkpoints import checkpoints_in, flush, remove_checkpoint
 from .files import CODE, TOKENIZER_FILES, allowed_files
 from .loading import WEIGHT_FILES
 from .record import check_format
+from .resuming import MARKER, fault_of, holds_only_model, read_marker
 
 CONFIG = "config.json"
 # Marks a folder while a run writes to it, so that what a kill leaves half-written is known to be ours to remove.
@@ -57,20 +60,22 @@ class OutputFolder:
                 f"{self.path} holds an unfinished run. Give --resume to go on, or --overwrite to start anew."
             )
 
-    def resume_point(self, run: dict[str, Any]) -> Path | None:
-        """The latest whole checkpoint, if it is of this same run."""
-        checkpoints = self.whole_checkpoints()
-        if not checkpoints:
-            return None
-        try:
-            stored = json.loads((checkpoints[-1] / MARKER).read_text())
-        except ValueError as error:
-            raise AdaptError(f"{checkpoints[-1]} is damaged. Delete it, and resume again.") from error
-        check_format(stored, checkpoints[-1])
-        if not (checkpoints[-1] / "scheduler.pt").exists():
-            raise AdaptError(
-                f"{checkpoints[-1]} was saved with save_only_model, so it cannot be resumed. Give --overwrite."
-            )
+    def resume_point(self, run: dict[str, Any], mixes: bool) -> Path | None:
+        """The latest whole checkpoint, if it is of this same run. `mixes` says whether that has a mixup."""
+        for checkpoint in reversed(checkpoints_in(self.path)):
+            if stored := read_marker(checkpoint):
+                check_format(stored, checkpoint)
+                self.check_same_run(stored, run)
+                if holds_only_model(checkpoint, stored):
+                    raise AdaptError(
+                        f"{checkpoint} was saved with save_only_model, so it cannot be resumed. Give --overwrite."
+                    )
+            if not (fault := fault_of(checkpoint, mixes)):
+                return checkpoint
+            notice(f"Passing over {checkpoint}, which is not whole: {fault}.")
+        return None
+
+    def check_same_run(self, stored: dict[str, Any], run: dict[str, Any]) -> None:
         then, now = stored["settings"], run["settings"]
         changes = [
             f"{key} was {then.get(key)}, now {now.get(key)}" for key in then | now if then.get(key) != now.get(key)
@@ -82,7 +87,6 @@ class OutputFolder:
                 f"Cannot resume {self.path} with other data or settings: {listed(changes, 3)}. "
                 "Repeat the first command, or give --overwrite in place of --resume to start anew."
             )
-        return checkpoints[-1]
 
     def finished(self, fingerprint: str) -> bool:
         """Whether the folder holds the model of this same run."""
@@ -93,24 +97,23 @@ class OutputFolder:
 
     def labels(self) -> list[str]:
         """Those of the run that `resume` would go on with, if there is one."""
-        try:
-            return list(json.loads(([self.path, *self.whole_checkpoints()][-1] / CONFIG).read_bytes())["label2id"])
-        except (OSError, ValueError, KeyError):
-            return []
+        for folder in reversed([self.path, *self.whole_checkpoints()]):
+            with suppress(OSError, ValueError, KeyError):
+                return list(json.loads((folder / CONFIG).read_bytes())["label2id"])
+        return []
 
-    def claim(self, resume: bool) -> None:
+    def claim(self, resumed: Path | None) -> None:
+        """Remove the checkpoints after the one that the run goes on from: all of them, for a new run."""
         self.path.mkdir(parents=True, exist_ok=True)
         (self.path / CLAIM).touch()
-        self.remove_checkpoints(keep_whole=resume)
+        for checkpoint in takewhile(lambda found: found != resumed, reversed(checkpoints_in(self.path))):
+            remove_checkpoint(checkpoint)
 
     def release(self, keep_checkpoints: bool) -> None:
-        self.remove_checkpoints(keep_whole=keep_checkpoints)
-        (self.path / CLAIM).unlink(missing_ok=True)
-
-    def remove_checkpoints(self, keep_whole: bool) -> None:
         for checkpoint in checkpoints_in(self.path):
-            if not (keep_whole and (checkpoint / MARKER).exists()):
+            if not (keep_checkpoints and (checkpoint / MARKER).exists()):
                 remove_checkpoint(checkpoint)
+        (self.path / CLAIM).unlink(missing_ok=True)
 
     @contextmanager
     def replacing_model(self) -> Iterator[Path]:

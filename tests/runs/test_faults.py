@@ -137,7 +137,7 @@ def test_checkpoints_go_by_the_clock_and_stay_only_when_asked(cli, train, tmp_pa
     cli(*train, tmp_path / "plain")
     cli(*train, tmp_path / "kept", "--keep-checkpoints", "--save_total_limit", 2)
     assert not list((tmp_path / "plain").glob("checkpoint-*"))
-    assert sorted(path.name for path in (tmp_path / "kept").glob("checkpoint-*")) == ["checkpoint-5", "checkpoint-6"]
+    assert sorted(path.name for path in (tmp_path / "kept").glob("checkpoint-*")) == ["checkpoint-6", "checkpoint-7"]
 
 
 @pytest.mark.parametrize(

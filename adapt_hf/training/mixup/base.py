@@ -13,11 +13,10 @@ from transformers.trainer_utils import get_last_checkpoint
 from ...console import notice
 from ...errors import AdaptError
 from ...geometry.curvature import estimate_curvature
+from ...storage.resuming import MIXUP_STATE
 from ..curvature_texts import CURVATURE_ROWS
 from ..features import some_rows
 from ..trainer import AdaptTrainer, calling
-
-PLAN_FILE = "mixup.safetensors"
 
 
 class PartnerTrainer(AdaptTrainer):
@@ -39,10 +38,6 @@ class PartnerTrainer(AdaptTrainer):
             raise AdaptError(
                 "Mixups need a pair as one row, and this model's aligned pooling parts its sentences. Train it without "
                 "a mixup, or start from a plain encoder with mean pooling."
-            )
-        if args.n_gpu > 1:
-            raise AdaptError(
-                "Mixups need one process for each GPU. Start the script with torchrun or accelerate launch."
             )
 
     def data_curvature(self, features: Tensor | None = None) -> float:
@@ -73,11 +68,11 @@ class PartnerTrainer(AdaptTrainer):
 
     def prepare_training(self) -> None:
         super().prepare_training()
-        if self.checkpoint and (path := Path(self.checkpoint, PLAN_FILE)).exists():
+        if self.checkpoint and (path := Path(self.checkpoint, MIXUP_STATE)).exists():
             self.plan = {name: tensor.clone() for name, tensor in load_file(path).items()}
             return
         if self.checkpoint:
-            notice(f"{self.checkpoint} has no {PLAN_FILE}, so mixing is planned anew from the encoder saved there.")
+            notice(f"{self.checkpoint} has no {MIXUP_STATE}, so mixing is planned anew from the encoder saved there.")
         self.plan = {"epoch": torch.tensor(-1), **self.plan_training()}
 
     def plan_training(self) -> dict[str, Tensor]:
@@ -100,4 +95,4 @@ class PartnerTrainer(AdaptTrainer):
         """Trainer writes a checkpoint's state file last, so a checkpoint that has it also has the plan."""
         super().save_model(output_dir, _internal_call)
         if _internal_call and output_dir and self.args.should_save and not self.args.save_only_model:
-            save_file({name: tensor.contiguous() for name, tensor in self.plan.items()}, Path(output_dir, PLAN_FILE))
+            save_file({name: tensor.contiguous() for name, tensor in self.plan.items()}, Path(output_dir, MIXUP_STATE))

@@ -1,5 +1,7 @@
 """The `adapt-hf` command: arguments in, text out."""
 
+import errno
+import io
 import logging
 import os
 import signal
@@ -34,6 +36,18 @@ def quieten_libraries() -> None:
         warnings.simplefilter("ignore")
 
 
+def write_utf8() -> None:
+    """Windows gives a pipe or a file its local code page, which lacks most letters and is not valid in JSON."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
+
+
+def drop_output() -> None:
+    """Or Python would try the failed write again as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     args = parse_command(sys.argv[1:] if argv is None else argv)
     args.first_process = is_first_process()
@@ -43,6 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def exit_status(work: Callable[[], None]) -> int:
     """Do the work, and turn a user's mistake or a stop into one message and a status."""
     quieten_libraries()
+    write_utf8()
     try:
         work()
         sys.stdout.flush()
@@ -54,5 +69,12 @@ def exit_status(work: Callable[[], None]) -> int:
             print(f"adapt-hf: {str(stop) or 'Stopped.'}", file=sys.stderr)
         return 128 + getattr(stop, "signal_number", signal.SIGINT)
     except BrokenPipeError:  # the reader, such as `head`, has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        drop_output()
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        place = error.filename or "all of the output"
+        print(f"adapt-hf: Cannot write {place}: {error.strerror}. Free some disk space.", file=sys.stderr)
+        drop_output()
+        return 2
     return 0

@@ -73,7 +73,8 @@ class PrototypeHead(BottleneckHead):
 
     def start_projection(self, inputs: Tensor) -> None:
         """The leading principal directions, scaled so that the codes keep a mean norm of 1."""
-        directions = torch.linalg.eigh(inputs.T @ inputs).eigenvectors.flip(1)[:, : self.size].T
+        eigenvectors = torch.linalg.eigh((inputs.T @ inputs).cpu()).eigenvectors  # Apple GPUs have no eigh
+        directions = eigenvectors.flip(1)[:, : self.size].T.to(inputs)
         self.to_mean.copy_(self.gain * directions / norm(inputs @ directions.T).mean().clamp(min=0.01))
 
     @torch.no_grad()

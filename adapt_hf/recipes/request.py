@@ -37,7 +37,7 @@ class Request:
                 close = difflib.get_close_matches(name, known, n=1)
                 hint = f" Did you mean {close[0]}?" if close else ""
                 raise UnusedOption(f"The method {method.name()} has no option {name}.{hint}", [name])
-            if value != (fixed := method.mixup.settings.get(name, value)):
+            if name in method.mixup.settings and value != (fixed := method.mixup.settings[name]):
                 raise UnusedOption(f"The method {method.mixup_name} fixes {name} at {fixed!r}.", [name])
         training = {name: value for name, value in rest.items() if value is not None}
         for name in ("max_steps", "num_train_epochs", "per_device_eval_batch_size"):

@@ -7,10 +7,14 @@ from typing import Any
 import torch
 
 from ..errors import AdaptError
+from ..models.speech_encoders import FAMILIES
 from ..recipes.methods import Method
 from ..training.arguments import AdaptArguments
+from ..training.packing import STACKS
 
 NARROWEST_FOR_BF16 = 256
+# The encoders that use every weight in every step, so that DDP need not look for unused ones.
+WHOLLY_USED = (*STACKS, "albert", "deberta-v2", "modernbert")
 
 
 def gains_from_bf16(device: str, width: int) -> bool:
@@ -20,10 +24,11 @@ def gains_from_bf16(device: str, width: int) -> bool:
     return device == "cpu" and width >= NARROWEST_FOR_BF16 and torch.cpu._is_avx512_bf16_supported()
 
 
-def build_arguments(method: Method, settings: Mapping[str, Any], width: int = 0) -> AdaptArguments:
-    """The trainer's arguments, with defaults that suit a short run of an encoder of this width on this machine."""
+def build_arguments(method: Method, settings: Mapping[str, Any], encoder: Any = None) -> AdaptArguments:
+    """The trainer's arguments, with defaults that suit a short run of the encoder with this config on this machine."""
     use_cpu = settings.get("use_cpu", not torch.accelerator.is_available())
     device = "cpu" if use_cpu else "cuda" if torch.cuda.is_available() else "other"
+    width, family = (encoder.hidden_size, encoder.model_type) if encoder else (0, None)
     defaults: dict[str, Any] = {
         "use_cpu": use_cpu,
         "bf16": gains_from_bf16(device, width) and not settings.get("fp16"),
@@ -33,6 +38,8 @@ def build_arguments(method: Method, settings: Mapping[str, Any], width: int = 0)
         "save_strategy": "steps" if "save_steps" in settings else "no",
         "ddp_broadcast_buffers": False,
     }
+    if family in WHOLLY_USED or (family in FAMILIES and method.head != "finetune"):
+        defaults["ddp_find_unused_parameters"] = False
     if "eval_steps" in settings:
         defaults["eval_strategy"] = "steps"
     if settings.get("load_best_model_at_end"):

@@ -89,7 +89,7 @@ def out_of_fold(
 
 def build_trainer(plan: Plan, rows: Examples, settings: dict[str, Any], evaluation: Examples | None) -> AdaptTrainer:
     task, outputs = plan.task, list(plan.outputs)
-    args: Any = build_arguments(plan.method, settings, encoder_config(plan.base.config).hidden_size)
+    args: Any = build_arguments(plan.method, settings, encoder_config(plan.base.config))
     evaluates = args.eval_strategy != "no" or args.eval_on_start
     if evaluates and evaluation is None:
         vars(args).update(UNSCORED)

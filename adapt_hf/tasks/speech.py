@@ -124,7 +124,7 @@ class SpeechTask(RowTask):
             else:
                 rows = ClipRows(reader, clips, None)
                 logits = [model(**batch).logits for batch in batches(rows, model.device, "Predicting")]
-        return torch.cat(logits).double().cpu().numpy()
+        return torch.cat(logits).cpu().double().numpy()
 
 
 def frozen_layers(model: Wav2Vec2ForAdaptVIB) -> int | None:

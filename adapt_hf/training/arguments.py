@@ -1,6 +1,7 @@
 """The options of `AdaptTrainer`."""
 
 import copy
+import math
 from dataclasses import MISSING, dataclass, fields
 from typing import Self
 
@@ -31,6 +32,9 @@ class AdaptArguments(TrainingArguments):
                 raise AdaptError(f"{name} is {value}; give a number that is 0 or more.")
         for one in fields(self):
             choices, value = one.metadata.get("choices"), getattr(self, one.name, None)
+            no_clipping = one.name == "max_grad_norm" and value == math.inf
+            if isinstance(value, float) and not math.isfinite(value) and not no_clipping:
+                raise AdaptError(f"{one.name} is {value}; give a finite number.")
             if choices and not hasattr(TrainingArguments, one.name) and value not in (one.default, *choices):
                 raise AdaptError(f"{one.name} is {value!r}; choose one of {', '.join(choices)}.")
         if not 0 <= self.label_smoothing_factor < 1:

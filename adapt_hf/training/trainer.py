@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -11,6 +12,7 @@ from accelerate.utils import broadcast
 from torch import Tensor, nn
 from transformers import TrainerCallback, TrainingArguments
 
+from ..console import notice
 from ..errors import AdaptError, UnusedOption
 from ..geometry.curvature import measure_geometry
 from ..models import losses
@@ -30,6 +32,8 @@ CURVATURE_LEARNING_RATE = 1e-2
 # A head starts as well from this many rows as from all, and class shares are as well known from this many.
 START_ROWS = 5_000
 COUNTED_ROWS = 100_000
+# The devices whose random state Trainer leaves out of a checkpoint.
+UNSAVED_RANDOM_STATE = ("mps", "xpu")
 
 
 def head_of(model: Any) -> Head | None:
@@ -57,7 +61,12 @@ class AdaptTrainer(HubTrainer):
     loss_is_scaled_for_ga = True
 
     def __init__(self, model: Any = None, args: TrainingArguments | None = None, *more: Any, **kwargs: Any) -> None:
-        super().__init__(model, self.arguments_class.extending(args), *more, **kwargs)
+        args = self.arguments_class.extending(args)
+        if args.n_gpu > 1:
+            # Trainer would use DataParallel, which multiplies the batch and copies the model past our hooks.
+            notice(f"Training on one of the {args.n_gpu} GPUs. To use all, start with torchrun or accelerate launch.")
+            args._n_gpu = 1
+        super().__init__(model, args, *more, **kwargs)
         self.model_accepts_loss_kwargs = True  # says the same to transformers before `loss_is_scaled_for_ga`
         self.class_weights: Tensor | None = None
         self.recorded: dict[str, list[tuple[float, float]]] = defaultdict(list)
@@ -206,6 +215,8 @@ class AdaptTrainer(HubTrainer):
 
     def get_batch_samples(self, epoch_iterator: Iterator[Any], num_batches: int, device: torch.device) -> Any:
         """The stock count is of label entries; ours is of targets, for each process on average."""
+        if self.state.global_step >= self.state.max_steps > 0:
+            num_batches = 0  # resumed from its last step in mid-epoch, Trainer would take one more
         batches, _ = super().get_batch_samples(epoch_iterator, num_batches, device)
         if batches and "labels" not in batches[0]:
             raise AdaptError("The training batches have no labels. Give the dataset a `label` or `labels` column.")
@@ -270,6 +281,20 @@ class AdaptTrainer(HubTrainer):
         """Its loader draws a random number, which a run resumed from just before the evaluation would not."""
         with torch.random.fork_rng(devices=[]):
             return super().evaluate(*args, **kwargs)
+
+    def device_state_file(self, checkpoint: str) -> Path:
+        return Path(checkpoint, f"device_rng_state_{self.args.process_index}.pth")
+
+    def _save_rng_state(self, output_dir: str) -> None:
+        super()._save_rng_state(output_dir)
+        if (device := self.args.device).type in UNSAVED_RANDOM_STATE:
+            torch.save(torch.get_device_module(device).get_rng_state(device), self.device_state_file(output_dir))
+
+    def _load_rng_state(self, checkpoint: str) -> None:
+        super()._load_rng_state(checkpoint)
+        device, file = self.args.device, self.device_state_file(checkpoint)
+        if device.type in UNSAVED_RANDOM_STATE and file.exists():
+            torch.get_device_module(device).set_rng_state(torch.load(file, weights_only=True), device)
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
         """Weights keep the names that they have in memory: resuming skips BERT's legacy `gamma` and `beta` silently."""

@@ -12,8 +12,10 @@ from adapt_hf import training
 # Each private method that we call or override, with its parameters.
 METHODS = {
     "_get_collator_with_removed_columns": ["self", "data_collator", "description"],
+    "_load_rng_state": ["self", "checkpoint"],
     "_prepare_inputs": ["self", "inputs"],
     "_push_from_checkpoint": ["self", "checkpoint_folder"],
+    "_save_rng_state": ["self", "output_dir"],
     "_set_signature_columns_if_needed": ["self"],
 }
 # Each private or undocumented name, and the stock method that must go on using it.
@@ -22,6 +24,8 @@ READERS = {
     "_set_signature_columns_if_needed": "_get_collator_with_removed_columns",
     "_signature_columns": "_get_collator_with_removed_columns",
     "_internal_call": "_save_checkpoint",
+    "_n_gpu": "__init__",
+    "_save_rng_state": "_save_checkpoint",
     "model_accepts_loss_kwargs": "training_step",
     "callback_handler": "add_callback",
 }

@@ -34,6 +34,7 @@ def build_arguments(method: Method, settings: Mapping[str, Any], encoder: Any = 
         "bf16": gains_from_bf16(device, width) and not settings.get("fp16"),
         "dataloader_pin_memory": device == "cuda",
         "logging_steps": 10,
+        "log_level_replica": "passive",  # or a launcher's other processes print the warnings that the first holds back
         # Unless the user sets a schedule, checkpoints go by the clock.
         "save_strategy": "steps" if "save_steps" in settings else "no",
         "ddp_broadcast_buffers": False,

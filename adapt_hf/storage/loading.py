@@ -23,7 +23,7 @@ WEIGHT_FILES = tuple(name + end for name in ("model.safetensors", "pytorch_model
 # The files of a tokenizer that hold no vocabulary.
 TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
 MAIN_FILES = {"weights file": "model.safetensors", "tokenizer or feature extractor": "tokenizer.json"}
-OWN_CODE = "{} needs code of its own, which adapt-hf never runs. Give an encoder that transformers itself has."
+OWN_CODE = "{} needs custom code, which adapt-hf never runs. Give an encoder that transformers itself has."
 
 
 def locate(model: str | Path, refresh: bool = False) -> str:

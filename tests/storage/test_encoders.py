@@ -117,8 +117,8 @@ def test_t5_is_told_what_would_work(tmp_path):
 @pytest.mark.parametrize(
     ("file", "changes", "advice"),
     [
-        ("config.json", {"model_type": "newbert", **OWN_CODE}, "needs code of its own"),
-        ("config.json", {"num_hidden_layers": 3, **OWN_CODE}, "needs code of its own"),
+        ("config.json", {"model_type": "newbert", **OWN_CODE}, "needs custom code"),
+        ("config.json", {"num_hidden_layers": 3, **OWN_CODE}, "needs custom code"),
         ("config.json", {"model_type": "newbert"}, "Upgrade"),
         ("config.json", {"model_type": "vit"}, "reads images"),
         ("tokenizer_config.json", {"pad_token": None}, "no padding token"),

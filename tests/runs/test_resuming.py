@@ -11,7 +11,6 @@ from safetensors.torch import load_file
 
 from adapt_hf import AdaptError, compare, fit
 from adapt_hf.runs import calibration
-from adapt_hf.storage.checkpoints import Interrupted
 from adapt_hf.storage.output import OutputFolder
 from adapt_hf.training.trainer import AdaptTrainer
 from tests import tiny
@@ -118,7 +117,7 @@ def test_a_stop_around_calibration_keeps_the_training(options, calibrated, momen
     if moment == "the last step":
         stopped(lambda: fit(tiny.rows(), tmp_path, **options), lambda args, state: state.global_step == 7)
     else:
-        with monkeypatch.context() as patch, pytest.raises(Interrupted, match=r"training saved.*--resume") as stop:
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt, match="training saved") as stop:
             patch.setattr(calibration, "held_half", lambda *_: signal.getsignal(moment)(moment, None))
             fit(tiny.rows(), tmp_path, **options)
         assert stop.value.signal_number == moment

@@ -26,6 +26,8 @@ def one_of(*choices: str) -> Check:
     return Check(f"{', '.join(choices[:-1])} or {choices[-1]}", choices.__contains__)
 
 
+PRESETS = ("fast", "balanced", "best")
+POOLING = one_of("mean", "cls", "lasttoken", "max", "weightedmean", "aligned")
 SHARE = Check("a share between 0 and 1, such as 0.2", lambda share: 0 < share < 1)
 SEED = Check(f"a whole number from 0 to {2**32 - 1}", lambda seed: 0 <= seed < 2**32)
 PART = Check(
@@ -66,11 +68,13 @@ class RunOptions(Options):
     eval: Any = option(None, "rows to score on (default: a validation split in the data)", "DATA")
     holdout: float | None = option(None, "score on this share of the data, and train on the rest", "SHARE", SHARE)
     shots: int | None = option(None, "keep K rows a class, drawn by the seed", "K", at_least(1))
-    model: str | Path | None = option(None, "an encoder, or a trained model to go on from", "NAME")
+    preset: str | None = option(None, "fast, balanced (the default) or best", "NAME", one_of(*PRESETS))
+    model: str | Path | None = option(None, "an encoder in place of the preset's, or a model to go on from", "NAME")
+    prompt: str | None = option(None, "what goes before each text (default: the encoder's own)", "TEXT")
     method: str = option("auto", "auto, a head, a mixup, or head+mixup", "NAME")
     seed: int = option(42, "for sampling and training", "N", SEED)
-    max_length: int | None = option(None, "the tokens kept of a row (default: the encoder's limit)", "N", at_least(8))
-    freeze: str | None = option(None, "none, embeddings, encoder or, for speech, a number of layers", "PART", PART)
+    max_length: int | None = option(None, "the tokens kept of a row (default: all it can read)", "N", at_least(8))
+    freeze: str | None = option(None, "none, embeddings, encoder or a number of layers", "PART", PART)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -86,7 +90,7 @@ class DataOptions(Options):
     text_column: str | None = option(None, "the column of texts, tokens or clips", "NAME")
     pair_column: str | None = option(None, "the column of second sentences", "NAME")
     label_column: str | None = option(None, "the column of labels or tags", "NAME")
-    group_column: str | None = option(None, "speakers, authors or documents to hold out whole", "NAME")
+    group_column: str | None = option(None, "what to hold out whole (default: the speakers of clips)", "NAME")
     encoding: str | None = option(None, "of a text file that is not UTF-8, such as cp1252", "NAME")
     no_header: bool = option(False, "the first row is data; columns are numbered from 0")
     blank_labels: str | None = option(
@@ -120,7 +124,7 @@ class HeadOptions(Options):
     bottleneck_size: int | None = option(None, "the width of the head's code", "N", at_least(1))
     curvature: float | None = option(None, "the starting curvature, in place of the data's", "C", at_least(0))
     samples: int | None = option(None, "codes drawn for each training row", "N", at_least(0))
-    pooling: str | None = option(None, "mean, cls or, for pairs, aligned", "NAME", one_of("mean", "cls", "aligned"))
+    pooling: str | None = option(None, f"{POOLING.wanted} (for pairs)", "NAME", POOLING)
 
 
 RUN_GROUPS = (RunOptions, DataOptions, ExtraOptions, HeadOptions)

@@ -41,12 +41,14 @@ def refuse_foreign(options: dict[str, Any]) -> None:
                 raise AdaptError(f"{name} is not an option of compare: {reason}")
 
 
-def share_out(options: dict[str, Any], methods: list[str], splits: Splits, seed: int) -> dict[str, dict[str, Any]]:
+def share_out(
+    options: dict[str, Any], methods: list[str], splits: Splits, seed: int, begun: dict[str, Any]
+) -> dict[str, dict[str, Any]]:
     """Each method's own options. Whatever `fit` would refuse before training is refused here, before any run."""
     shares = {method: dict(options) for method in methods}
     reasons: dict[str, UnusedOption] = {}
     for method, own in shares.items():
-        while unused := _unused(splits, method, seed, own):
+        while unused := _unused(splits, {**own, "method": method, "seed": seed}, begun):
             for name in own.keys() & unused.names:
                 del own[name]
                 reasons[name] = unused
@@ -58,10 +60,10 @@ def share_out(options: dict[str, Any], methods: list[str], splits: Splits, seed:
     return shares
 
 
-def _unused(splits: Splits, method: str, seed: int, options: dict[str, Any]) -> UnusedOption | None:
+def _unused(splits: Splits, options: dict[str, Any], begun: dict[str, Any]) -> UnusedOption | None:
     try:
         with without_notices():
-            checked_plan(splits, Request.of({**options, "method": method, "seed": seed}))
+            checked_plan(splits, Request.of(options).as_begun(begun))
     except UnusedOption as unused:
         if not options.keys() & unused.names:
             raise

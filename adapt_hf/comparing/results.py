@@ -10,7 +10,7 @@ from ..errors import AdaptError, listed
 from ..storage.record import check_format
 from .trials import Trial
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 START_ANEW = "Give another --output, or --overwrite to start anew."
 
 
@@ -73,6 +73,10 @@ def stored_labels(path: Path) -> list[str]:
     runs = _read(path).runs if path.exists() else []
     drawn = {name for run in runs for name in run.disk.get("classes", ())}
     return sorted(drawn.union(name for run in runs for cell in run.confusion for name in cell[:2] if name))
+
+
+def stored_settings(path: Path) -> dict[str, Any] | None:
+    return stored.settings if path.exists() and (stored := _read(path)).runs else None
 
 
 def _changes(then: dict[str, Any], now: dict[str, Any]) -> list[str]:

@@ -16,8 +16,8 @@ from ..data.identity import input_keys
 from ..data.splits import Splits, read_splits
 from ..data.table import DataOptions
 from ..errors import AdaptError
-from ..options import RUN_GROUPS, RunOptions, with_keywords
-from ..recipes import default_encoder
+from ..options import RUN_GROUPS, with_keywords
+from ..recipes.encoders import default_encoder
 from ..recipes.plan import INCIDENTAL, digest
 from ..recipes.request import Request
 from ..runs.preflight import checked_plan, with_known_labels
@@ -28,13 +28,15 @@ from ..tasks.judging import Headline
 from ..version import __version__
 from .choices import method_names, refuse_foreign, share_out
 from .report import render_report
-from .results import Results, stored_labels, write_whole
+from .results import Results, stored_labels, stored_settings, write_whole
 from .standings import Standing, standings_of
 from .trials import run_trial
 from .watching import Watch
 
 METHODS = ("finetune", "probe", "auto", "auto+ciaug")
 HOLDOUT = 0.2
+# The options that are the same for all methods.
+SHARED = ("eval", "holdout", "shots", "preset", "model", "seed")
 
 
 @dataclass(frozen=True)
@@ -82,24 +84,29 @@ def compare(
     names = method_names(methods)
     options = {name: value for name, value in options.items() if value is not None}
     refuse_foreign(options)
-    asked = RunOptions.take({name: options.pop(name, None) for name in ("eval", "holdout", "shots", "model", "seed")})
+    shared = Request.of({name: options.pop(name, None) for name in SHARED})
+    folder = OutputFolder(output)
+    folder.check(resume=True, overwrite=overwrite)
+    path = folder.path / "results.json"
+    shared = shared.as_begun(None if overwrite else stored_settings(path))
+    asked = shared.run
     eval, holdout, shots, seed = asked.eval, asked.holdout, asked.shots, asked.seed
     if seeds < 1 or seed + seeds > 2**32:
         raise AdaptError(f"--seeds is {seeds} and --seed {seed}. Give one seed or more, all from 0 to {2**32 - 1}.")
-    folder = OutputFolder(output)
-    folder.check(resume=True, overwrite=overwrite)
 
-    whole = read_splits(data, DataOptions.take(options), eval, validation=holdout is None)
-    path = folder.path / "results.json"
+    whole = read_splits(data, columns := DataOptions.take(options), eval, validation=holdout is None)
     whole = with_known_labels(whole, [] if overwrite else stored_labels(path), asked.model)
+    whole = whole if shared.first_format else whole.by_speaker(columns)
     holdout = HOLDOUT if holdout is None and whole.evaluation is None else holdout
     draw = partial(whole.drawn, holdout, shots)
-    model = str(asked.model or default_encoder(whole.train))
-    settings = {"model": model, "holdout": holdout, "shots": shots, "adapt-hf": __version__}
+    preset = shared.preset_for(whole.train)
+    model = str(asked.model or default_encoder(whole.train, preset))
+    begun = {"model": model, "preset": None if shared.first_format else preset}
+    settings = {**begun, "holdout": holdout, "shots": shots, "adapt-hf": __version__}
     rows = digest([(part.rows, input_keys(part)) for part in (whole.train, whole.evaluation) if part])
     chosen = range(seed, seed + seeds)
     with each_notice_once():
-        shares = share_out({**options, "model": model}, names, draw(seed), seed)
+        shares = share_out(options, names, draw(seed), seed, begun)
         given = {name: value for name, value in settings.items() if value is not None}
         results = Results(rows, given, {name: _shaping(own) for name, own in shares.items()})
         if not overwrite:
@@ -122,7 +129,7 @@ def compare(
 
 def _shaping(options: dict[str, Any]) -> dict[str, Any]:
     """A method's options as `results.json` keeps them, without those that leave its runs as they are."""
-    kept = {name: value for name, value in options.items() if not name.startswith(("model", *INCIDENTAL))}
+    kept = {name: value for name, value in options.items() if not name.startswith(INCIDENTAL)}
     return json.loads(json.dumps(kept, default=str))
 
 
@@ -152,7 +159,8 @@ def _run_missing(
             progress.set_description_str(f"Run {number} of {len(missing)}, {method} with seed {seed}")
             watch = Watch(geometry=not any(run.method == method for run in results.runs), progress=advance)
             try:
-                splits, request = draw(seed), Request.of({**shares[method], "method": method, "seed": seed})
+                request = Request.of({**shares[method], "method": method, "seed": seed}).as_begun(results.settings)
+                splits = draw(seed)
                 trial, _ = run_trial(checked_plan(splits, request), splits, method, watch, request.training)
                 results.runs.append(trial)
             except KeyboardInterrupt:

@@ -74,7 +74,7 @@ def check_class_count(table: Table, column: str, classes: list[str]) -> None:
 
 def read_groups(table: Table, options: DataOptions) -> list[str | None] | None:
     """Each row's group, such as its speaker or author, if the user named a group column."""
-    column = find_column(table, options.group_column, (), "--group-column")
+    column = find_column(table, options.group_column or None, (), "--group-column")
     if column is None:
         return None
     names: dict[str, str | None] = {"": None}

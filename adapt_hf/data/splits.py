@@ -14,6 +14,7 @@ from .readers import Reader, reader_of
 from .sampling import held_indices, sample_shots
 from .scored import scored_parts
 from .sources import load_evaluation, load_splits
+from .speech.speakers import by_speaker, telling_speakers
 from .table import DataOptions, Table
 
 COLUMN_OPTIONS = {"text": "text_column", "text_pair": "pair_column", "label": "label_column"}
@@ -45,9 +46,16 @@ class Splits:
         evaluation = self.evaluation and reread_for(self.evaluation, known)
         return replace(self, train=reread_for(self.train, known), evaluation=evaluation)
 
+    def by_speaker(self, options: DataOptions) -> "Splits":
+        """Clips are grouped by their speakers, unless the user has said what the groups are."""
+        if self.train.kind != "speech" or options.group_column is not None:
+            return self
+        return replace(self, train=by_speaker(self.train), evaluation=self.evaluation and by_speaker(self.evaluation))
+
     def warnings(self, tokenizer: Any = None) -> list[str]:
         unreadable = tokenizer and unreadable_text(self.train.texts, tokenizer)
-        return audit(self.train, self.evaluation, self.classes) + ([unreadable] if unreadable else [])
+        telling = self.train.kind == "speech" and telling_speakers(self.train)
+        return audit(self.train, self.evaluation, self.classes) + [one for one in (unreadable, telling) if one]
 
 
 def read_splits(data: Any, options: DataOptions, evaluation: Any = None, validation: bool = True) -> Splits:

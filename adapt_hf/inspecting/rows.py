@@ -11,7 +11,7 @@ from ..errors import AdaptError
 def inspect_data(data: Any, options: DataOptions, model: str | None = None, geometry: bool = True) -> dict[str, Any]:
     if model is not None and not geometry:
         raise AdaptError("--no-geometry loads no model, so it cannot take --model.")
-    splits = read_splits(data, options)
+    splits = read_splits(data, options).by_speaker(options)
     counts = Counter(name for names in splits.classes for name in names)
     report = {
         "task": splits.train.kind,

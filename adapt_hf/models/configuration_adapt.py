@@ -6,7 +6,7 @@ from transformers import AutoConfig, PreTrainedConfig
 
 from .shipping import ShipsCode
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class AdaptVIBConfig(ShipsCode, PreTrainedConfig):
@@ -17,8 +17,14 @@ class AdaptVIBConfig(ShipsCode, PreTrainedConfig):
     Args:
         encoder_config: The encoder's config.
         head_type: `prototype` (distances to class prototypes), `printed` (ADAPT eq. 14) or `linear` (no bottleneck).
-        pooling: `mean` over the unpadded tokens, the first token (`cls`), or for pairs `aligned`, which encodes each
-            sentence alone and matches their tokens.
+        pooling: `mean`, `cls`, `lasttoken`, `max` or `weightedmean`, as in sentence-transformers; or for pairs
+            `aligned`, which encodes each sentence alone and matches their tokens.
+        pools_prompt: Whether the opening tokens are pooled with the text's.
+        dense: The layers after pooling: each one's `in_features`, `out_features`, `bias` and `activation`.
+        normalize: Whether the pooled vector is then scaled to length 1.
+        window_tokens: A longer row is read in windows of this length. Without it, the tokenizer must cut such rows.
+        opening_tokens: How many tokens the tokenizer puts before a text, its prompt included.
+        closing_tokens: How many it puts after one.
         separator_id: The token at which `aligned` parts a pair.
         bottleneck_size: The code's width; by default, the features'.
         classifier_hidden_size: The tanh units in the printed head's classifier, which is linear without them.
@@ -36,6 +42,12 @@ class AdaptVIBConfig(ShipsCode, PreTrainedConfig):
     encoder_config: Any = None
     head_type: str = "prototype"
     pooling: str = "mean"
+    pools_prompt: bool = True
+    dense: list[dict[str, Any]] | None = None
+    normalize: bool = False
+    window_tokens: int | None = None
+    opening_tokens: int = 1
+    closing_tokens: int = 1
     separator_id: int | None = None
     bottleneck_size: int | None = None
     classifier_hidden_size: int | None = None

@@ -49,6 +49,7 @@ class EncoderModel(PreTrainedModel):
     _supports_sdpa = True
     _supports_flash_attn = True
     _keys_to_ignore_on_load_unexpected = [r"^head\.", r"pooler\.", r"^cls\.", r"^lm_head\.", r"position_ids$"]
+    _keys_to_ignore_on_load_unexpected += [r"^dense\.", r"^windows\."]
 
     def __init__(self, config: AdaptVIBConfig) -> None:
         super().__init__(config)

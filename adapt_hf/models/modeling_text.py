@@ -2,12 +2,20 @@
 
 from typing import Any
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers import initialization as init
 from transformers.utils import ModelOutput
 
 from .alignment import SIMILARITIES, aligned_features, sentences_apart
 from .configuration_adapt import AdaptVIBConfig
 from .modeling_base import AdaptVIBOutput, EncoderModel, HeadedModel
+from .pooling import POOLINGS, Dense, pooled
+from .windows import Windows
+
+# Windows go through the encoder in groups of this many tokens, so that its memory does not grow with a row.
+GROUP_TOKENS = 4096
 
 
 class AdaptVIBModel(EncoderModel):
@@ -21,10 +29,22 @@ class BertForAdaptVIB(HeadedModel):
 
     config_class = AdaptVIBConfig
 
+    def build_head(self) -> None:
+        super().build_head()
+        if not hasattr(self, "dense"):  # `add_labels` builds the head a second time
+            self.dense = nn.Sequential(*(Dense(**layer) for layer in self.config.dense or ()))
+            self.windows = Windows(self.config, self.feature_size()) if self.config.window_tokens else None
+
+    def _init_weights(self, module: nn.Module) -> None:
+        if isinstance(module, Windows):
+            init.zeros_(module.relevance)
+        else:
+            super()._init_weights(module)
+
     def feature_size(self) -> int:
-        if self.config.pooling not in ("mean", "cls", "aligned"):
-            raise ValueError(f"pooling is {self.config.pooling!r}; choose mean, cls or aligned.")
-        width = super().feature_size()
+        if self.config.pooling not in (*POOLINGS, "aligned"):
+            raise ValueError(f"pooling is {self.config.pooling!r}; choose {', '.join(POOLINGS)} or aligned.")
+        width = self.config.dense[-1]["out_features"] if self.config.dense else super().feature_size()
         return 2 * width + SIMILARITIES if self.config.pooling == "aligned" else width
 
     def pair_features(self, input_ids: Tensor | None = None, **inputs: Any) -> tuple[Tensor, ModelOutput]:
@@ -40,12 +60,26 @@ class BertForAdaptVIB(HeadedModel):
     def features(self, **inputs: Any) -> tuple[Tensor, ModelOutput]:
         if self.config.pooling == "aligned":
             return self.pair_features(**inputs)
-        encoded = self.base_model(**inputs, return_dict=True)
-        states, mask = encoded.last_hidden_state.float(), inputs.get("attention_mask")
-        weights = states.new_ones(states.shape[:2]) if mask is None else mask.float()
-        if self.config.pooling == "cls":
-            weights = weights * (weights.cumsum(1) == 1)
-        return (states * weights[..., None]).sum(1) / weights.sum(1, keepdim=True).clamp(min=1), encoded
+        ids = inputs.get("input_ids")
+        if self.windows is None or ids is None or ids.shape[1] <= self.config.window_tokens:
+            return self.text_features(**inputs)
+        ids, mask, counts = self.windows.split(ids, inputs.get("attention_mask", torch.ones_like(ids)))
+        return self.scaled(self.windows.join(self.window_vectors(ids, mask), counts)), ModelOutput()
+
+    def text_features(self, **inputs: Any) -> tuple[Tensor, ModelOutput]:
+        encoded, config = self.base_model(**inputs, return_dict=True), self.config
+        states = encoded.last_hidden_state.float()
+        mask = inputs.get("attention_mask", states.new_ones(states.shape[:2]))
+        vectors = pooled(states, mask, config.pooling, 0 if config.pools_prompt else config.opening_tokens)
+        return self.scaled(self.dense(vectors)), encoded
+
+    def window_vectors(self, ids: Tensor, mask: Tensor) -> Tensor:
+        size = max(1, GROUP_TOKENS // ids.shape[1])
+        groups = zip(ids.split(size), mask.split(size), strict=True)
+        return torch.cat([self.text_features(input_ids=some, attention_mask=real)[0] for some, real in groups])
+
+    def scaled(self, vectors: Tensor) -> Tensor:
+        return F.normalize(vectors, dim=-1) if self.config.normalize else vectors
 
     def forward(
         self,

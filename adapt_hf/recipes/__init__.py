@@ -1,7 +1,5 @@
 """What each method and `auto` mean for each task, and the plan that follows from them. Nothing here reads a file."""
 
-from ..data.audit import looks_english
-from ..data.examples import Examples
 from . import pair, speech, tagging, text
 from .base import Brief, Recipe
 
@@ -13,12 +11,6 @@ RECIPES = {
     "tagging": tagging.recipe,
     "speech": speech.recipe,
 }
-
-
-def default_encoder(rows: Examples) -> str:
-    if rows.kind == "speech":
-        return speech.ENCODER
-    return text.ENGLISH_ENCODER if looks_english(rows.texts) else text.MULTILINGUAL_ENCODER
 
 
 def recipe_for(task: str, brief: Brief) -> Recipe:

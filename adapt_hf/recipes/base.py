@@ -27,6 +27,7 @@ class Brief:
     head: str
     auto: bool = False
     any_head: bool = False
+    preset: str = "balanced"
 
     @property
     def head_type(self) -> str:

@@ -20,6 +20,7 @@ from ..errors import AdaptError, UnusedOption, listed
 from ..models.configuration_adapt import FORMAT_VERSION
 from ..storage.loading import encoder_config
 from ..storage.record import Record, publishable
+from ..storage.sentence_files import Usage
 from ..tasks.base import Task
 from ..tasks.rowwise import label_fields, names_of
 from . import recipe_for
@@ -27,6 +28,7 @@ from .base import Brief, Recipe
 from .heads import head_fields, trained_head
 from .methods import Method
 from .pair import ALIGNED
+from .reading import reading_of
 from .request import Request
 from .text import rows_of_names
 
@@ -45,6 +47,7 @@ class Base(NamedTuple):
     hub_id: str | None
     config: PreTrainedConfig
     processor: Any
+    usage: Usage | None = None
 
 
 @dataclass(frozen=True)
@@ -101,8 +104,14 @@ def make_plan(task: Task, rows: Examples, request: Request, base: Base) -> Plan:
             f"{base.name} has a trained head, which training keeps. {cure}, or start from a plain encoder."
         )
     any_head = auto and not (trained or method.mixup_name or request.head)
-    recipe = recipe_for(task.reader.name, Brief(rows, encoder_config(base.config), head, auto, any_head))
+    preset = request.preset_for(rows)
+    recipe = recipe_for(task.reader.name, Brief(rows, encoder_config(base.config), head, auto, any_head, preset))
     fields = {} if trained else head_fields(recipe, request.head)
+    processor, read = reading_of(rows, run, base.config, base.processor, base.usage, None if trained else bool(fields))
+    if fields and base.usage and rows.kind in ("text", "pair"):
+        own = base.usage.config  # its dense layers suit its own pooling alone
+        fields = read | (own if fields.get("pooling") in (None, own.get("pooling")) else {}) | fields
+    base = base._replace(processor=processor)
     if fields.get("pooling", getattr(base.config, "pooling", None) if trained else None) == "aligned":
         if rows.kind != "pair" or base.processor.sep_token_id is None:
             raise AdaptError("Aligned pooling needs sentence pairs, and a tokenizer that separates them.")
@@ -117,11 +126,13 @@ def make_plan(task: Task, rows: Examples, request: Request, base: Base) -> Plan:
         notice("name_rows adds nothing, as the labels' names are not words that tell them apart.")
 
     settings = {"seed": run.seed, "freeze": freeze, "max_length": run.max_length, **request.head, **extras, **training}
+    if not request.first_format:
+        settings |= {"preset": preset, "prompt": getattr(processor, "init_kwargs", {}).get("prompt") or None}
     settings = json.loads(json.dumps(settings, default=str))
     # Checkpoints know an aligned run by the method that was asked for.
     stored_name = method.name("auto" if recipe.head == ALIGNED else recipe.head)
     identity = {
-        "format_version": FORMAT_VERSION,
+        "format_version": 1 if request.first_format else FORMAT_VERSION,
         "data": digest([rows.rows, input_keys(rows)]),
         "settings": {"method": stored_name, "model": base.name, **settings},
     }

@@ -1,9 +1,10 @@
 """What the user asked for: `fit`'s options, sorted by what they configure."""
 
 import difflib
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
+from ..data.examples import Examples
 from ..errors import AdaptError, UnusedOption
 from ..options import RUN_GROUPS, DataOptions, ExtraOptions, HeadOptions, RunOptions
 from .methods import Method, parse_method
@@ -14,7 +15,10 @@ REPLACED = {"output_dir": "output", "resume_from_checkpoint": "resume", "do_pred
 
 @dataclass(frozen=True)
 class Request:
-    """The three dicts hold only what was given, and `training` also what the mixup fixes."""
+    """The three dicts hold only what was given, and `training` also what the mixup fixes.
+
+    `first_format` marks a run that began under format version 1, before presets, and goes on as it would have then.
+    """
 
     run: RunOptions
     data: DataOptions
@@ -22,6 +26,17 @@ class Request:
     extras: dict[str, bool]
     head: dict[str, Any]
     training: dict[str, Any]
+    first_format: bool = False
+
+    def as_begun(self, stored: dict[str, Any] | None) -> Self:
+        """With the encoder and preset in a stored run's settings, where none were given."""
+        if not stored:
+            return self
+        run = replace(self.run, **{key: getattr(self.run, key) or stored.get(key) for key in ("model", "preset")})
+        return replace(self, run=run, first_format=run.preset is None)
+
+    def preset_for(self, rows: Examples) -> str:
+        return self.run.preset or ("fast" if self.first_format and rows.kind != "speech" else "balanced")
 
     @classmethod
     def of(cls, options: dict[str, Any]) -> Self:

@@ -3,7 +3,6 @@
 from ..models.modeling_speech import middle_layers
 from .base import Brief, Recipe, schedule
 
-ENCODER = "openai/whisper-small"
 PRINTED_SIZE = 512
 
 

@@ -7,8 +7,6 @@ from dataclasses import replace
 from ..data.examples import Examples
 from .base import BATCH_SIZE, PRINTED_BOTTLENECK, Brief, Recipe, schedule
 
-ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # A name is repeated for every ten rows of a class, up to this many times.
 MOST_NAME_ROWS = 4
 FEW_CLASSES = 8

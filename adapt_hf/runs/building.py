@@ -11,6 +11,7 @@ from ..models.configuration_adapt import AdaptVIBConfig
 from ..models.modeling_base import carry_over
 from ..recipes.plan import Plan
 from ..storage.loading import read_weights
+from ..storage.sentence_files import dense_weights
 from ..tasks.rowwise import label_fields
 
 
@@ -34,6 +35,9 @@ def build_model(plan: Plan) -> PreTrainedModel:
     ours = isinstance(config, AdaptVIBConfig)
     model_class = plan.task.model_class if ours else plan.task.stock_class
     model = read_weights(model_class, plan.base.source, config, new_head=not plan.continued, dtype=torch.float32)
+    if ours and config.dense and plan.base.usage:
+        for layer, folder in zip(model.dense, plan.base.usage.dense_folders, strict=False):
+            layer.load_state_dict(dense_weights(plan.base.name, plan.base.source, folder))
     if new := plan.outputs[config.num_labels :]:
         if ours:
             model.add_labels(new)
@@ -44,6 +48,7 @@ def build_model(plan: Plan) -> PreTrainedModel:
     had_head = isinstance(base, AdaptVIBConfig) or any("Classification" in name for name in base.architectures or [])
     if had_head and not plan.continued:
         # What was loaded of the checkpoint's classifier was trained for other labels, or for their order.
-        fresh, old_head = type(model)(copy.deepcopy(model.config)).state_dict(), "head." if ours else "classifier."
+        fresh = type(model)(copy.deepcopy(model.config)).state_dict()
+        old_head = ("head.", "windows.") if ours else "classifier."
         model.load_state_dict({name: fresh[name] for name in fresh if name.startswith(old_head)}, strict=False)
     return model

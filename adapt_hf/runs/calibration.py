@@ -82,7 +82,7 @@ def calibrate(plan: Plan, rows: Examples, run: Run, oversight: Oversight) -> Non
         unit = own_margin(run, rows) if relative else 1.0
         some = sample_rows(rows, MOST_ROWS, plan.seed)
         held = held_half(some, plan.seed)
-        short = shortened(plan, run.trainer, len(some) - len(held))
+        short = shortened(plan, run.trainer, len(some) - len(held), len(rows))
         answers = out_of_fold(short, some, [held] if held else [], answer, oversight)
     if not answers:
         notice("There are too few distinct rows to check the probabilities on, so they are only a guess.")
@@ -116,9 +116,9 @@ def held_half(rows: Examples, seed: int) -> list[int]:
     return held if len(rows) - len(held) >= FEWEST else []
 
 
-def shortened(plan: Plan, trainer: Any, rows: int) -> Plan:
-    """The plan with as many epochs on this many rows as `trainer` had on all of them."""
-    done = trainer.state.max_steps
-    steps = min(MOST_STEPS, math.ceil(done * (rows + len(plan.names or ())) / len(trainer.train_dataset)))
+def shortened(plan: Plan, trainer: Any, rows: int, whole: int) -> Plan:
+    """The plan with as many epochs on this many rows as `trainer` had on the `whole`."""
+    done, names = trainer.state.max_steps, len(plan.names or ())
+    steps = min(MOST_STEPS, math.ceil(done * (rows + names) / (whole + names)))
     schedule = {"max_steps": steps, "warmup_steps": trainer.args.get_warmup_steps(done) * steps // done}
     return replace(plan, training={**plan.training, **schedule, "dataloader_drop_last": False})

@@ -51,10 +51,12 @@ def fit(data: Any, output: str | Path | None = None, **options: Any) -> Run:
         folder.check(saving.resume, saving.overwrite)
     elif saving.resume or saving.keep_checkpoints:
         raise AdaptError("resume and keep_checkpoints need an output folder.")
-    splits = read_splits(data, request.data, asked.eval, validation=asked.holdout is None)
-    splits = with_known_labels(splits, folder.labels() if folder and saving.resume else [], asked.model)
-    splits = splits.drawn(asked.holdout, asked.shots, asked.seed)
-    plan = checked_plan(splits, request)
+    whole = read_splits(data, request.data, asked.eval, validation=asked.holdout is None)
+    whole = with_known_labels(whole, folder.labels() if folder and saving.resume else [], asked.model)
+    splits, plan = planned(whole, request.as_begun(folder.stored_settings() if folder and saving.resume else None))
+    replaces = folder and saving.resume and saving.overwrite and not folder.whole_checkpoints()
+    if folder and replaces and not folder.finished(plan.record.fingerprint or ""):
+        splits, plan = planned(whole, request)  # the model that is to be replaced has no say
     plan = replace(plan, record=replace(plan.record, language=languages or ["en"] * looks_english(splits.train.texts)))
     if folder is None:
         run = scored(train_calibrated(plan, splits.train, Oversight(request.training, splits.evaluation)), plan, splits)
@@ -72,6 +74,12 @@ def fit(data: Any, output: str | Path | None = None, **options: Any) -> Run:
     if args.push_to_hub and args.process_index == 0:
         notice(f"Pushed {push(run, folder.path, args)}")
     return run
+
+
+def planned(whole: Splits, request: Request) -> tuple[Splits, Plan]:
+    splits = whole if request.first_format else whole.by_speaker(request.data)
+    splits = splits.drawn(request.run.holdout, request.run.shots, request.run.seed)
+    return splits, checked_plan(splits, request)
 
 
 def scored(run: Run, plan: Plan, splits: Splits) -> Run:

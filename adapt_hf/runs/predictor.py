@@ -20,7 +20,7 @@ from ..data.sources import load_evaluation, stream_evaluation, stream_inputs, wi
 from ..data.splits import read_as_in_training
 from ..data.table import DataOptions, Table
 from ..data.text.synonyms import SHARE, swap_synonyms
-from ..errors import AdaptError
+from ..errors import AdaptError, listed
 from ..models.configuration_adapt import AdaptVIBConfig
 from ..storage.loading import encoder_config, locate, read_config, read_weights, reading
 from ..storage.record import Record
@@ -55,8 +55,7 @@ class Predictor:
             raise AdaptError(
                 f"{quoted(data)}: no such file or folder. Give a text with --text, or in Python in a list."
             )
-        for table in stream_inputs(data, options):
-            examples = self.read(table, options, labelled=False)
+        for examples in self._noting_cuts(self.read(table, options, False) for table in stream_inputs(data, options)):
             for prediction, original in zip(self.answer(examples), examples.originals, strict=True):
                 yield {**prediction, "input": original}
 
@@ -84,7 +83,7 @@ class Predictor:
     def score(self, parts: Iterable[Examples]) -> dict[str, Any]:
         """The scores of all the parts together. Only counts are kept from one part to the next."""
         metric, rows = self.task.metric(), 0
-        for part in parts:
+        for part in self._noting_cuts(parts):
             examples = self.task.conform(part, names_of(self.model.config))
             with self._precision():
                 scores = self.task.evaluate(self.model, self.processor, examples, metric)
@@ -101,8 +100,25 @@ class Predictor:
             options = replace(options, task=record.task)
         return read_as_in_training(reader, table, options, record.columns, record.task, labelled)
 
+    def _noting_cuts(self, parts: Iterable[Examples]) -> Iterator[Examples]:
+        """One notice for all the parts, after the last."""
+        source, places, rows = "", [], 0
+        for part in parts:
+            source, rows = part.source, rows + len(part)
+            places += self.task.cut_rows(part, self.processor)
+            yield part
+        notice_cuts(source, places, rows, self.processor)
+
     def _precision(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.model.device.type, torch.bfloat16) if self.bf16 else nullcontext()
+
+
+def notice_cuts(source: str, places: list[str], rows: int, tokenizer: Any) -> None:
+    if places:
+        notice(
+            f"{source}: {len(places)} of {rows} rows were cut to the limit of {tokenizer.model_max_length} tokens "
+            f"({listed(places, 3)}). --max-length sets the limit in training."
+        )
 
 
 def summary(scores: dict[str, Any]) -> dict[str, Any]:
@@ -124,7 +140,7 @@ def load(model: str | Path, bf16: bool = False) -> Predictor:
         )
     model_class = task.model_class if isinstance(config, AdaptVIBConfig) else task.stock_class
     with reading(source, "tokenizer or feature extractor"):
-        processor = task.load_processor(source, encoder_config(config))
+        processor = task.load_processor(source, config)
     loaded = read_weights(model_class, source, config, new_head=False)
     device = PartialState().device
     if bf16 and not gains_from_bf16(device.type, encoder_config(config).hidden_size):

@@ -4,32 +4,37 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..console import notice
+from ..data.examples import Examples
 from ..data.matching import has_other_reading
 from ..data.splits import Splits
 from ..errors import AdaptError
-from ..recipes import default_encoder
 from ..recipes.base import Recipe
+from ..recipes.encoders import default_encoder
 from ..recipes.heads import head_fields, trained_head
 from ..recipes.plan import Base, Plan, make_plan
 from ..recipes.request import Request
-from ..storage.loading import encoder_config, locate, read_config, reading
+from ..storage.loading import locate, read_config, reading
 from ..storage.record import Record
+from ..storage.sentence_files import Usage, read_usage
 from ..tasks import TASKS
 from ..tasks.base import Task
 from ..tasks.rowwise import names_of
 from ..training.curvature_texts import read_curvature_texts
 from .building import skeleton
 from .machine import build_arguments
+from .predictor import notice_cuts
 
 
-def open_base(task: Task, name: str, max_length: int | None) -> Base:
+def open_base(task: Task, rows: Examples, request: Request) -> Base:
+    name = str(request.run.model or default_encoder(rows, request.preset_for(rows)))
     config = read_config(source := locate(name))
     if trained_head(task, config):
         config = read_config(source := locate(name, refresh=True))
     with reading(source, "tokenizer or feature extractor"):
-        processor = task.load_processor(source, encoder_config(config), max_length)
+        processor = task.load_processor(source, config)
     hub_id = getattr(Record.of(config), "base_model", None) if Path(name).expanduser().exists() else name
-    return Base(name, source, hub_id, config, processor)
+    usage = read_usage(name, source, config) if rows.kind in ("text", "pair") else Usage()
+    return Base(name, source, hub_id, config, processor, None if request.first_format else usage)
 
 
 def with_known_labels(splits: Splits, stored: list[str], model: str | Path | None) -> Splits:
@@ -51,7 +56,7 @@ def checked_plan(splits: Splits, request: Request) -> Plan:
     if args.curvature_texts is not None:
         read_curvature_texts(args.curvature_texts)
 
-    base = open_base(task, str(request.run.model or default_encoder(rows)), request.run.max_length)
+    base = open_base(task, rows, request)
     plan = make_plan(task, rows, request, base)
     task.freeze(model := skeleton(plan), plan.freeze)
     method.mixup.trainer.check_options(model, args)
@@ -61,6 +66,7 @@ def checked_plan(splits: Splits, request: Request) -> Plan:
         task.conform(splits.evaluation, list(plan.outputs))
     for warning in splits.warnings(base.processor):
         notice(warning)
+    notice_cuts(rows.source, task.cut_rows(rows, plan.base.processor), len(rows), plan.base.processor)
     if args.load_best_model_at_end:
         notice("The evaluation rows choose the checkpoint, so their scores will flatter it a little.")
     return replace(plan, record=replace(plan.record, scored_on=splits.scored_on))

@@ -97,7 +97,9 @@ def build_trainer(plan: Plan, rows: Examples, settings: dict[str, Any], evaluati
     processor = task.prepare(model, plan.base.processor, rows)
     task.freeze(model, plan.freeze)
     model.to(args.device)
-    parts = [task.encode_training(part, processor, model) for part in (task.conform(rows, outputs), plan.names) if part]
+    dataset = task.encode_training(task.conform(rows, outputs), processor, model, bool(plan.method.mixup_name))
+    if plan.names:
+        dataset = concatenate_datasets([dataset, task.encode(plan.names, processor, model.config)])
     evaluation = task.conform(evaluation, outputs) if evaluates and evaluation else None
 
     def compute_metrics(prediction: EvalPrediction) -> dict[str, Any]:
@@ -111,7 +113,7 @@ def build_trainer(plan: Plan, rows: Examples, settings: dict[str, Any], evaluati
             model=model,
             args=args,
             data_collator=task.collator(processor),
-            train_dataset=concatenate_datasets(parts) if plan.names else parts[0],
+            train_dataset=dataset,
             eval_dataset=evaluation and task.encode(evaluation, processor, model.config),
             processing_class=processor,
             compute_metrics=compute_metrics,

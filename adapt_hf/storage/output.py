@@ -88,6 +88,17 @@ class OutputFolder:
                 "Repeat the first command, or give --overwrite in place of --resume to start anew."
             )
 
+    def stored_settings(self) -> dict[str, Any] | None:
+        """Those of the run that `resume` would go on with, or else of the finished one."""
+        for checkpoint in reversed(self.whole_checkpoints()):
+            if stored := read_marker(checkpoint):
+                return stored["settings"]
+        for folder in (self.path / ".model-ready", self.path):
+            with suppress(OSError, ValueError, KeyError):
+                record = json.loads((folder / CONFIG).read_bytes())["adapt_hf"]
+                return {"model": record["base_model"], **record["settings"]}
+        return None
+
     def finished(self, fingerprint: str) -> bool:
         """Whether the folder holds the model of this same run."""
         try:

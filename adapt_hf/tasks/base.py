@@ -13,6 +13,7 @@ from ..data.readers import Reader
 from ..errors import AdaptError
 from ..models.losses import SINGLE_LABEL
 from ..models.modeling_base import HeadedModel
+from ..training.freezing import freeze_layers
 from .judging import Call, Headline, Judgement
 
 Prediction = dict[str, Any]
@@ -48,8 +49,11 @@ class Task(ABC):
         return match_labels(examples, outputs)
 
     @abstractmethod
-    def load_processor(self, model: str, config: PreTrainedConfig, max_length: int | None = None) -> Any:
-        """The processor of `model`, whose encoder has `config`. A length limit is saved with it."""
+    def load_processor(self, model: str, config: PreTrainedConfig) -> Any: ...
+
+    def cut_rows(self, examples: Examples, processor: Any) -> list[str]:
+        """The places of the rows whose end is not read."""
+        return []
 
     def prepare(self, model: PreTrainedModel, processor: Any, examples: Examples) -> Any:
         """Fit a model that was just built, and its processor, to each other and the rows. Returns the processor."""
@@ -57,18 +61,19 @@ class Task(ABC):
 
     def freeze(self, model: PreTrainedModel, part: str) -> None:
         if part == "encoder":
-            model.base_model.requires_grad_(False)
+            for module in (model.base_model, *getattr(model, "dense", ())):
+                module.requires_grad_(False)
         elif part == "embeddings":
             model.get_input_embeddings().requires_grad_(False)
         elif part != "none":
-            raise AdaptError(f"freeze is {part!r}; choose none, embeddings or encoder.")
+            freeze_layers(model, int(part))
 
     @abstractmethod
     def encode(self, examples: Examples, processor: Any, config: PreTrainedConfig) -> Dataset:
         """The model's inputs, with `labels` if the rows are labelled."""
 
-    def encode_training(self, examples: Examples, processor: Any, model: PreTrainedModel) -> Dataset:
-        """The same for the training rows, once the model is built and frozen."""
+    def encode_training(self, examples: Examples, processor: Any, model: PreTrainedModel, mixed: bool) -> Dataset:
+        """The same for the training rows, once the model is built and frozen. They may be `mixed` by a mixup."""
         return self.encode(examples, processor, model.config)
 
     @abstractmethod

@@ -24,6 +24,7 @@ from ..errors import AdaptError
 from ..models.configuration_speech import AdaptVIBAudioConfig
 from ..models.modeling_speech import Wav2Vec2ForAdaptVIB
 from ..models.speech_encoders import FRAME_SAMPLES, SAMPLING_RATE, family_of
+from ..storage.loading import encoder_config
 from ..training.features import backbone, evaluating
 from ..training.mixup.layers import find_layers
 from .rowwise import RowTask
@@ -46,11 +47,9 @@ class SpeechTask(RowTask):
             hasattr(config, field) for field in ("conv_stride", "num_mel_bins")
         )
 
-    def load_processor(self, model: str, config: PreTrainedConfig, max_length: int | None = None) -> Any:
-        if max_length is not None:
-            raise AdaptError("--max-length counts tokens, and clips are used whole. Leave it out.")
+    def load_processor(self, model: str, config: PreTrainedConfig) -> Any:
         try:
-            family_of(config)
+            family_of(encoder_config(config))
         except ValueError as error:
             raise AdaptError(str(error)) from None
         processor = AutoFeatureExtractor.from_pretrained(model, trust_remote_code=False)
@@ -97,7 +96,7 @@ class SpeechTask(RowTask):
         labels = self.targets(examples, config) if "label" in examples.rows[0] else None
         return ClipRows(ClipReader(processor, config), examples.column("audio"), labels, window)
 
-    def encode_training(self, examples: Examples, processor: Any, model: PreTrainedModel) -> Sequence[Row]:
+    def encode_training(self, examples: Examples, processor: Any, model: PreTrainedModel, mixed: bool) -> Sequence[Row]:
         frozen = frozen_layers(model) if isinstance(model, Wav2Vec2ForAdaptVIB) else None
         window = None if frozen == len(find_layers(model)) else window_of(model, processor)
         rows = self.rows(examples, processor, model.config, window)

@@ -72,15 +72,15 @@ class TaggingTask(Task):
             )
         return with_types(examples, {name: known.get(label_key(name), name) for name in counts if name not in types})
 
-    def load_processor(self, model: str, config: PreTrainedConfig, max_length: int | None = None) -> Any:
-        return load_tokenizer(model, config, max_length)
+    def load_processor(self, model: str, config: PreTrainedConfig) -> Any:
+        return load_tokenizer(model, config)
 
     def encode(self, examples: Examples, processor: Any, config: PreTrainedConfig) -> Dataset:
         """One label a word, on its first piece, where predictions are read."""
         length = window_length(processor, config)
         return Dataset.from_list(list(labelled_windows(examples, processor, config, length, training=False)))
 
-    def encode_training(self, examples: Examples, processor: Any, model: PreTrainedModel) -> Dataset:
+    def encode_training(self, examples: Examples, processor: Any, model: PreTrainedModel, mixed: bool) -> Dataset:
         config = model.config
         rows = list(labelled_windows(examples, processor, config, processor.model_max_length, training=True))
         # A model that has seen only sentences tags worse in longer windows, so prediction keeps to what it knows.

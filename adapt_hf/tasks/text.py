@@ -1,20 +1,23 @@
 """One class for each text or sentence pair."""
 
-from collections.abc import Callable
-from itertools import compress
+from collections.abc import Callable, Iterator
+from itertools import groupby
 from typing import Any
 
-from datasets import Dataset
-from transformers import AutoModelForSequenceClassification, DataCollatorWithPadding, PreTrainedConfig
+import numpy as np
+from datasets import Dataset, concatenate_datasets
+from transformers import AutoModelForSequenceClassification, DataCollatorWithPadding, PreTrainedConfig, PreTrainedModel
 
-from ..console import notice
 from ..data import readers
 from ..data.examples import Examples
-from ..errors import listed
 from ..models import BertForAdaptVIB
 from ..models.losses import problem_of
 from .rowwise import RowTask
-from .tokenizing import load_tokenizer, were_cut
+from .text_windows import WINDOWS_A_ROW, drawn_windows
+from .tokenizing import load_tokenizer
+
+# A tokenizer takes about a hundred bytes for each character that it is given at once.
+CHARACTERS_AT_ONCE = 1_000_000
 
 
 class TextTask(RowTask):
@@ -27,20 +30,44 @@ class TextTask(RowTask):
         ours = config.model_type == self.model_class.config_class.model_type
         return (ours or stock) and problem_of(config) == self.problem_type
 
-    def load_processor(self, model: str, config: PreTrainedConfig, max_length: int | None = None) -> Any:
-        return load_tokenizer(model, config, max_length)
+    def load_processor(self, model: str, config: PreTrainedConfig) -> Any:
+        return load_tokenizer(model, config)
+
+    def cut_rows(self, examples: Examples, processor: Any) -> list[str]:
+        limit, spare = processor.model_max_length, len(processor("a", "a")["input_ids"])
+        # A token stands for a byte at least, so most rows need not be tokenized to know that they fit.
+        return [
+            place
+            for place, texts in zip(examples.places, zip(*inputs_of(examples), strict=True), strict=True)
+            if sum(len(text.encode(errors="replace")) for text in texts) + spare > limit
+            and len(processor(*texts, verbose=False)["input_ids"]) > limit
+        ]
 
     def encode(self, examples: Examples, processor: Any, config: PreTrainedConfig) -> Dataset:
-        texts = [examples.column(field) for field in ("text", "text_pair") if field in examples.columns]
-        encoded = processor(*texts, truncation=True)
-        cut = list(compress(examples.places, were_cut(processor, texts, encoded)))
-        if cut:
-            notice(
-                f"{examples.source}: {len(cut)} of {len(examples)} rows were cut to the limit of "
-                f"{processor.model_max_length} tokens ({listed(cut, 3)}). --max-length sets the limit in training."
-            )
-        labels = {"labels": self.targets(examples, config)} if "label" in examples.rows[0] else {}
-        return Dataset.from_dict({**encoded, **labels})
+        def encoded(part: Examples) -> Dataset:
+            labels = {"labels": self.targets(part, config)} if "label" in part.rows[0] else {}
+            return Dataset.from_dict({**processor(*inputs_of(part), truncation=True), **labels})
+
+        return concatenate_datasets([encoded(part) for part in in_parts(examples)])
+
+    def encode_training(self, examples: Examples, processor: Any, model: PreTrainedModel, mixed: bool) -> Dataset:
+        dataset = self.encode(examples, processor, model.config)
+        if getattr(model, "windows", None) is None:
+            return dataset
+        return drawn_windows(model, dataset, 1 if mixed else WINDOWS_A_ROW)
+
+    def logits(self, model: PreTrainedModel, processor: Any, examples: Examples) -> np.ndarray:
+        return np.concatenate([RowTask.logits(self, model, processor, part) for part in in_parts(examples)])
 
     def collator(self, processor: Any) -> Callable[[list[Any]], Any]:
         return DataCollatorWithPadding(processor)
+
+
+def inputs_of(examples: Examples) -> list[list[str]]:
+    return [examples.column(field) for field in ("text", "text_pair") if field in examples.columns]
+
+
+def in_parts(examples: Examples) -> Iterator[Examples]:
+    sizes = np.cumsum([sum(map(len, texts)) for texts in zip(*inputs_of(examples), strict=True)])
+    for _, indices in groupby(range(len(examples)), lambda index: sizes[index] // CHARACTERS_AT_ONCE):
+        yield examples.select(indices)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ...errors import AdaptError
+from ..freezing import layer_stack
 
 # CIAug's best set on 12 layers.
 _BEST_OF_TWELVE = (3, 4, 6, 7, 9, 12)
@@ -26,18 +27,13 @@ class _Reached(Exception):
 
 def find_layers(model: nn.Module) -> nn.ModuleList:
     """The model's one stack of distinct layers."""
-    stacks = [
-        module
-        for name, module in model.named_modules()
-        if isinstance(module, nn.ModuleList) and name.rpartition(".")[2] in ("layer", "layers")
-    ]
-    if len(stacks) != 1 or len(set(stacks[0])) < len(stacks[0]):
+    if (layers := layer_stack(model)) is None:
         config: Any = model.config
         raise AdaptError(
             f"Hidden states cannot be mixed in {getattr(config, 'encoder_config', config).model_type}: it has shared "
             "layers, as ALBERT does, or more than one stack of them. Use a BERT-like encoder, or a span mixup (ssmix)."
         )
-    return stacks[0]
+    return layers
 
 
 def default_depths(lowest: int, highest: int) -> list[int]:

@@ -1,0 +1,115 @@
+"""An encoder is used as sentence-transformers uses it, and the saved model does so by itself."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from sentence_transformers import SentenceTransformer
+from sentence_transformers.sentence_transformer import modules
+from transformers import AutoTokenizer, pipeline
+
+from adapt_hf import AdaptError, fit, load
+from tests import tiny
+from tests.tagging import sentences
+
+TEXTS = ["refund my late parcel please", "card", "help with the account today again"]
+UNCHANGED = {"method": "probe", "max_steps": 1, "calibrate": False}
+
+
+def sentence_encoder(folder, encoder, pooling="mean", dense=(), normalize=False, prompt=None, pools_prompt=True):
+    torch.manual_seed(1)
+    stack = [modules.Transformer(encoder), modules.Pooling(16, pooling, include_prompt=pools_prompt)]
+    stack += [modules.Dense(*layer) for layer in dense] + [modules.Normalize()] * normalize
+    prompts = {"prompts": {"own": prompt}, "default_prompt_name": "own"} if prompt else {}
+    (model := SentenceTransformer(modules=stack, device="cpu", **prompts)).save(str(folder), create_model_card=False)
+    return model
+
+
+def vectors_of(folder):
+    predictor = load(folder)
+    batch = AutoTokenizer.from_pretrained(folder)(TEXTS, padding=True, return_tensors="pt")
+    return predictor.model.cpu().embed(**batch).detach()
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [
+        *({"pooling": pooling} for pooling in ("mean", "cls", "lasttoken", "max", "weightedmean")),
+        {"pooling": "cls", "dense": [(16, 12), (12, 8, False, torch.nn.Identity())], "normalize": True},
+        {"prompt": "help today: ", "normalize": True},
+        {"prompt": "help today: ", "pools_prompt": False},
+    ],
+    ids=str,
+)
+def test_our_vector_is_that_of_sentence_transformers(usage, encoder, tmp_path):
+    theirs = sentence_encoder(tmp_path / "encoder", encoder, **usage).encode(TEXTS, convert_to_tensor=True)
+    fit(tiny.rows(), tmp_path / "model", model=tmp_path / "encoder", **UNCHANGED)
+    torch.testing.assert_close(vectors_of(tmp_path / "model"), theirs)
+
+
+def test_the_older_files_are_read_too(encoder, tmp_path):
+    theirs = sentence_encoder(folder := tmp_path / "encoder", encoder, "cls").encode(TEXTS, convert_to_tensor=True)
+    flags = {"word_embedding_dimension": 16, "pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}
+    (folder / "1_Pooling/config.json").write_text(json.dumps(flags))
+    (folder / "sentence_bert_config.json").write_text(json.dumps({"max_seq_length": 20}))
+    run = fit(tiny.rows(), tmp_path / "model", model=folder, **UNCHANGED)
+    torch.testing.assert_close(vectors_of(tmp_path / "model"), theirs)
+    assert run.model.config.window_tokens == 20
+    assert fit(tiny.rows(), model=folder, method="finetune", max_steps=1).processor.model_max_length == 20
+
+
+def test_a_module_that_we_lack_is_named(encoder, tmp_path, caplog):
+    sentence_encoder(tmp_path, encoder, pooling=("cls", "mean"), normalize=True)
+    config = fit(tiny.rows(), model=tmp_path, **UNCHANGED).model.config
+    assert (config.pooling, config.normalize) == ("mean", False) and "1_Pooling" in caplog.text
+
+
+def test_another_pooling_leaves_out_the_dense_layers(encoder, tmp_path):
+    sentence_encoder(tmp_path, encoder, "cls", [(16, 8)])
+    assert fit(tiny.rows(), model=tmp_path, pooling="mean", **UNCHANGED).model.feature_size() == 16
+
+
+def words_seen(folder):
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    return tokenizer.decode(tokenizer("my card")["input_ids"], skip_special_tokens=True).replace(" ", "")
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "seen"),
+    [
+        ("e5-small-v2", {}, "query:mycard"),
+        ("multilingual-e5-base", {"method": "finetune"}, "query:mycard"),
+        ("e5-small-v2", {"prompt": "help "}, "helpmycard"),
+        ("e5-small-v2", {"prompt": ""}, "mycard"),
+        ("multilingual-e5-large-instruct", {}, "mycard"),
+        ("bge5-small", {}, "mycard"),
+    ],
+)
+def test_the_prompt_is_saved_in_the_tokenizer(name, options, seen, encoder, tmp_path):
+    source, output = shutil.copytree(encoder, tmp_path / name), tmp_path / "model"
+    run = fit(tiny.rows(), output, model=source, max_steps=2, **options)
+    assert words_seen(output).replace("##", "") == seen
+    piped = pipeline("text-classification", str(output))(TEXTS)
+    assert [row["score"] for row in piped] == pytest.approx([row["score"] for row in run.predict(TEXTS)], abs=1e-5)
+
+
+def test_a_prompt_is_neither_doubled_nor_carried_over_to_entities(encoder, tmp_path):
+    fit(tiny.rows(), first := tmp_path / "e5-base-tuned", model=encoder, prompt="help ", max_steps=1)
+    fit(tiny.rows(), tmp_path / "second", model=first, max_steps=1)
+    fit(sentences.rows(), tmp_path / "tagger", model=first, max_steps=1)
+    assert (words_seen(tmp_path / "second"), words_seen(tmp_path / "tagger")) == ("helpmycard", "mycard")
+    with pytest.raises(AdaptError, match="keeps its prompt"):
+        fit(tiny.rows(), model=first, prompt="today ")
+    with pytest.raises(AdaptError, match="prompt"):
+        fit(sentences.rows(), model=encoder, prompt="today ")
+
+
+@pytest.mark.parametrize(("positions", "length"), [(8192, 512), (1024, 1024)])
+def test_a_very_long_encoder_gets_the_usual_length(positions, length, tmp_path):
+    tiny.save_encoder(tmp_path, max_position_embeddings=positions)
+    settings = json.loads((file := Path(tmp_path, "tokenizer_config.json")).read_text())
+    file.write_text(json.dumps(settings | {"model_max_length": positions}))
+    assert fit(tiny.rows(pairs=True), model=tmp_path, **UNCHANGED).processor.model_max_length == length
+    assert fit(tiny.rows(), model=tmp_path, **UNCHANGED).model.config.window_tokens == length

@@ -6,7 +6,7 @@ from .base import Brief, Recipe
 RECIPES = {
     "text": text.one_class,
     "pair": pair.recipe,
-    "multilabel": text.plain,
+    "multilabel": text.several_labels,
     "regression": text.plain,
     "tagging": tagging.recipe,
     "speech": speech.recipe,

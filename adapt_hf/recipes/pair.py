@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from .base import BATCH_SIZE, Brief, Recipe, schedule
-from .text import depth_share, plain
+from .text import plain
 
 # What `auto` becomes: a linear head on two sentences whose tokens are matched, trained together with the encoder.
 ALIGNED = "aligned"
@@ -24,6 +24,6 @@ def aligns_well(brief: Brief) -> bool:
 def recipe(brief: Brief) -> Recipe:
     if brief.auto and (brief.head_type == "linear" or (brief.any_head and aligns_well(brief))):
         training = schedule(brief, max_steps=max(16, 2 * math.ceil(len(brief.rows) / BATCH_SIZE)))
-        training["learning_rate"] *= depth_share(brief) / 2
-        return Recipe(ALIGNED, training, ALIGNED_CONFIG, "embeddings", {"calibrate": True})
+        training["learning_rate"] *= brief.depth_share / 2
+        return Recipe(ALIGNED, training, ALIGNED_CONFIG, brief.freeze, {"calibrate": True})
     return replace(plain(brief), extras={"calibrate": brief.auto} if brief.head_type in ("prototype", "linear") else {})

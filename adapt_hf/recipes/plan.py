@@ -18,6 +18,7 @@ from ..data.identity import input_keys
 from ..data.spelling import label_key
 from ..errors import AdaptError, UnusedOption, listed
 from ..models.configuration_adapt import FORMAT_VERSION
+from ..models.losses import MULTI_LABEL
 from ..storage.loading import encoder_config
 from ..storage.record import Record, publishable
 from ..storage.sentence_files import Usage
@@ -73,6 +74,7 @@ class Plan:
     training: Mapping[str, Any]
     names: Examples | None
     calibrates: bool
+    lifts_rare_labels: bool
     record: Record
     identity: Mapping[str, Any]
 
@@ -139,7 +141,10 @@ def make_plan(task: Task, rows: Examples, request: Request, base: Base) -> Plan:
     record = Record(rows.kind, method.name(recipe.head), base.hub_id, rows.columns, len(rows), publishable(settings))
     record = replace(record, requested_method=method.name(), fingerprint=digest(identity))
     model = base, bool(trained), tuple(outputs), fields, freeze
-    return Plan(task, method, *model, run.seed, training, names, "calibrate" in extras, record, identity)
+    # An encoder learns a rare label's few rows by heart, whatever their weight in the loss.
+    weighted = task.problem_type == MULTI_LABEL and "class_weights" in training and not request.first_format
+    lifts = fields.get("head_type") == "prototype" and (recipe.lifts_rare_labels or weighted)
+    return Plan(task, method, *model, run.seed, training, names, "calibrate" in extras, lifts, record, identity)
 
 
 def training_settings(recipe: Recipe, given: dict[str, Any]) -> dict[str, Any]:
@@ -184,7 +189,7 @@ def _extras(recipe: Recipe, given: dict[str, bool], continued: bool) -> dict[str
     if unusable := sorted(name for name, wanted in given.items() if wanted and name not in recipe.extras):
         raise UnusedOption(
             f"This run has no use for {listed(unusable)}. calibrate is for one class a text or pair, under probe or a "
-            "prototype head; name_rows likewise, but not for pairs.",
+            "prototype head; name_rows for the classes or labels of single texts.",
             unusable,
         )
     chosen = {**recipe.extras, **({"calibrate": False} if continued else {}), **given}

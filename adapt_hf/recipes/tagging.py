@@ -15,7 +15,7 @@ def recipe(brief: Brief) -> Recipe:
         return Recipe(brief.head, schedule(brief))
     if brief.head_type == "prototype":
         training = schedule(brief, max_steps=max(steps, 4 * epoch))
-        return Recipe(brief.head, training, {"word_shapes": brief.auto}, "embeddings")
+        return Recipe(brief.head, training, {"word_shapes": brief.auto}, brief.freeze)
     # A head that starts at random needs longer.
     training = schedule(brief, max_steps=max(3 * steps // 2, 4 * epoch))
     return Recipe(brief.head, training, {"bottleneck_size": PRINTED_BOTTLENECK})

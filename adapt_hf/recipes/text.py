@@ -10,21 +10,17 @@ from .base import BATCH_SIZE, PRINTED_BOTTLENECK, Brief, Recipe, schedule
 # A name is repeated for every ten rows of a class, up to this many times.
 MOST_NAME_ROWS = 4
 FEW_CLASSES = 8
-
-
-def depth_share(brief: Brief) -> float:
-    """Each layer takes a step of the same size, so a deeper encoder needs a lower rate to move as far."""
-    return min(1, 6 / brief.encoder.num_hidden_layers)
+# Dropout and a long memory of gradients slow a short run down. Many layers or many classes need them.
+QUICK = {"dropout": False, "adam_beta1": 0.5, "adam_beta2": 0.9}
 
 
 def plain(brief: Brief) -> Recipe:
-    """The named methods, and `auto` for several labels or a number."""
+    """The named methods, and what `auto` starts from."""
     training = schedule(brief)
     if brief.head_type in ("prototype", "linear"):
-        # A few hundred rows touch few words, yet Adam would update the whole table in every step.
-        return Recipe(brief.head, training, freeze="embeddings")
+        return Recipe(brief.head, training, freeze=brief.freeze)
     # A head that starts at random gains as much from higher rates as from twice the steps. Many classes need both.
-    share = min(depth_share(brief), 384 / brief.encoder.hidden_size)
+    share = min(brief.depth_share, 384 / brief.encoder.hidden_size)
     steps = max(training["max_steps"], 5 * len(brief.rows.labels))
     training.update(learning_rate=2e-4 * share**2, head_learning_rate=3e-3, max_steps=steps)
     return Recipe(brief.head, training, {"pooling": "cls", "bottleneck_size": PRINTED_BOTTLENECK})
@@ -37,23 +33,34 @@ def one_class(brief: Brief) -> Recipe:
     training = dict(recipe.training)
     if brief.auto and brief.head_type == "prototype":
         training["max_steps"] = 16 + 4 * math.ceil((len(brief.rows) + classes) / BATCH_SIZE)
-        training["learning_rate"] *= depth_share(brief)
+        training["learning_rate"] *= brief.depth_share
         # Among many classes a batch has hardly two rows of one, and the few pairs are only noise.
         training["contrast"] = round(10 * min(1, FEW_CLASSES / classes) ** 2, 2)
-        if classes <= FEW_CLASSES and depth_share(brief) == 1:
-            # Dropout and a long memory of gradients slow such a run down. Deeper encoders and more classes need them.
-            training.update(dropout=False, adam_beta1=0.5, adam_beta2=0.9)
+        if classes <= FEW_CLASSES and (brief.depth_share == 1 or brief.frozen_layers):
+            training.update(QUICK)
     return replace(recipe, training=training, extras={"calibrate": brief.auto, "name_rows": brief.auto})
+
+
+def several_labels(brief: Brief) -> Recipe:
+    recipe = plain(brief)
+    if brief.head_type != "prototype" or brief.rows.kind == "pair":
+        return recipe
+    tuned = brief.auto and brief.preset != "fast"
+    training = recipe.training | (QUICK if brief.frozen_layers else {})
+    return replace(recipe, training=training, extras={"name_rows": tuned}, lifts_rare_labels=tuned)
 
 
 def rows_of_names(examples: Examples) -> Examples | None:
     """`card_arrival` and `CardArrival` read `card arrival`. Names such as `0`, `B` or `LABEL_2` give no rows."""
-    names = sorted(set(examples.column("label")))
+    several = isinstance(examples.rows[0]["label"], list)
+    names = sorted(set().union(*examples.column("label")) if several else set(examples.column("label")))
     texts = [re.sub(r"(?<=[a-z])(?=[A-Z])|[\s_/-]+", " ", name).strip().lower() for name in names]
     words = {re.sub(r"\d|\b[a-z]\b|\W", "", text) for text in texts}
     if "" in words or len(words) < len(names):
         return None
     repeats = min(MOST_NAME_ROWS, max(1, len(examples) // (10 * len(names))))
-    rows = [{"text": text, "label": name} for text, name in zip(texts, names, strict=True)] * repeats
+    rows = [
+        {"text": text, "label": [name] if several else name} for text, name in zip(texts, names, strict=True)
+    ] * repeats
     places = [f"the name of {row['label']}" for row in rows]
     return Examples(examples.source, rows, places, rows, examples.labels, examples.columns)

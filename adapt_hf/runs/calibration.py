@@ -35,6 +35,8 @@ USUAL_SHARE_WEIGHT = -0.25
 # scale, a few rows at chance can bring the factor near 0, but a few lucky ones cannot double it.
 SPREADS = np.array([0.35, 0.5])
 LOWEST_MULTIPLE = 0.02
+# Multi-label models drift in the same way. This share of each label's log odds is taken out of its bias.
+RARE_LABEL_LIFT = 0.4
 
 
 def margin(logits: np.ndarray) -> float:
@@ -63,10 +65,18 @@ def fit_calibration(
 def train_calibrated(plan: Plan, rows: Examples, oversight: Oversight | None = None) -> Run:
     """`train`, and then calibrate if the plan says so."""
     run = train(plan, rows, oversight)
+    if plan.lifts_rare_labels:
+        lift_rare_labels(plan, plan.task.conform(rows, list(plan.outputs)), run)
     if plan.calibrates:
         quiet = {"disable_tqdm": bool(oversight and oversight.arguments.get("disable_tqdm"))}
         calibrate(plan, plan.task.conform(rows, list(plan.outputs)), run, Oversight(quiet, description="Calibrating"))
     return run
+
+
+def lift_rare_labels(plan: Plan, rows: Examples, run: Run) -> None:
+    counts = Counter(name for names in rows.column("label") for name in names)
+    shares = torch.tensor([(counts[name] + 0.5) / (len(rows) + 1) for name in plan.outputs])
+    run.model.head.rescale(1.0, -RARE_LABEL_LIFT * shares.logit().to(run.model.head.centre))
 
 
 def calibrate(plan: Plan, rows: Examples, run: Run, oversight: Oversight) -> None:

@@ -1,15 +1,17 @@
 """Entity F1 from 200 training sentences: `auto` against plain fine-tuning of the same encoder.
 
-DATA has a folder for each dataset, with train and test splits.
+DATA has a folder for each dataset, with train and test splits. Peak memory is that of the process so far.
 """
 
 import random
 import sys
+import time
 from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
+from resource import RUSAGE_SELF, getrusage
 from statistics import mean, stdev
 from typing import Any
 
@@ -19,7 +21,8 @@ import adapt_hf
 from adapt_hf.data.entities.schemes import entities_of, tags_of
 from adapt_hf.data.sources import load_splits
 from adapt_hf.data.table import DataOptions, Table
-from adapt_hf.recipes.text import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
+from adapt_hf.options import PRESETS
+from adapt_hf.recipes.encoders import ENCODERS
 from adapt_hf.tasks.metrics import Entities
 from adapt_hf.tasks.rowwise import names_of
 from adapt_hf.tasks.tagging import word_logits
@@ -27,7 +30,8 @@ from adapt_hf.tasks.tagging_decoding import Decoder
 
 from .runner import Job, parser_for, run_missing, saved_runs
 
-ENCODERS = {"conll2003": ENGLISH_ENCODER, "wnut17": ENGLISH_ENCODER, "germeval2014": MULTILINGUAL_ENCODER}
+# Whether each is in another language than English.
+DATASETS = {"conll2003": False, "wnut17": False, "germeval2014": True}
 TRAINING_ROWS, TEST_ROWS = 200, 1000
 SETTINGS: dict[str, dict[str, Any]] = {
     "auto": {"method": "auto"},
@@ -64,13 +68,16 @@ def scores(run: adapt_hf.Run, test: Table) -> dict[str, float]:
     return {name: ours[name] for name in ("f1", "precision", "recall")} | {"argmax_f1": plain["f1"]}
 
 
-def measure(data: Path, dataset: str, setting: str, seed: int, model: str) -> dict[str, Any]:
+def measure(data: Path, dataset: str, setting: str, seed: int, model: str, preset: str) -> dict[str, Any]:
     train, test = samples(data / dataset, seed)
-    run = adapt_hf.fit(train.rows, model=model, seed=seed, disable_tqdm=True, **SETTINGS[setting])
+    start = time.process_time()
+    run = adapt_hf.fit(train.rows, model=model, preset=preset, seed=seed, disable_tqdm=True, **SETTINGS[setting])
+    cost = {"cpu_seconds": round(time.process_time() - start), "peak_megabytes": getrusage(RUSAGE_SELF).ru_maxrss >> 10}
     assert run.trainer is not None
     args = run.trainer.args
     return {
         **scores(run, test),
+        **cost,
         **{name: getattr(args, name) for name in ("max_steps", "learning_rate", "head_learning_rate", "bf16")},
         "device": torch.cuda.get_device_name() if args.device.type == "cuda" else args.device.type,
     }
@@ -79,7 +86,7 @@ def measure(data: Path, dataset: str, setting: str, seed: int, model: str) -> di
 def show(results: list[dict[str, Any]]) -> None:
     groups = defaultdict(list)
     for row in results:
-        groups[row["dataset"], row["model"], row["setting"]].append(row)
+        groups[row["dataset"], row["model"], f"{row['setting']}, {row['preset']}"].append(row)
     print("| Dataset | Encoder | Setting | Seeds | F1 | SD | F1 by argmax |\n|---|---|---|---|---|---|---|")
     for (dataset, model, setting), rows in sorted(groups.items()):
         decoded, plain = ([100 * row[name] for row in rows] for name in ("f1", "argmax_f1"))
@@ -89,13 +96,16 @@ def show(results: list[dict[str, Any]]) -> None:
 
 def main() -> int:
     parser = parser_for("entities", __doc__)
-    parser.add_argument("--datasets", nargs="+", choices=ENCODERS, default=list(ENCODERS))
+    parser.add_argument("--datasets", nargs="+", choices=DATASETS, default=list(DATASETS))
     parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=list(SETTINGS))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--model", help="one encoder for all datasets")
+    parser.add_argument("--preset", choices=PRESETS, default="balanced")
     args = parser.parse_args()
+    usual = ENCODERS["tagging"][args.preset]
     keys = [
-        {"dataset": dataset, "setting": setting, "seed": seed, "model": args.model or ENCODERS[dataset]}
+        {"dataset": dataset, "setting": setting, "seed": seed, "model": args.model or usual[DATASETS[dataset]]}
+        | {"preset": args.preset}
         for seed, dataset, setting in product(range(args.seeds), args.datasets, args.settings)
     ]
     jobs = [Job(key, partial(measure, args.data, **key)) for key in keys]

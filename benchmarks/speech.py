@@ -19,7 +19,7 @@ import torch
 import transformers
 
 import adapt_hf
-from adapt_hf.recipes.speech import ENCODER
+from adapt_hf.recipes.encoders import ENCODERS
 
 from .runner import Job, parser_for, run_missing, saved_runs
 
@@ -98,7 +98,7 @@ def show(results: list[dict[str, Any]]) -> None:
 
 def main() -> int:
     parser = parser_for("speech", __doc__)
-    parser.add_argument("--model", default=ENCODER)
+    parser.add_argument("--model", default=ENCODERS["speech"]["balanced"][0])
     args, jobs = parser.parse_args(), []
     for name, scored_on, method, seed, options in RUNS if args.data else ():
         key = {"model": args.model, "data": name, "scored_on": scored_on, "method": method, "seed": seed}

@@ -41,7 +41,8 @@ def main() -> None:
     if scored is None:
         parser.error(f"{folder} has no {card.scored_split} split. See model_cards/README.md for the layout.")
     try:
-        run = fit(folder, eval=scored, shots=card.shots, language="en", max_steps=args.max_steps)
+        preset = "balanced" if args.name == "speech" else "fast"
+        run = fit(folder, eval=scored, shots=card.shots, preset=preset, language="en", max_steps=args.max_steps)
     except AdaptError as error:
         parser.error(str(error))
     record = Record.of(run.model.config)

@@ -10,6 +10,7 @@ import pytest
 import adapt_hf
 from adapt_hf.cli import main
 from adapt_hf.cli.parser import build_parser
+from adapt_hf.recipes.encoders import ENCODERS
 
 ROOT = Path(__file__).parents[1]
 
@@ -22,7 +23,7 @@ def snippets(language):
 def clone(tmp_path, encoder, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("adapt_hf.recipes.text.ENGLISH_ENCODER", encoder)
+    monkeypatch.setitem(ENCODERS["text"], "balanced", (encoder, encoder))
     return tmp_path
 
 

@@ -19,7 +19,7 @@ from ..tasks.tokenizing import DEFAULT_MAX_LENGTH, edges_of, longest_input, with
 VERY_LONG = 8_000
 # Rows are documents when a tenth of them have more tokens than this. A short window is cheap to train on, and a
 # sentence that matters is not lost in it.
-DOCUMENT_TOKENS, DOCUMENT_WINDOW = 192, 48
+DOCUMENT_TOKENS, DOCUMENT_WINDOW = 192, 32
 MEASURED_ROWS = 200
 
 

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import replace
+from typing import Any
 
 from ..data.examples import Examples
 from .base import BATCH_SIZE, PRINTED_BOTTLENECK, Brief, Recipe, schedule
@@ -59,8 +60,7 @@ def rows_of_names(examples: Examples) -> Examples | None:
     if "" in words or len(words) < len(names):
         return None
     repeats = min(MOST_NAME_ROWS, max(1, len(examples) // (10 * len(names))))
-    rows = [
-        {"text": text, "label": [name] if several else name} for text, name in zip(texts, names, strict=True)
-    ] * repeats
+    labels: list[Any] = [[name] for name in names] if several else names
+    rows = [{"text": text, "label": label} for text, label in zip(texts, labels, strict=True)] * repeats
     places = [f"the name of {row['label']}" for row in rows]
     return Examples(examples.source, rows, places, rows, examples.labels, examples.columns)

@@ -102,7 +102,8 @@ def perform(setup: Setup, job: Job, workers: int) -> Run:
     if options.get("curvature_texts") == TARGET_TEXTS:
         options["curvature_texts"] = str(setup.find(one.test.replace("test", "validation")))
     splits = replace(splits, train=some(splits.train, one.rows, job.seed)).drawn(None, one.shots, job.seed)
-    plan = checked_plan(splits, request := Request.of(options))
+    # As in the papers, the encoder is used bare: without prompt, normalisation or windows.
+    plan = checked_plan(splits, request := replace(Request.of(options), first_format=True))
     if one.frozen:
         plan = replace(plan, task=FROZEN_SPEECH)
     curve_rows = PAPER_CURVE_ROWS if job.set in PAPER else Watch.curve_rows

@@ -64,5 +64,5 @@ def measure(data: Path, results: Path, key: Run) -> Run:
         stopped = setting == "setfit-stopped"
         steps = read_results(results)[key["set"], "speed", 0]["setfit_steps_in_our_time"] if stopped else -1
         return finished(scores(setfit_answers(train_setfit(*encoder, train, seed, steps), train, test), test))
-    same_encoder = {"model": one.encoder, "max_length": one.max_length, **OPTIONS.get(setting, {"method": setting})}
+    same_encoder = one.same_encoder | OPTIONS.get(setting, {"method": setting})
     return finished(fitted(train, test, seed, **({"preset": setting} if setting in PRESETS else same_encoder)))

@@ -38,7 +38,7 @@ def setfit_seconds(name: str, length: int | None, train: Examples, warm: int, st
 
 def measure_speed(one: Set, train: Examples, test: Examples) -> dict[str, Any]:
     """Our time is the whole of `fit`, loading included. SetFit's is that of its steps alone, which favours it."""
-    fit = partial(adapt_hf.fit, train.rows, model=one.encoder, max_length=one.max_length, seed=0)
+    fit = partial(adapt_hf.fit, train.rows, seed=0, **one.same_encoder)
     ours, run = timed(fit)
     in_fp32 = timed(partial(fit, bf16=False))[0] if run.trainer.args.bf16 else ours
     theirs, setfit = setfit_seconds(one.encoder, one.max_length, train, WARM_STEPS, TIMED_STEPS)

@@ -50,6 +50,10 @@ class Set:
     def usual_encoder(self) -> str:
         return USUAL[self.encoder]
 
+    @property
+    def same_encoder(self) -> dict[str, Any]:
+        return {"preset": "fast", "model": self.encoder, "max_length": self.max_length}
+
     def draw(self, data: Path, seed: int) -> tuple[Examples, Examples]:
         splits = self.read(data)
         assert splits.evaluation is not None

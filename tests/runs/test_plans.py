@@ -40,7 +40,7 @@ def test_a_plan_is_a_value_and_needs_no_weights(tmp_path):
         {"shots": 0},
         {"seed": -1},
         {"freeze": "most"},
-        {"pooling": "max"},
+        {"pooling": "median"},
         {"curvature": float("nan")},
         {"max_length": 2},
         {"max_steps": 0},

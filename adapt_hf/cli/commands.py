@@ -20,6 +20,8 @@ def train(args: Namespace) -> None:
 
     arguments = parse_method(options.get("method", RunOptions.method)).arguments_class
     run = fit(args.data, args.output, **options, **parse_options(args.training_flags, [arguments]))
+    if run.trainer is not None:
+        run.trainer.accelerator.end_training()  # or a launched process may abort as it exits
     if args.first_process:
         display.show_run(run, args.output)
         if not run.metrics:

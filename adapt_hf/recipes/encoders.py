@@ -1,26 +1,41 @@
 """Each preset's encoder. benchmarks/ says how they were chosen."""
 
+from statistics import fmean
+
 from ..data.audit import looks_english
 from ..data.examples import Examples
+from ..options import PRESETS
+from .text import FEW_CLASSES
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MPNET = "sentence-transformers/all-mpnet-base-v2"
 MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MULTILINGUAL_MPNET = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
+# A run reads its rows whole several times. At this mean length, a preset affords that only with a smaller encoder.
+DOCUMENT_CHARS = 1_000
 
-# For English, and for other languages.
+
+def by_preset(*encoders: tuple[str, str]) -> dict[str, tuple[str, str]]:
+    """The last one given serves the presets above it too."""
+    return {preset: encoders[min(index, len(encoders) - 1)] for index, preset in enumerate(PRESETS)}
+
+
+# Each is a pair: for English, and for other languages.
 FAST = (MINILM, MULTILINGUAL_MINILM)
 ENCODERS = {
-    "text": {
-        "fast": FAST,
-        "balanced": ("intfloat/e5-base-v2", MULTILINGUAL_MPNET),
-        "best": ("intfloat/e5-large-v2", MULTILINGUAL_MPNET),
-    },
-    "pair": dict.fromkeys(("fast", "balanced", "best"), FAST),
-    "tagging": dict.fromkeys(("fast", "balanced", "best"), FAST),
-    "speech": dict.fromkeys(("fast", "balanced", "best"), ("openai/whisper-small",) * 2),
+    "text": by_preset(FAST, ("intfloat/e5-base-v2", MULTILINGUAL_MPNET), ("intfloat/e5-large-v2", MULTILINGUAL_MPNET)),
+    "many classes": by_preset(FAST, (MPNET, MULTILINGUAL_MPNET)),
+    "pair": by_preset(FAST),
+    "tagging": by_preset(FAST, ("FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base")),
+    "speech": by_preset(("openai/whisper-base",) * 2, ("openai/whisper-small",) * 2),
 }
 
 
 def default_encoder(rows: Examples, preset: str) -> str:
-    english, other = ENCODERS[rows.kind][preset]
+    kind = rows.kind
+    if kind == "text":
+        kind = "many classes" if len(rows.labels) > FEW_CLASSES else kind
+        if fmean(map(len, rows.texts)) > DOCUMENT_CHARS:
+            preset = PRESETS[max(0, PRESETS.index(preset) - 1)]
+    english, other = ENCODERS[kind][preset]
     return english if looks_english(rows.texts) else other

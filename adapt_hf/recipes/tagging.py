@@ -14,7 +14,9 @@ def recipe(brief: Brief) -> Recipe:
     if brief.head_type == "linear":
         return Recipe(brief.head, schedule(brief))
     if brief.head_type == "prototype":
-        training = schedule(brief, max_steps=max(steps, 4 * epoch))
+        halved = brief.frozen_layers and brief.preset == "balanced"
+        training = schedule(brief, max_steps=max(100 if halved else steps, 4 * epoch))
+        training["learning_rate"] *= 2 if brief.frozen_layers else 1
         return Recipe(brief.head, training, {"word_shapes": brief.auto}, brief.freeze)
     # A head that starts at random needs longer.
     training = schedule(brief, max_steps=max(3 * steps // 2, 4 * epoch))

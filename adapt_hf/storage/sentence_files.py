@@ -2,12 +2,13 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError, RemoteEntryNotFoundError
+from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
+from huggingface_hub.errors import RemoteEntryNotFoundError
 from torch import Tensor
 from transformers import PreTrainedConfig
 from transformers.modeling_utils import load_state_dict
@@ -16,7 +17,7 @@ from ..console import notice
 from ..errors import AdaptError
 from ..models.configuration_adapt import AdaptVIBConfig
 from ..models.pooling import ACTIVATIONS, POOLINGS
-from .loading import REFRESH_WAIT, reading
+from .loading import DOWNLOAD_WAIT, REFRESH_WAIT, reading
 
 # E5's prefix is stated in its cards alone. Its instruction-tuned models take none for a text that is not a query.
 E5, E5_PROMPT = re.compile(r"(?i)(?<![a-z\d])e5-(small|base|large)(?![\w-]*instruct)"), "query: "
@@ -48,11 +49,14 @@ def file_of(name: str, source: str, file: str) -> Path | None:
     revision = Path(source).name if source != name else None
     if (cached := try_to_load_from_cache(name, file, revision=revision)) is not None:
         return Path(cached) if isinstance(cached, str) else None
+    wait = REFRESH_WAIT if revision else DOWNLOAD_WAIT
     try:
-        return Path(hf_hub_download(name, file, revision=revision, etag_timeout=REFRESH_WAIT))
+        with suppress(RemoteEntryNotFoundError):  # asked first, as a download would try again for half a minute
+            get_hf_file_metadata(hf_hub_url(name, file, revision=revision), timeout=wait)
+        return Path(hf_hub_download(name, file, revision=revision))
     except RemoteEntryNotFoundError:
         return None
-    except (LocalEntryNotFoundError, HfHubHTTPError):
+    except Exception:  # the client's connection errors change class with its HTTP library
         notice(f"The Hub cannot be asked for {file} of {name}, so the encoder is used without that file.")
         return None
 

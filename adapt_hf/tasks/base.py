@@ -72,7 +72,9 @@ class Task(ABC):
     def encode(self, examples: Examples, processor: Any, config: PreTrainedConfig) -> Dataset:
         """The model's inputs, with `labels` if the rows are labelled."""
 
-    def encode_training(self, examples: Examples, processor: Any, model: PreTrainedModel, mixed: bool) -> Dataset:
+    def encode_training(
+        self, examples: Examples, processor: Any, model: PreTrainedModel, mixed: bool = False
+    ) -> Dataset:
         """The same for the training rows, once the model is built and frozen. They may be `mixed` by a mixup."""
         return self.encode(examples, processor, model.config)
 

@@ -96,7 +96,9 @@ class SpeechTask(RowTask):
         labels = self.targets(examples, config) if "label" in examples.rows[0] else None
         return ClipRows(ClipReader(processor, config), examples.column("audio"), labels, window)
 
-    def encode_training(self, examples: Examples, processor: Any, model: PreTrainedModel, mixed: bool) -> Sequence[Row]:
+    def encode_training(
+        self, examples: Examples, processor: Any, model: PreTrainedModel, mixed: bool = False
+    ) -> Sequence[Row]:
         frozen = frozen_layers(model) if isinstance(model, Wav2Vec2ForAdaptVIB) else None
         window = None if frozen == len(find_layers(model)) else window_of(model, processor)
         rows = self.rows(examples, processor, model.config, window)

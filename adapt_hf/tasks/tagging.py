@@ -80,7 +80,9 @@ class TaggingTask(Task):
         length = window_length(processor, config)
         return Dataset.from_list(list(labelled_windows(examples, processor, config, length, training=False)))
 
-    def encode_training(self, examples: Examples, processor: Any, model: PreTrainedModel, mixed: bool) -> Dataset:
+    def encode_training(
+        self, examples: Examples, processor: Any, model: PreTrainedModel, mixed: bool = False
+    ) -> Dataset:
         config = model.config
         rows = list(labelled_windows(examples, processor, config, processor.model_max_length, training=True))
         # A model that has seen only sentences tags worse in longer windows, so prediction keeps to what it knows.

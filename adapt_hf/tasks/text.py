@@ -50,7 +50,9 @@ class TextTask(RowTask):
 
         return concatenate_datasets([encoded(part) for part in in_parts(examples)])
 
-    def encode_training(self, examples: Examples, processor: Any, model: PreTrainedModel, mixed: bool) -> Dataset:
+    def encode_training(
+        self, examples: Examples, processor: Any, model: PreTrainedModel, mixed: bool = False
+    ) -> Dataset:
         dataset = self.encode(examples, processor, model.config)
         if getattr(model, "windows", None) is None:
             return dataset

@@ -71,7 +71,7 @@ def test_methods_share_each_seeds_rows_and_seeds_differ(finished):
     rows = {(run["method"], run["seed"]): run["tallies"]["rows"] for run in results["runs"]}
     assert rows["finetune", 42] == rows["auto", 42] != rows["auto", 43] == rows["finetune", 43]
     assert sorted(ROWS[index]["label"] for index in rows["auto", 42]) == sorted([*tiny.TOPICS] * 4)
-    assert results["format_version"] == 1
+    assert results["format_version"] == 2
     assert [one["method"] for one in results["summary"]["standings"]] == ["finetune", "auto"]
     assert sorted(path.name for path in finished.iterdir()) == ["report.html", "results.json"]
 
@@ -150,7 +150,7 @@ def test_overwrite_starts_anew(compare, folder, fake_training):
 
 
 @pytest.mark.parametrize(
-    ("text", "named"), [('{"format_version": 2}', "Upgrade"), ('{"runs": [', "damaged"), ("[]", "damaged")]
+    ("text", "named"), [('{"format_version": 99}', "Upgrade"), ('{"runs": [', "damaged"), ("[]", "damaged")]
 )
 def test_a_foreign_results_file_is_left_alone(compare, tmp_path, text, named):
     (tmp_path / "results.json").write_text(text)

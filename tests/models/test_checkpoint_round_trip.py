@@ -70,7 +70,7 @@ def test_padding_changes_nothing(pooling):
 def test_a_newer_format_is_refused_by_the_auto_classes(tmp_path):
     tiny.model().save_pretrained(tmp_path)
     config = json.loads((tmp_path / "config.json").read_text())
-    assert config["format_version"] == 1
-    (tmp_path / "config.json").write_text(json.dumps({**config, "format_version": 2}))
+    assert config["format_version"] == 2
+    (tmp_path / "config.json").write_text(json.dumps({**config, "format_version": 99}))
     with pytest.raises(ValueError, match="Upgrade adapt-hf"):
         AutoModelForSequenceClassification.from_pretrained(tmp_path)

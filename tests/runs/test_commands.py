@@ -116,7 +116,7 @@ def test_what_spoils_small_data_is_warned_of(cli, command, encoder, tmp_path):
         ("ok", ["--holdout", "2"], "between 0 and 1"),
         ("ok", ["--holdout", "0.2", "--eval", "x.csv"], "not both"),
         ("ok", ["--eval_strategy", "epoch"], "--eval"),
-        ("ok", ["--max-length", "5000"], "64"),
+        ("ok", ["--max-length", "50000"], "32,768"),
         ("ok", ["--method", "vib", "--curvature", "1"], "curvature"),
         ("ok", ["--method", "finetune", "--bottleneck_size", "4"], "bottleneck_size"),
         ("ok", ["--method", "vib", "--bottleneck_size", "400"], "bottleneck_size"),

@@ -182,8 +182,8 @@ DAMAGE = {
     "lack head.prototypes": lambda folder: drop_tensor(folder, "prototypes"),
     "no tokenizer files": lambda folder: [file.unlink() for file in folder.glob("tokenizer*")],
     "tokenizer or": lambda folder: os.truncate(folder / "tokenizer.json", 50),
-    "Upgrade": lambda folder: edit_config(folder, format_version=2),
-    "newer adapt-hf": lambda folder: edit_config(folder, adapt_hf={"format_version": 2}),
+    "Upgrade": lambda folder: edit_config(folder, format_version=99),
+    "newer adapt-hf": lambda folder: edit_config(folder, adapt_hf={"format_version": 99}),
 }
 
 
@@ -230,11 +230,16 @@ def test_an_uncached_model_without_a_network_gets_one_message(cli, tickets, no_n
     assert no_network
 
 
-def test_a_cached_encoder_needs_no_network(tickets, encoder, no_network, tmp_path):
+def test_a_cached_encoder_needs_no_network(tickets, encoder, no_network, tmp_path, caplog):
     repository = tmp_path / "cache" / "models--owner--encoder"
     shutil.copytree(encoder, repository / "snapshots" / ("a" * 40))
     (repository / "refs").mkdir()
     (repository / "refs" / "main").write_text("a" * 40)
+    adapt_hf.fit(tickets, model="owner/encoder", max_steps=1)
+    assert len(no_network) == 1 and "cannot be asked for modules.json" in caplog.text
+    no_network.clear()
+    (absent := repository / ".no_exist" / ("a" * 40)).mkdir(parents=True)
+    (absent / "modules.json").touch()  # as the Hub's client notes it, once it has asked
     adapt_hf.fit(tickets, tmp_path / "model", model="owner/encoder", holdout=0.25, max_steps=1)
     assert adapt_hf.load(tmp_path / "model").evaluate(tickets)["rows"] == 24
     assert no_network == []

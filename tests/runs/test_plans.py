@@ -104,4 +104,4 @@ def test_text_that_is_not_english_gets_a_multilingual_encoder(text, multilingual
     ]
     with pytest.raises(LookupError) as name:
         adapt_hf.fit(rows)
-    assert ("multilingual" in str(name.value)) == multilingual
+    assert ("multilingual" in str(name.value) or "xlm" in str(name.value)) == multilingual

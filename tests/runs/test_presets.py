@@ -68,3 +68,23 @@ def test_rare_labels_gain_by_default_and_more_with_balanced_weights(encoder):
         return sum(answer["scores"]["urgent"] for answer in answers) / len(answers)
 
     assert chance(preset="fast") + 0.05 < chance() < chance(class_weights="balanced") - 0.05
+
+
+@pytest.mark.parametrize(
+    ("classes", "words", "preset", "name"),
+    [
+        (2, 5, "fast", "all-MiniLM-L6-v2"),
+        (2, 5, None, "e5-base-v2"),
+        (2, 5, "best", "e5-large-v2"),
+        (9, 5, None, "all-mpnet-base-v2"),
+        (2, 400, None, "all-MiniLM-L6-v2"),
+        (2, 400, "best", "e5-base-v2"),
+    ],
+)
+def test_the_encoder_follows_from_the_preset_and_the_rows(classes, words, preset, name, monkeypatch):
+    def asked_for(name):
+        raise LookupError(name)
+
+    monkeypatch.setattr("adapt_hf.runs.preflight.locate", asked_for)
+    with pytest.raises(LookupError, match=name):
+        fit([{"text": f"{'the ' * words}{index}", "label": f"c{index}"} for index in range(classes)], preset=preset)

@@ -85,3 +85,5 @@ if __name__ == "__main__":
     for name in LAUNCHED:
         done = run_launched(name, Path(sys.argv[1]), int(sys.argv[2]))
         torch.save((weights(done), done.plan), Path(sys.argv[1], f"{name}-{done.args.process_index}.pt"))
+    done.accelerator.wait_for_everyone()
+    done.accelerator.end_training()  # or a process may abort as it exits

@@ -10,7 +10,7 @@ import pytest
 import adapt_hf
 from adapt_hf.cli import main
 from adapt_hf.cli.parser import build_parser
-from adapt_hf.recipes.encoders import ENCODERS
+from adapt_hf.recipes.encoders import ENCODERS, by_preset
 
 ROOT = Path(__file__).parents[1]
 
@@ -23,7 +23,7 @@ def snippets(language):
 def clone(tmp_path, encoder, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(ENCODERS["text"], "balanced", (encoder, encoder))
+    monkeypatch.setitem(ENCODERS, "text", by_preset((encoder, encoder)))
     return tmp_path
 
 

@@ -53,6 +53,8 @@ class StockScript:
     max_eval_samples: int | None = None
     max_predict_samples: int | None = None
     seed: int = 42
+    preset: str | None = None
+    prompt: str | None = None
     shots: int | None = None
     freeze: str | None = None
     encoding: str | None = None
@@ -157,7 +159,9 @@ class StockScript:
             train,
             self.output_dir,
             eval=self.split(tables, validation) if self.do_eval or validation in tables else None,
+            preset=self.preset,
             model=model,
+            prompt=self.prompt,
             method=self.method,
             shots=self.shots,
             seed=self.seed,

@@ -4,6 +4,7 @@ import difflib
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
+from ..console import notice
 from ..data.examples import Examples
 from ..errors import AdaptError, UnusedOption
 from ..options import RUN_GROUPS, DataOptions, ExtraOptions, HeadOptions, RunOptions
@@ -44,6 +45,10 @@ class Request:
         run, data = RunOptions.take(rest), DataOptions.take(rest)
         extras, head = ExtraOptions.take(rest).given(), HeadOptions.take(rest).given()
         method = parse_method(run.method)
+        if run.preset and run.model and method.head != "auto":
+            notice(
+                "A preset chooses the encoder and auto's recipe, so beside --model and this method it has no effect."
+            )
         known = {one.name for group in (*RUN_GROUPS, method.arguments_class) for one in fields(group) if one.init}
         for name, value in rest.items():
             if name in REPLACED:

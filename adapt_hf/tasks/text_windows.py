@@ -9,7 +9,7 @@ from datasets import Dataset
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..console import track
+from ..console import notice, track
 from ..models.losses import SINGLE_LABEL
 from ..training.features import evaluating
 
@@ -65,6 +65,8 @@ def drawn_windows(model: Any, dataset: Dataset, most: int) -> Dataset:
     counts = [1 + math.ceil(max(0, length - config.window_tokens) / size) for length in lengths]
     if max(counts) == 1:
         return dataset
+    if sum(counts) > len(counts) + FITTED_WINDOWS:
+        notice(f"Long rows are read whole, {sum(lengths):,} tokens in all. --max-length cuts them, to save time.")
 
     def split(index: int) -> Tensor:
         ids = torch.tensor([dataset[index]["input_ids"]])

@@ -25,7 +25,7 @@ FAST = (MINILM, MULTILINGUAL_MINILM)
 ENCODERS = {
     "text": by_preset(FAST, ("intfloat/e5-base-v2", MULTILINGUAL_MPNET), ("intfloat/e5-large-v2", MULTILINGUAL_MPNET)),
     "many classes": by_preset(FAST, (MPNET, MULTILINGUAL_MPNET)),
-    "pair": by_preset(FAST),
+    "pair": by_preset(FAST, ("sentence-transformers/paraphrase-mpnet-base-v2", MULTILINGUAL_MPNET)),
     "tagging": by_preset(FAST, ("FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base")),
     "speech": by_preset(("openai/whisper-base",) * 2, ("openai/whisper-small",) * 2),
 }

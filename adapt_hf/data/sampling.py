@@ -71,6 +71,8 @@ def held_indices(examples: Examples, share: float, seed: int, keys: list[list[st
             f"{examples.source}: nothing can be held out, since every class must keep a training row"
             f"{' and each group stays on one side' if grouped else ''}. "
             f"Add rows{' from other groups' if grouped else ''}, or give evaluation rows with --eval."
+            + ' --group-column "" ignores the groups.'
+            * grouped
         )
     if abs(len(held) - target) > max(1, target / 4):
         notice(

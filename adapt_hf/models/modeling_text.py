@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import initialization as init
+from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import ModelOutput
 
 from .alignment import SIMILARITIES, aligned_features, sentences_apart
@@ -22,6 +23,16 @@ class AdaptVIBModel(EncoderModel):
     """What `AutoModel` loads from a `BertForAdaptVIB` checkpoint: the fine-tuned encoder."""
 
     config_class = AdaptVIBConfig
+
+    def forward(self, input_ids: Tensor | None = None, *args: Any, **kwargs: Any) -> Any:
+        """The tokenizer of a model with windows passes rows that the encoder cannot take. Those run part by part."""
+        longest = getattr(self.config.encoder_config, "max_position_embeddings", 0)
+        longest -= 2 * bool(longest & (longest - 1))  # RoBERTa-like encoders spend two on their padding offset
+        if not self.config.window_tokens or input_ids is None or not 0 < longest < input_ids.shape[1]:
+            return self.base_model(input_ids, *args, **kwargs)
+        masks = (args[0] if args else kwargs.get("attention_mask", torch.ones_like(input_ids))).split(longest, 1)
+        parts = [self.base_model(*part)[0] for part in zip(input_ids.split(longest, 1), masks, strict=True)]
+        return BaseModelOutput(last_hidden_state=torch.cat(parts, 1))
 
 
 class BertForAdaptVIB(HeadedModel):

@@ -32,6 +32,7 @@ class Brief:
     auto: bool = False
     any_head: bool = False
     preset: str = "balanced"
+    asked_freeze: str | None = None
 
     @property
     def head_type(self) -> str:
@@ -41,7 +42,9 @@ class Brief:
     def frozen_layers(self) -> int:
         """Past the fast preset, `auto` trains only the upper half of a deep encoder: as good, in 0.6 of the time."""
         depth = self.encoder.num_hidden_layers
-        halved = self.auto and self.preset != "fast" and depth > SHALLOW and self.encoder.model_type in LAYERED
+        ours = self.auto and self.head_type in ("prototype", "linear") and self.preset != "fast"
+        free = self.asked_freeze is None or str(self.asked_freeze) == str(depth // 2)
+        halved = ours and free and depth > SHALLOW and self.encoder.model_type in LAYERED
         return depth // 2 if halved else 0
 
     @property

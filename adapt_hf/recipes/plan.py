@@ -57,7 +57,7 @@ class Plan:
     Attributes:
         continued: Whether the base is a trained model whose head is kept.
         outputs: The names of the trained model's outputs.
-        head: The config fields of a new head; none for the stock one.
+        head: The config fields of a new head, or those of a trained one that change; none for the stock one.
         training: Fields of the trainer's arguments.
         names: The labels' names as training rows.
         identity: The data and settings that a resumed run must share with its checkpoint.
@@ -85,7 +85,8 @@ class Plan:
     def config(self) -> PreTrainedConfig:
         """A new copy of the config that the model is loaded with."""
         if self.continued:
-            return copy.deepcopy(self.base.config)
+            (config := copy.deepcopy(self.base.config)).update(dict(self.head))
+            return config
         labels = {**label_fields(self.outputs), "problem_type": self.task.problem_type}
         encoder = copy.deepcopy(encoder_config(self.base.config))
         vars(encoder).pop("adapt_hf", None)
@@ -106,13 +107,15 @@ def make_plan(task: Task, rows: Examples, request: Request, base: Base) -> Plan:
             f"{base.name} has a trained head, which training keeps. {cure}, or start from a plain encoder."
         )
     any_head = auto and not (trained or method.mixup_name or request.head)
-    preset = request.preset_for(rows)
-    recipe = recipe_for(task.reader.name, Brief(rows, encoder_config(base.config), head, auto, any_head, preset))
+    brief = Brief(rows, encoder_config(base.config), head, auto, any_head, request.preset_for(rows), run.freeze)
+    recipe = recipe_for(task.reader.name, brief)
     fields = {} if trained else head_fields(recipe, request.head)
     processor, read = reading_of(rows, run, base.config, base.processor, base.usage, None if trained else bool(fields))
-    if fields and base.usage and rows.kind in ("text", "pair"):
+    if trained:
+        fields = read
+    elif fields and base.usage and rows.kind in ("text", "pair"):
         own = base.usage.config  # its dense layers suit its own pooling alone
-        fields = read | (own if fields.get("pooling") in (None, own.get("pooling")) else {}) | fields
+        fields = (own if fields.get("pooling") in (None, own.get("pooling")) else {}) | read | fields
     base = base._replace(processor=processor)
     if fields.get("pooling", getattr(base.config, "pooling", None) if trained else None) == "aligned":
         if rows.kind != "pair" or base.processor.sep_token_id is None:
@@ -129,7 +132,8 @@ def make_plan(task: Task, rows: Examples, request: Request, base: Base) -> Plan:
 
     settings = {"seed": run.seed, "freeze": freeze, "max_length": run.max_length, **request.head, **extras, **training}
     if not request.first_format:
-        settings |= {"preset": preset, "prompt": getattr(processor, "init_kwargs", {}).get("prompt") or None}
+        settings |= {"preset": brief.preset, "prompt": getattr(processor, "init_kwargs", {}).get("prompt") or None}
+        settings |= {key: fields[key] for key in ("pooling", "normalize", "window_tokens") if key in fields}
     settings = json.loads(json.dumps(settings, default=str))
     # Checkpoints know an aligned run by the method that was asked for.
     stored_name = method.name("auto" if recipe.head == ALIGNED else recipe.head)

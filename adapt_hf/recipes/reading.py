@@ -3,7 +3,6 @@
 import copy
 from typing import Any
 
-import numpy as np
 from transformers import PreTrainedConfig
 
 from ..data.examples import Examples
@@ -13,12 +12,13 @@ from ..errors import AdaptError, UnusedOption
 from ..options import RunOptions
 from ..storage.loading import encoder_config
 from ..storage.sentence_files import Usage
+from ..tasks.text_windows import are_documents
 from ..tasks.tokenizing import DEFAULT_MAX_LENGTH, edges_of, longest_input, with_prompt
 
 # An encoder that allows this many tokens is given the usual number by default, as time grows with their square.
 VERY_LONG = 8_000
-# Rows are documents when a tenth of them have more tokens than this. A short window is cheap to train on, and a
-# sentence that matters is not lost in it.
+# A row of more tokens than the first is long. Documents get windows of the second: those are cheap to train on, and a
+# sentence that matters is not lost in them.
 DOCUMENT_TOKENS, DOCUMENT_WINDOW = 192, 32
 MEASURED_ROWS = 200
 
@@ -46,27 +46,32 @@ def reading_of(
         tokenizer = with_prompt(tokenizer, usage.prompt if run.prompt is None else run.prompt, usage.lower_case)
     longest, length = longest_input(encoder_config(config)), tokenizer.model_max_length
     fields: dict[str, Any] = {}
-    if usage and windows is not None:
+    if windows is None and getattr(config, "window_tokens", None):
+        edges, text = config.opening_tokens + config.closing_tokens, rows.kind == "text"
+        fields["window_tokens"] = _window(rows, tokenizer, config.window_tokens, edges) if text else None
+        length = length if text else min(length, longest)
+    elif windows is not None and usage:
         trained_on = usage.length and usage.length * (2 if rows.kind == "pair" else 1)
         length = min(trained_on or length, longest)
         length = DEFAULT_MAX_LENGTH if length >= VERY_LONG else length
-        fields = dict(zip(("opening_tokens", "closing_tokens"), edges_of(tokenizer), strict=True))
-        if sum(fields.values()) > min(length, run.max_length or length) * 3 // 4:
+        opening, closing = edges_of(tokenizer)
+        if opening + closing > min(length, run.max_length or length) * 3 // 4:
             raise AdaptError("The prompt leaves hardly any room for a text. Shorten it, or raise --max-length.")
+        fields = {"opening_tokens": opening, "closing_tokens": closing}
+        if not tokenizer.init_kwargs.get("prompt"):
+            fields["pools_prompt"] = True
         if windows and rows.kind == "text":
-            fields["window_tokens"] = _window(rows, tokenizer, length, run.max_length, sum(fields.values()))
+            one_pass = run.max_length if run.max_length and run.max_length <= longest else None
+            fields["window_tokens"] = one_pass or _window(rows, tokenizer, length, opening + closing)
             length = MAX_ROW_TOKENS
-    if fields.get("window_tokens") or (windows is None and getattr(config, "window_tokens", None)):
-        longest = MAX_ROW_TOKENS
-    if (run.max_length or 0) > longest:
-        raise AdaptError(f"max_length is {run.max_length}; this run takes from 8 to {longest:,} tokens.")
+    if (run.max_length or 0) > (most := MAX_ROW_TOKENS if fields.get("window_tokens") else longest):
+        raise AdaptError(f"max_length is {run.max_length}; this run takes from 8 to {most:,} tokens.")
     tokenizer = copy.copy(tokenizer)
     tokenizer.model_max_length = run.max_length or length
     return tokenizer, fields
 
 
-def _window(rows: Examples, tokenizer: Any, length: int, kept: int | None, edges: int) -> int:
+def _window(rows: Examples, tokenizer: Any, length: int, edges: int) -> int:
     texts = [text[: 20 * DOCUMENT_TOKENS] for text in sample_rows(rows, MEASURED_ROWS, 0).texts]
-    usual = np.quantile([len(ids) for ids in tokenizer(texts, verbose=False)["input_ids"]], 0.9)
-    documents = min(usual, kept or usual) > min(length, DOCUMENT_TOKENS)
-    return min(length, DOCUMENT_WINDOW + edges) if documents else length
+    long = [len(ids) > min(length, DOCUMENT_TOKENS) for ids in tokenizer(texts, verbose=False)["input_ids"]]
+    return min(length, DOCUMENT_WINDOW + edges) if are_documents(long) else length

@@ -34,7 +34,7 @@ class Request:
         if not stored:
             return self
         run = replace(self.run, **{key: getattr(self.run, key) or stored.get(key) for key in ("model", "preset")})
-        return replace(self, run=run, first_format=run.preset is None)
+        return replace(self, run=run, first_format=run.preset is None and run.prompt is None)
 
     def preset_for(self, rows: Examples) -> str:
         return self.run.preset or ("fast" if self.first_format and rows.kind != "speech" else "balanced")
@@ -45,10 +45,8 @@ class Request:
         run, data = RunOptions.take(rest), DataOptions.take(rest)
         extras, head = ExtraOptions.take(rest).given(), HeadOptions.take(rest).given()
         method = parse_method(run.method)
-        if run.preset and run.model and method.head != "auto":
-            notice(
-                "A preset chooses the encoder and auto's recipe, so beside --model and this method it has no effect."
-            )
+        if run.preset and run.model:
+            notice("--model replaces the preset's encoder, so the preset sets at most the recipe of auto.")
         known = {one.name for group in (*RUN_GROUPS, method.arguments_class) for one in fields(group) if one.init}
         for name, value in rest.items():
             if name in REPLACED:

@@ -68,7 +68,8 @@ def read_usage(name: str, source: str, config: PreTrainedConfig) -> Usage:
 
     if isinstance(config, AdaptVIBConfig):
         return Usage({key: getattr(config, key) for key in POOLED if config.pooling in POOLINGS})
-    usage = Usage(prompt=E5_PROMPT if E5.search(name) and not hasattr(config, "adapt_hf") else None)
+    own_name = Path(Path(name).as_posix().partition("/snapshots/")[0]).name
+    usage = Usage(prompt=E5_PROMPT if E5.search(own_name) and not hasattr(config, "adapt_hf") else None)
     if not (modules := read("modules.json")):
         return usage
     own, general = read("sentence_bert_config.json"), read("config_sentence_transformers.json")
@@ -78,6 +79,8 @@ def read_usage(name: str, source: str, config: PreTrainedConfig) -> Usage:
     for module in modules[1:]:
         kind, folder = module["type"].rpartition(".")[2], module["path"]
         settings = read(f"{folder}/config.json") if kind in ("Pooling", "Dense") else {}
+        if kind in ("Pooling", "Dense") and not settings:
+            raise AdaptError(f"{name} is incomplete: it has no {folder}/config.json. Copy or download it again.")
         if (longer := _followed_by(usage, kind, settings, folder)) is None:
             notice(f"{name} ends in a kind of {kind} that adapt-hf lacks, so it is used only up to {folder}.")
             break

@@ -21,6 +21,11 @@ FITTED_WINDOWS, FEWEST_ROWS = 8_000, 6
 SHARPNESSES = (0, 0.5, 1, 2, 4)
 
 
+def are_documents(long: list[bool]) -> bool:
+    """Whether enough rows are long to learn which of their windows matter."""
+    return sum(long) >= max(FEWEST_ROWS, len(long) / 10)
+
+
 def ridge(inputs: Tensor, penalty: float) -> Tensor:
     """The matrix that gives a ridge regression's weights from its targets, for centred inputs of any scale."""
     gram = inputs.T @ inputs
@@ -58,7 +63,7 @@ def fit_relevance(rows: list[Tensor], targets: Tensor) -> Tensor:
 
 @torch.no_grad()
 def drawn_windows(model: Any, dataset: Dataset, most: int) -> Dataset:
-    """The training rows with at most `most` windows each. A new model's relevance is set on the way."""
+    """The training rows with at most `most` windows each. A model without a relevance gets one on the way."""
     config, windows, generator = model.config, model.windows, torch.Generator().manual_seed(torch.initial_seed())
     opening, size = config.opening_tokens, config.window_tokens - config.opening_tokens - config.closing_tokens
     lengths = [len(row["input_ids"]) for row in dataset.select_columns("input_ids")]
@@ -77,7 +82,7 @@ def drawn_windows(model: Any, dataset: Dataset, most: int) -> Dataset:
             return model.window_vectors(ids := split(index).to(model.device), torch.ones_like(ids))
 
     known: dict[int, Tensor] = {}
-    if not model.head.started.any() and sum(count > 1 for count in counts) >= max(FEWEST_ROWS, len(counts) / 10):
+    if not windows.relevance.any() and are_documents([count > 1 for count in counts]):
         order = torch.randperm(len(counts), generator=generator)
         fitted = order[
             : max(FEWEST_ROWS, int((torch.tensor(counts)[order].cumsum(0) <= FITTED_WINDOWS).sum()))

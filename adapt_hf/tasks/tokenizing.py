@@ -61,6 +61,8 @@ def with_prompt(tokenizer: Any, prompt: str | None, lower_case: bool = False) ->
     steps = stored["normalizer"]["normalizers"][1:] if earlier else [stored["normalizer"]]
     steps = [prompt and {"type": "Prepend", "prepend": prompt}, lower_case and {"type": "Lowercase"}, *steps]
     stored["normalizer"] = {"type": "Sequence", "normalizers": list(filter(None, steps))}
+    for token in stored["added_tokens"] if prompt else ():
+        token["normalized"] = False  # or it would match only with the prompt before it
     settings = {name: getattr(tokenizer, name) for name in KEPT_SETTINGS} | tokenizer.special_tokens_map
     return PreTrainedTokenizerFast(tokenizer_object=Tokenizer.from_str(json.dumps(stored)), prompt=prompt, **settings)
 

@@ -214,3 +214,9 @@ def test_an_edited_brat_document_is_refused(brat, save):
 def test_a_faulty_export_is_refused_with_its_cause(save, name, content, cause):
     with pytest.raises(AdaptError, match=cause):
         read(save(name, content))
+
+
+def test_rejected_rows_are_left_out_under_any_usual_label_column():
+    answers = ["accept", "accept", "reject", "ignore"]
+    rows = [{"text": f"text {i}", "category": "ab"[i % 2], "answer": answer} for i, answer in enumerate(answers)]
+    assert read(rows).texts == ["text 0", "text 1"]

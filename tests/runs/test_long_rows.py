@@ -4,7 +4,7 @@ import random
 
 import pytest
 import torch
-from transformers import pipeline
+from transformers import AutoModel, AutoTokenizer, pipeline
 
 from adapt_hf import AdaptError, fit, load
 from adapt_hf.data.limits import MAX_ROW_TOKENS
@@ -98,3 +98,27 @@ def test_the_limit_is_stated_and_cut_rows_are_counted_once(folder, encoder, capl
         fit(tiny.rows(), model=encoder, max_length=100, method="finetune")
     load(folder).predict(["my " * MAX_ROW_TOKENS, *["card"] * 2100, "my " * MAX_ROW_TOKENS])
     assert caplog.text.count("were cut") == 1 and "2 of 2102 rows" in caplog.text
+
+
+def test_a_model_of_short_rows_goes_on_with_long_ones(encoder, tmp_path):
+    fit(tiny.rows(), tmp_path, model=encoder)
+    assert fit(buried(30, 0), model=tmp_path, eval=buried(45, 1)).metrics["accuracy"] > 0.85
+
+
+def test_pairs_are_never_split(folder):
+    run = fit(tiny.rows(pairs=True), model=folder, max_steps=1)
+    assert run.model.windows is None and run.processor.model_max_length == 64
+
+
+@pytest.mark.parametrize(("long", "options", "window"), [(4, {}, 64), (8, {}, 34), (8, {"max_length": 60}, 60)])
+def test_short_windows_need_enough_long_rows_and_no_lower_limit(long, options, window, encoder):
+    run = fit(tiny.rows() + buried(long, 0), model=encoder, max_steps=1, calibrate=False, **options)
+    assert run.model.config.window_tokens == window
+
+
+def test_the_bare_encoder_takes_what_its_tokenizer_gives(folder):
+    texts = [buried(1, 0)[0]["text"], "my card"]
+    tokenizer, bare = AutoTokenizer.from_pretrained(folder), AutoModel.from_pretrained(folder)
+    states = bare(**(batch := tokenizer(texts, truncation=True, padding=True, return_tensors="pt")))[0]
+    assert states.shape[:2] == batch["input_ids"].shape and states.isfinite().all()
+    torch.testing.assert_close(states[1:, :4], bare(**tokenizer(texts[1], return_tensors="pt"))[0])

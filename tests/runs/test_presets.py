@@ -88,3 +88,11 @@ def test_the_encoder_follows_from_the_preset_and_the_rows(classes, words, preset
     monkeypatch.setattr("adapt_hf.runs.preflight.locate", asked_for)
     with pytest.raises(LookupError, match=name):
         fit([{"text": f"{'the ' * words}{index}", "label": f"c{index}"} for index in range(classes)], preset=preset)
+
+
+def test_layers_that_train_after_all_get_the_lower_rate(deep, tmp_path):
+    def rate(**options):
+        return fit(tiny.rows(), max_steps=1, **options).trainer.args.learning_rate
+
+    assert rate(model=deep, freeze="none") == rate(model=deep, preset="fast") < rate(model=deep)
+    assert rate(model=deep, method="finetune", output=tmp_path) == rate(model=tmp_path)

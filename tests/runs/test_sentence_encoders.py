@@ -11,7 +11,9 @@ from sentence_transformers.sentence_transformer import modules
 from transformers import AutoTokenizer, pipeline
 
 from adapt_hf import AdaptError, fit, load
+from adapt_hf.tasks.tokenizing import with_prompt
 from tests import tiny
+from tests.release.test_stored_runs import stopped
 from tests.tagging import sentences
 
 TEXTS = ["refund my late parcel please", "card", "help with the account today again"]
@@ -40,6 +42,7 @@ def vectors_of(folder):
         {"pooling": "cls", "dense": [(16, 12), (12, 8, False, torch.nn.Identity())], "normalize": True},
         {"prompt": "help today: ", "normalize": True},
         {"prompt": "help today: ", "pools_prompt": False},
+        {"pools_prompt": False},
     ],
     ids=str,
 )
@@ -85,6 +88,7 @@ def words_seen(folder):
         ("e5-small-v2", {"prompt": ""}, "mycard"),
         ("multilingual-e5-large-instruct", {}, "mycard"),
         ("bge5-small", {}, "mycard"),
+        ("e5-base-or-bert/bert", {}, "mycard"),
     ],
 )
 def test_the_prompt_is_saved_in_the_tokenizer(name, options, seen, encoder, tmp_path):
@@ -113,3 +117,27 @@ def test_a_very_long_encoder_gets_the_usual_length(positions, length, tmp_path):
     file.write_text(json.dumps(settings | {"model_max_length": positions}))
     assert fit(tiny.rows(pairs=True), model=tmp_path, **UNCHANGED).processor.model_max_length == length
     assert fit(tiny.rows(), model=tmp_path, **UNCHANGED).model.config.window_tokens == length
+
+
+def test_a_prompt_leaves_added_tokens_whole():
+    (tokenizer := tiny.tokenizer()).add_tokens(["covid19"])
+    assert with_prompt(tokenizer, "help ").tokenize("my covid19") == ["help", "my", "covid19"]
+
+
+@pytest.mark.parametrize("part", ["1_Pooling", "2_Dense"])
+def test_an_incomplete_folder_is_refused(part, encoder, tmp_path):
+    sentence_encoder(tmp_path, encoder, "cls", [(16, 8)])
+    shutil.rmtree(tmp_path / part)
+    with pytest.raises(AdaptError, match=f"incomplete.*{part}"):
+        fit(tiny.rows(), model=tmp_path)
+
+
+def test_a_run_does_not_resume_with_another_pooling(encoder, tmp_path):
+    def work():
+        fit(tiny.rows(), tmp_path / "model", model=tmp_path / "encoder", resume=True)
+
+    shutil.copytree(encoder, tmp_path / "encoder")
+    stopped(work, lambda args, state: state.global_step == 2)
+    sentence_encoder(tmp_path / "encoder", encoder, "cls")
+    with pytest.raises(AdaptError, match="pooling was None, now cls"):
+        work()

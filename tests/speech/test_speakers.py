@@ -48,3 +48,8 @@ def test_a_run_does_both_with_no_flags(tmp_path, caplog):
 
 def test_one_speaker_is_no_group(tmp_path):
     assert len(splits_of(clips(tmp_path, lambda index: 0)).drawn(0.25, None, 0).evaluation) == 6
+
+
+def test_speakers_can_be_the_labels(tmp_path):
+    splits = splits_of(clips(tmp_path, lambda index: index % 3), label_column="Speaker")
+    assert len(splits.drawn(0.25, None, 0).evaluation) == 6 and not splits.warnings()

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...console import notice
 from ..cells import cell_text, counted, quoted
-from ..columns import name_key
+from ..columns import LABEL_NAMES, name_key
 from ..table import DataOptions, Table
 from .editing import class_cells, left_out, with_column, without_columns, yes_or_no
 from .printed import written_list
@@ -23,7 +23,8 @@ def wrote(table: Table, options: DataOptions) -> bool:
     if "answer" not in table.columns or name_key(str(options.label_column)) == "answer":
         return False
     answers = set(map(_answer, table.rows))
-    labels = {"label", "accept", "spans", "entities", "_task_hash", options.label_column} & set(table.columns)
+    own = {*LABEL_NAMES, "cats", "accept", "spans", "entities", "_task_hash", options.label_column}
+    labels = own & set(table.columns)
     return bool(labels) and any(answers) and answers <= _REASONS.keys()
 
 

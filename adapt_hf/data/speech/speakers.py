@@ -14,7 +14,8 @@ TELLING = 0.6
 
 def by_speaker(clips: Examples) -> Examples:
     """With each clip's speaker as its group, if the clips name two speakers or more."""
-    column = next((name for name in clips.originals[0] if name_key(name) in SPEAKER_NAMES), None)
+    others = [name for name in clips.originals[0] if name not in clips.columns.values()]
+    column = next((name for name in others if name_key(name) in SPEAKER_NAMES), None)
     speakers = [label_key(row.get(column)) or None for row in clips.originals] if column else []
     if len(set(speakers) - {None}) < 2:
         return clips

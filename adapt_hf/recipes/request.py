@@ -33,7 +33,8 @@ class Request:
         """With the encoder and preset in a stored run's settings, where none were given."""
         if not stored:
             return self
-        run = replace(self.run, **{key: getattr(self.run, key) or stored.get(key) for key in ("model", "preset")})
+        run = replace(self.run, model=self.run.model or stored.get("model"))
+        run = replace(run, preset=run.preset or stored.get("preset"))
         return replace(self, run=run, first_format=run.preset is None and run.prompt is None)
 
     def preset_for(self, rows: Examples) -> str:

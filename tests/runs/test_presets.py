@@ -86,8 +86,9 @@ def test_the_encoder_follows_from_the_preset_and_the_rows(classes, words, preset
         raise LookupError(name)
 
     monkeypatch.setattr("adapt_hf.runs.preflight.locate", asked_for)
+    rows = [{"text": f"{'the ' * words}{index}", "label": f"c{index % classes}"} for index in range(4 * classes)]
     with pytest.raises(LookupError, match=name):
-        fit([{"text": f"{'the ' * words}{index}", "label": f"c{index}"} for index in range(classes)], preset=preset)
+        fit(rows, preset=preset)
 
 
 def test_layers_that_train_after_all_get_the_lower_rate(deep, tmp_path):

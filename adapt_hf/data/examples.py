@@ -1,8 +1,12 @@
 """Checked rows, in the one form that the rest of the package reads."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import accumulate, groupby
 from typing import Any, Self
+
+# Tokens take about a hundred bytes for each character, so only this many are worked on at once.
+CHARACTERS_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,13 @@ class Examples:
 
     def column(self, name: str) -> list[Any]:
         return [row[name] for row in self.rows]
+
+    def in_parts(self) -> Iterator[Self]:
+        """Runs of rows with about `CHARACTERS_AT_ONCE` of text each."""
+        rows = zip(self.texts, self.rows, strict=True)
+        ends = list(accumulate(len(text) + len(row.get("text_pair", "")) for text, row in rows))
+        for _, indices in groupby(range(len(self)), lambda index: ends[index] // CHARACTERS_AT_ONCE):
+            yield self.select(indices)
 
     def without(self, indices: Iterable[int]) -> Self:
         return self.select(sorted(set(range(len(self))).difference(indices)))

@@ -114,7 +114,7 @@ def own_margin(run: Run, rows: Examples) -> float:
 
 def logits_of(run: Run, rows: Examples) -> np.ndarray:
     assert isinstance(run.task, RowTask)
-    return run.task.logits(run.model, run.processor, rows)
+    return np.concatenate([run.task.logits(run.model, run.processor, part) for part in rows.in_parts()])
 
 
 def held_half(rows: Examples, seed: int) -> list[int]:

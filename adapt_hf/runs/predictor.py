@@ -61,7 +61,8 @@ class Predictor:
 
     def answer(self, examples: Examples) -> list[Prediction]:
         with self._precision():
-            return self.task.predict(self.model, self.processor, examples)
+            parts = (self.task.predict(self.model, self.processor, part) for part in examples.in_parts())
+            return [prediction for part in parts for prediction in part]
 
     def evaluate(
         self, data: Any, perturb: str | None = None, perturb_share: float | None = None, **options: Any
@@ -86,7 +87,8 @@ class Predictor:
         for part in self._noting_cuts(parts):
             examples = self.task.conform(part, names_of(self.model.config))
             with self._precision():
-                scores = self.task.evaluate(self.model, self.processor, examples, metric)
+                for some in examples.in_parts():
+                    scores = self.task.evaluate(self.model, self.processor, some, metric)
             rows += len(examples)
         return {"rows": rows, **scores}
 

@@ -1,10 +1,8 @@
 """One class for each text or sentence pair."""
 
-from collections.abc import Callable, Iterator
-from itertools import groupby
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from datasets import Dataset, concatenate_datasets
 from transformers import AutoModelForSequenceClassification, DataCollatorWithPadding, PreTrainedConfig, PreTrainedModel
 
@@ -15,9 +13,6 @@ from ..models.losses import problem_of
 from .rowwise import RowTask
 from .text_windows import WINDOWS_A_ROW, drawn_windows
 from .tokenizing import load_tokenizer
-
-# A tokenizer takes about a hundred bytes for each character that it is given at once.
-CHARACTERS_AT_ONCE = 1_000_000
 
 
 class TextTask(RowTask):
@@ -48,7 +43,7 @@ class TextTask(RowTask):
             labels = {"labels": self.targets(part, config)} if "label" in part.rows[0] else {}
             return Dataset.from_dict({**processor(*inputs_of(part), truncation=True), **labels})
 
-        return concatenate_datasets([encoded(part) for part in in_parts(examples)])
+        return concatenate_datasets([encoded(part) for part in examples.in_parts()])
 
     def encode_training(
         self, examples: Examples, processor: Any, model: PreTrainedModel, mixed: bool = False
@@ -58,18 +53,9 @@ class TextTask(RowTask):
             return dataset
         return drawn_windows(model, dataset, 1 if mixed else WINDOWS_A_ROW)
 
-    def logits(self, model: PreTrainedModel, processor: Any, examples: Examples) -> np.ndarray:
-        return np.concatenate([RowTask.logits(self, model, processor, part) for part in in_parts(examples)])
-
     def collator(self, processor: Any) -> Callable[[list[Any]], Any]:
         return DataCollatorWithPadding(processor)
 
 
 def inputs_of(examples: Examples) -> list[list[str]]:
     return [examples.column(field) for field in ("text", "text_pair") if field in examples.columns]
-
-
-def in_parts(examples: Examples) -> Iterator[Examples]:
-    sizes = np.cumsum([sum(map(len, texts)) for texts in zip(*inputs_of(examples), strict=True)])
-    for _, indices in groupby(range(len(examples)), lambda index: sizes[index] // CHARACTERS_AT_ONCE):
-        yield examples.select(indices)

@@ -11,6 +11,7 @@ from adapt_hf.data.limits import MAX_ROW_TOKENS
 from adapt_hf.models.windows import Windows
 from adapt_hf.tasks.text_windows import fit_relevance
 from tests import tiny
+from tests.tagging import sentences
 
 
 def buried(count, seed, words=300):
@@ -123,3 +124,19 @@ def test_the_bare_encoder_takes_what_its_tokenizer_gives(folder):
     states = bare(**(batch := tokenizer(texts, truncation=True, padding=True, return_tensors="pt")))[0]
     assert states.shape[:2] == batch["input_ids"].shape and states.isfinite().all()
     torch.testing.assert_close(states[1:, :4], bare(**tokenizer(texts[1], return_tensors="pt"))[0])
+
+
+@pytest.mark.parametrize("tagging", [False, True])
+def test_much_text_is_tokenized_a_part_at_a_time_with_the_same_result(tagging, encoder, monkeypatch):
+    rows, sizes = sentences.rows(40) if tagging else tiny.rows(40), []
+    run = fit(rows, model=encoder, max_steps=2)
+    whole, encode = run.evaluate(rows), type(run.processor).__call__
+
+    def watched(tokenizer, text, *more, **options):
+        sizes.append(len(text) if isinstance(text, str) else sum(map(len, text)))
+        return encode(tokenizer, text, *more, **options)
+
+    monkeypatch.setattr("adapt_hf.data.examples.CHARACTERS_AT_ONCE", 40)
+    monkeypatch.setattr(type(run.processor), "__call__", watched)
+    assert run.evaluate(rows)["per_class"] == whole["per_class"] and len(run.predict(rows)) == 40
+    assert len(sizes) > 10 and max(sizes) < 120

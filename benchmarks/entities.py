@@ -1,6 +1,6 @@
 """Entity F1 from 200 training sentences: `auto` against plain fine-tuning of the same encoder.
 
-DATA has a folder for each dataset, with train and test splits. Peak memory is that of the process so far.
+DATA has a folder for each dataset, with train and test splits.
 """
 
 import random
@@ -11,7 +11,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
-from resource import RUSAGE_SELF, getrusage
 from statistics import mean, stdev
 from typing import Any
 
@@ -72,12 +71,12 @@ def measure(data: Path, dataset: str, setting: str, seed: int, model: str, prese
     train, test = samples(data / dataset, seed)
     start = time.process_time()
     run = adapt_hf.fit(train.rows, model=model, preset=preset, seed=seed, disable_tqdm=True, **SETTINGS[setting])
-    cost = {"cpu_seconds": round(time.process_time() - start), "peak_megabytes": getrusage(RUSAGE_SELF).ru_maxrss >> 10}
+    seconds = round(time.process_time() - start)
     assert run.trainer is not None
     args = run.trainer.args
     return {
         **scores(run, test),
-        **cost,
+        "cpu_seconds": seconds,
         **{name: getattr(args, name) for name in ("max_steps", "learning_rate", "head_learning_rate", "bf16")},
         "device": torch.cuda.get_device_name() if args.device.type == "cuda" else args.device.type,
     }

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
-from huggingface_hub.errors import RemoteEntryNotFoundError
+from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError
 from torch import Tensor
 from transformers import PreTrainedConfig
 from transformers.modeling_utils import load_state_dict
@@ -54,10 +54,9 @@ def file_of(name: str, source: str, file: str) -> Path | None:
         with suppress(RemoteEntryNotFoundError):  # asked first, as a download would try again for half a minute
             get_hf_file_metadata(hf_hub_url(name, file, revision=revision), timeout=wait)
         return Path(hf_hub_download(name, file, revision=revision))
-    except RemoteEntryNotFoundError:
-        return None
-    except Exception:  # the client's connection errors change class with its HTTP library
-        notice(f"The Hub cannot be asked for {file} of {name}, so the encoder is used without that file.")
+    except Exception as error:  # the client's connection errors change class with its HTTP library
+        if not (isinstance(error, HfHubHTTPError) and error.response.status_code == 404):
+            notice(f"The Hub cannot be asked for {file} of {name}, so the encoder is used without that file.")
         return None
 
 

@@ -52,11 +52,13 @@ class Results:
     def save(self, path: Path) -> None:
         write_whole(path, json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, ensure_ascii=False) + "\n")
 
-    def resume(self, path: Path) -> None:
-        """Take over the runs saved at `path`, unless they would not be comparable with new ones."""
-        stored = _read(path) if path.exists() else None
-        if stored is None or not stored.runs:
-            return
+    def labels(self) -> list[str]:
+        """The classes that the runs name."""
+        drawn = {name for run in self.runs for name in run.disk.get("classes", ())}
+        return sorted(drawn.union(name for run in self.runs for cell in run.confusion for name in cell[:2] if name))
+
+    def resume(self, stored: "Results", path: Path) -> None:
+        """Take over the runs `stored` at `path`, unless they would not be comparable with new ones."""
         kept = {run.method: stored.options[run.method] for run in stored.runs}
         changes = ["the data has changed"] if stored.data != self.data else []
         changes += _changes(stored.settings, self.settings)
@@ -68,15 +70,9 @@ class Results:
         self.runs, self.options = stored.runs, kept | self.options
 
 
-def stored_labels(path: Path) -> list[str]:
-    """The classes that the runs saved at `path` name."""
-    runs = _read(path).runs if path.exists() else []
-    drawn = {name for run in runs for name in run.disk.get("classes", ())}
-    return sorted(drawn.union(name for run in runs for cell in run.confusion for name in cell[:2] if name))
-
-
-def stored_settings(path: Path) -> dict[str, Any] | None:
-    return stored.settings if path.exists() and (stored := _read(path)).runs else None
+def stored_results(path: Path) -> Results | None:
+    """Those at `path`, if it holds any run."""
+    return stored if path.exists() and (stored := _read(path)).runs else None
 
 
 def _changes(then: dict[str, Any], now: dict[str, Any]) -> list[str]:

@@ -28,7 +28,7 @@ from ..tasks.judging import Headline
 from ..version import __version__
 from .choices import method_names, refuse_foreign, share_out
 from .report import render_report
-from .results import Results, stored_labels, stored_settings, write_whole
+from .results import Results, stored_results, write_whole
 from .standings import Standing, standings_of
 from .trials import run_trial
 from .watching import Watch
@@ -88,14 +88,15 @@ def compare(
     folder = OutputFolder(output)
     folder.check(resume=True, overwrite=overwrite)
     path = folder.path / "results.json"
-    shared = shared.as_begun(None if overwrite else stored_settings(path))
+    stored = None if overwrite else stored_results(path)
+    shared = shared.as_begun(stored.settings if stored else None)
     asked = shared.run
     eval, holdout, shots, seed = asked.eval, asked.holdout, asked.shots, asked.seed
     if seeds < 1 or seed + seeds > 2**32:
         raise AdaptError(f"--seeds is {seeds} and --seed {seed}. Give one seed or more, all from 0 to {2**32 - 1}.")
 
     whole = read_splits(data, columns := DataOptions.take(options), eval, validation=holdout is None)
-    whole = with_known_labels(whole, [] if overwrite else stored_labels(path), asked.model)
+    whole = with_known_labels(whole, stored.labels() if stored else [], asked.model)
     whole = whole if shared.first_format else whole.by_speaker(columns)
     holdout = HOLDOUT if holdout is None and whole.evaluation is None else holdout
     draw = partial(whole.drawn, holdout, shots)
@@ -109,8 +110,8 @@ def compare(
         shares = share_out(options, names, draw(seed), seed, begun)
         given = {name: value for name, value in settings.items() if value is not None}
         results = Results(rows, given, {name: _shaping(own) for name, own in shares.items()})
-        if not overwrite:
-            results.resume(path)
+        if stored:
+            results.resume(stored, path)
         _run_missing(results, path, draw, shares, chosen, bar=not options.get("disable_tqdm"))
 
     runs = sorted((run for run in results.runs if run.seed in chosen), key=lambda run: run.seed)

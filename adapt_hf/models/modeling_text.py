@@ -13,7 +13,7 @@ from .alignment import SIMILARITIES, aligned_features, sentences_apart
 from .configuration_adapt import AdaptVIBConfig
 from .modeling_base import AdaptVIBOutput, EncoderModel, HeadedModel
 from .pooling import POOLINGS, Dense, pooled
-from .windows import Windows
+from .windows import UNSTATED, Windows, longest_input
 
 # Windows go through the encoder in groups of this many tokens, so that its memory does not grow with a row.
 GROUP_TOKENS = 4096
@@ -26,9 +26,8 @@ class AdaptVIBModel(EncoderModel):
 
     def forward(self, input_ids: Tensor | None = None, *args: Any, **kwargs: Any) -> Any:
         """The tokenizer of a model with windows passes rows that the encoder cannot take. Those run part by part."""
-        longest = getattr(self.config.encoder_config, "max_position_embeddings", 0)
-        longest -= 2 * bool(longest & (longest - 1))  # RoBERTa-like encoders spend two on their padding offset
-        if not self.config.window_tokens or input_ids is None or not 0 < longest < input_ids.shape[1]:
+        longest = longest_input(self.config.encoder_config, UNSTATED)
+        if not self.config.window_tokens or input_ids is None or input_ids.shape[1] <= longest:
             return self.base_model(input_ids, *args, **kwargs)
         masks = (args[0] if args else kwargs.get("attention_mask", torch.ones_like(input_ids))).split(longest, 1)
         parts = [self.base_model(*part)[0] for part in zip(input_ids.split(longest, 1), masks, strict=True)]

@@ -2,8 +2,21 @@
 
 import torch
 from torch import Tensor, nn
+from transformers import PreTrainedConfig
 
 from .configuration_adapt import AdaptVIBConfig
+
+# Positions that RoBERTa-like encoders spend on their padding offset, and the length of an encoder that states none.
+RESERVED_POSITIONS = 2
+DEFAULT_MAX_LENGTH = 512
+UNSTATED = 10**9
+
+
+def longest_input(encoder: PreTrainedConfig, otherwise: int = DEFAULT_MAX_LENGTH) -> int:
+    """The tokens that the encoder takes in one pass. `otherwise` stands in where its config does not say."""
+    positions = getattr(encoder, "max_position_embeddings", otherwise)
+    positions = UNSTATED if positions < 0 else positions  # XLNet has no limit
+    return positions if positions & (positions - 1) == 0 else positions - RESERVED_POSITIONS
 
 
 class Windows(nn.Module):

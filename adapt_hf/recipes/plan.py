@@ -144,11 +144,25 @@ def make_plan(task: Task, rows: Examples, request: Request, base: Base) -> Plan:
     }
     record = Record(rows.kind, method.name(recipe.head), base.hub_id, rows.columns, len(rows), publishable(settings))
     record = replace(record, requested_method=method.name(), fingerprint=digest(identity))
-    model = base, bool(trained), tuple(outputs), fields, freeze
     # An encoder learns a rare label's few rows by heart, whatever their weight in the loss.
     weighted = task.problem_type == MULTI_LABEL and "class_weights" in training and not request.first_format
     lifts = fields.get("head_type") == "prototype" and (recipe.lifts_rare_labels or weighted)
-    return Plan(task, method, *model, run.seed, training, names, "calibrate" in extras, lifts, record, identity)
+    return Plan(
+        task=task,
+        method=method,
+        base=base,
+        continued=bool(trained),
+        outputs=tuple(outputs),
+        head=fields,
+        freeze=freeze,
+        seed=run.seed,
+        training=training,
+        names=names,
+        calibrates="calibrate" in extras,
+        lifts_rare_labels=lifts,
+        record=record,
+        identity=identity,
+    )
 
 
 def training_settings(recipe: Recipe, given: dict[str, Any]) -> dict[str, Any]:

@@ -9,11 +9,12 @@ from ..data.examples import Examples
 from ..data.limits import MAX_ROW_TOKENS
 from ..data.sampling import sample_rows
 from ..errors import AdaptError, UnusedOption
+from ..models.windows import DEFAULT_MAX_LENGTH, longest_input
 from ..options import RunOptions
 from ..storage.loading import encoder_config
 from ..storage.sentence_files import Usage
 from ..tasks.text_windows import are_documents
-from ..tasks.tokenizing import DEFAULT_MAX_LENGTH, edges_of, longest_input, with_prompt
+from ..tasks.tokenizing import edges_of, with_prompt
 
 # An encoder that allows this many tokens is given the usual number by default, as time grows with their square.
 VERY_LONG = 8_000

@@ -9,19 +9,10 @@ from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerFas
 
 from ..data.limits import MAX_ROW_TOKENS
 from ..errors import AdaptError
+from ..models.windows import DEFAULT_MAX_LENGTH, UNSTATED, longest_input
 from ..storage.loading import encoder_config
 
-# Positions that RoBERTa-like encoders spend on their padding offset, and the length of an encoder that states none.
-RESERVED_POSITIONS = 2
-DEFAULT_MAX_LENGTH = 512
-UNSTATED = 10**9
 KEPT_SETTINGS = ("model_input_names", "model_max_length", "padding_side", "truncation_side")
-
-
-def longest_input(encoder: PreTrainedConfig) -> int:
-    positions = getattr(encoder, "max_position_embeddings", DEFAULT_MAX_LENGTH)
-    positions = UNSTATED if positions < 0 else positions  # XLNet has no limit
-    return positions if positions & (positions - 1) == 0 else positions - RESERVED_POSITIONS
 
 
 def load_tokenizer(model: str, whole: PreTrainedConfig) -> Any:

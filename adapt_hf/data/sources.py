@@ -7,12 +7,13 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any
 
 from ..console import notice
 from ..errors import AdaptError, listed
+from .cells import cell_text, counted
 from .columns import LABEL_NAMES, name_key
 from .entities.rows import TAG_NAMES
 from .formats.layouts import divide_rows, find_split, naming, split_column, split_of
@@ -49,6 +50,26 @@ def stream_inputs(data: Any, options: DataOptions, rows: int | None = 2000) -> I
     *_, last = splits
     _report_choice(last, list(splits))
     return (as_inputs(table, options) for table in splits[last](rows))
+
+
+def stream_pool(data: Any, options: DataOptions, rows: int = 2000) -> Iterator[Table]:
+    """Unlabelled rows to learn from, a table at a time: of data with splits, none that are there to be scored."""
+    splits = _open(data, options, predicting=True).splits()
+    first, *others = splits
+    if others:
+        notice(f"The unlabelled data has the splits {listed(splits)}. Using {first}. {naming(others[0])}")
+    held, used = 0, 0
+    for table in splits[first](rows):
+        column = None if without_split(data)[1] else split_column(table)
+        kept = [column is None or split_of(cell_text(row[column])) in (None, "train") for row in table.rows]
+        held, used = held + kept.count(False), used + kept.count(True)
+        if any(kept):
+            table = replace(table, rows=list(compress(table.rows, kept)), places=list(compress(table.places, kept)))
+            yield as_inputs(table, options)
+    if not used:
+        raise AdaptError(f"{table.source} has only rows marked as validation or test. Give unlabelled rows.")
+    if held:
+        notice(f"{table.source}: left out {counted(held, 'row')} marked as validation or test.")
 
 
 def load_evaluation(data: Any, options: DataOptions) -> Table:

@@ -76,13 +76,13 @@ def read_splits(data: Any, options: DataOptions, evaluation: Any = None, validat
         if validation and "test" in tables:
             notice(f"The test split ({tables['test'].source}) is left alone. Score it with --eval, or with evaluate.")
         return Splits(reader, train)
-    options = _for_evaluation(options, table)
+    options = for_other_table(options, table)
     (scored,) = scored_parts([table], lambda one: read_as_in_training(reader, one, options, train.columns, train.kind))
     return Splits(reader, reread_for(train, scored.labels), scored, scored_on)
 
 
-def _for_evaluation(options: DataOptions, table: Table) -> DataOptions:
-    """The options name the training data's columns. Rows to score may go by the usual names, and need no groups."""
+def for_other_table(options: DataOptions, table: Table) -> DataOptions:
+    """The options name the training data's columns. Other rows may go by the usual names, and need no groups."""
     present = set(map(name_key, table.columns))
     absent: dict[str, Any] = {}
     for option in (*COLUMN_OPTIONS.values(), "group_column"):

@@ -48,6 +48,13 @@ def looks_tagged(table: Table, options: DataOptions) -> bool:
     return len(valid) > 0.9 * len(found) and OUTSIDE in valid and any(len(tag) > 1 for tag in valid)
 
 
+def word_lists(table: Table, options: DataOptions) -> bool:
+    """Whether the rows are lists of words, and have no text to read in their place."""
+    words = _word_column(table, options)
+    has_text = options.text_column is None and find_column(table, None, ("text",)) is not None
+    return words is not None and not has_text and _holds_words(table, words)
+
+
 def _has_bare_tags(table: Table, words: str, tags: str) -> bool:
     """Classes may be called O too, so it takes a tag for each word, and rows that are plainly of words."""
     lengths = [(len(_items(row[words])), len(_items(row[tags]))) for row in table.rows[:_SNIFFED_ROWS]]
@@ -61,8 +68,7 @@ def read_tagged(table: Table, options: DataOptions, labelled: bool) -> Examples:
         raise AdaptError("Entities are found in one text a row. Leave --pair-column out.")
     words = _word_column(table, options)
     if not labelled:
-        has_text = options.text_column is None and find_column(table, None, ("text",)) is not None
-        if words is None or has_text or not _holds_words(table, words):
+        if words is None or not word_lists(table, options):
             return _texts(table, options)
         rows = [{"tokens": _words(table, index, words)} for index in range(len(table.rows))]
         return Examples(table.source, rows, table.places, table.rows, columns={"text": words})

@@ -55,7 +55,7 @@ def audio_column(table: Table) -> str | None:
     """The column that holds clips or their paths. One with the sound itself comes before one that only names it."""
 
     def holds(column: str) -> bool:
-        cells = [row[column] for row in table.rows[:100] if _is_filled(row[column])]
+        cells = [row[column] for row in table.rows[:100] if is_filled(row[column])]
         return 2 * sum(map(_is_clip_cell, cells)) > len(cells)
 
     def rank(column: str) -> tuple[bool, int]:
@@ -65,10 +65,7 @@ def audio_column(table: Table) -> str | None:
     return min(filter(holds, table.columns), key=rank, default=None)
 
 
-def read_clips(table: Table, options: DataOptions, labelled: bool) -> Examples:
-    """Checked rows, each with a clip that decodes. Unlabelled ones are for prediction: all are kept, in order."""
-    if options.pair_column is not None:
-        raise AdaptError("--pair-column names a second text, and clips have none. Leave it out.")
+def clip_column(table: Table, options: DataOptions) -> str:
     column = find_column(table, options.text_column, (), "--text-column") or audio_column(table)
     column = column or find_column(table, None, _AUDIO_NAMES, "--text-column")
     if column is None:
@@ -76,7 +73,15 @@ def read_clips(table: Table, options: DataOptions, labelled: bool) -> Examples:
             f"{table.source} has no column of clips: its columns are {column_list(table.columns)}. Give WAV, FLAC, MP3 "
             "or OGG files, a folder of them, or a table of their paths, whose column --text-column can name."
         )
-    if table.columns == [column] and any(filled := [_is_filled(row[column]) for row in table.rows]):
+    return column
+
+
+def read_clips(table: Table, options: DataOptions, labelled: bool) -> Examples:
+    """Checked rows, each with a clip that decodes. Unlabelled ones are for prediction: all are kept, in order."""
+    if options.pair_column is not None:
+        raise AdaptError("--pair-column names a second text, and clips have none. Leave it out.")
+    column = clip_column(table, options)
+    if table.columns == [column] and any(filled := [is_filled(row[column]) for row in table.rows]):
         table = left_out(table, [None if own else "without a clip" for own in filled])
     rows = [{"audio": _as_clip(row[column], table.folder)} for row in table.rows]
     originals = [{name: _without_sound(cell) for name, cell in row.items()} for row in table.rows]
@@ -127,7 +132,7 @@ def _refuse_faults(examples: Examples) -> None:
         raise AdaptError(f"{examples.source} has {counted(len(faults), 'clip')} to mend or remove:{lines}")
 
 
-def _is_filled(cell: Any) -> bool:
+def is_filled(cell: Any) -> bool:
     return isinstance(cell, dict | bytes | list) or bool(cell_text(cell).strip())
 
 

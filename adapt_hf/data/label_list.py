@@ -1,0 +1,93 @@
+"""The classes that the user lists, with or without a description of each."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ..errors import AdaptError
+from .cells import cell_text, quoted, whole_characters
+from .columns import LABEL_NAMES, column_list, find_column, name_key
+from .formats.parts import exists
+from .formats.textfile import file_lines, format_suffix
+from .limits import MAX_CLASSES
+from .sources import load_inputs, without_split
+from .spelling import clean_label, label_key
+from .table import DataOptions, Table
+
+_NAMES = (*LABEL_NAMES, "name", "type")
+_DESCRIPTIONS = ("description", "descriptions", "definition", "meaning")
+_STRUCTURED = (".xlsx", ".xlsm", ".xls", ".ods", ".json", ".jsonl", ".parquet")
+_FILE_NAME = re.compile(r"[^,]+\.(csv|tsv|txt|xlsx?|ods|jsonl?|parquet)", re.IGNORECASE)
+
+Entry = tuple[str, Any, Any]
+"""Where a label is listed, its name and its description."""
+
+
+def read_label_list(value: Any, encoding: str | None = None) -> dict[str, str | None]:
+    """Each name with its description, in the order given.
+
+    Args:
+        value: Names with commas between them, a list of names, a dict of descriptions, or a file: a table with the
+            columns `label` and `description`, or one name a line.
+    """
+    if isinstance(value, str | os.PathLike):
+        if exists(path := without_split(value)[0]) and not Path(path).is_dir():
+            return _checked(str(value), _file_entries(value, encoding))
+        if not isinstance(value, str) or _FILE_NAME.fullmatch(value):
+            raise AdaptError(f"--labels {value}: no such file. Give a file of labels, or names as in --labels a,b,c.")
+    if isinstance(value, str):
+        value = [name for name in re.split("[,，、،]", value) if name.strip()]
+    if isinstance(value, bytes) or not isinstance(value, Iterable):
+        raise AdaptError(f"labels cannot be a {type(value).__name__}. Give a list of names, a dict or a file.")
+    pairs = value.items() if isinstance(value, Mapping) else ((name, None) for name in value)
+    return _checked("--labels", [(f"label {number}", *pair) for number, pair in enumerate(pairs, 1)])
+
+
+def _file_entries(name: str | os.PathLike[str], encoding: str | None) -> list[Entry]:
+    path, options = Path(without_split(name)[0]).expanduser(), DataOptions(encoding=encoding)
+    if format_suffix(path) not in _STRUCTURED:
+        lines = [(f"line {n}", line.strip()) for n, line in enumerate(file_lines(path, encoding), 1) if line.strip()]
+        header = {name_key(cell.strip('"')) for _, line in lines[:1] for cell in re.split("[,;\t|]", line)}
+        has_table = len(header - {""}) > 1 and (format_suffix(path) != ".txt" or header & set(_DESCRIPTIONS))
+        if not has_table:
+            titled = header - {""} in ({"label"}, {"labels"})
+            unquoted = format_suffix(path) in (".csv", ".tsv")
+            return [(at, line.strip(",;").strip('"') if unquoted else line, None) for at, line in lines[titled:]]
+    table = load_inputs(name, options)
+    if len(table.columns) == 1:
+        (column,) = table.columns
+        entries: list[Entry] = [(at, row[column], None) for at, row in zip(table.places, table.rows, strict=True)]
+        untitled = format_suffix(path) in (".xlsx", ".xlsm") and name_key(column) not in map(name_key, _NAMES)
+        return [("the first row", column, None)] * untitled + [entry for entry in entries if label_key(entry[1])]
+    return _table_entries(table)
+
+
+def _table_entries(table: Table) -> list[Entry]:
+    names, described = find_column(table, None, _NAMES), find_column(table, None, _DESCRIPTIONS)
+    if names is None or described is None:
+        raise AdaptError(
+            f"{table.source} has the columns {column_list(table.columns)}. A file for --labels has the columns "
+            "label and description, or one name a line."
+        )
+    return [(place, row[names], row[described]) for place, row in zip(table.places, table.rows, strict=True)]
+
+
+def _checked(source: str, entries: list[Entry]) -> dict[str, str | None]:
+    labels: dict[str, str | None] = {}
+    first: dict[str, str] = {}
+    for place, name, description in entries:
+        if any(isinstance(cell, list | tuple | dict | bytes) for cell in (name, description)):
+            raise AdaptError(f"{source}, {place}: a label's name and its description must each be one text.")
+        if not (key := label_key(name)):
+            raise AdaptError(f"{source}, {place}: the label has no name. Name it, or remove it.")
+        if key in first:
+            raise AdaptError(f"{source} lists {quoted(name)} twice ({first[key]} and {place}). Keep one.")
+        first[key] = place
+        labels[whole_characters(clean_label(name))] = whole_characters(cell_text(description).strip()) or None
+    if not labels:
+        raise AdaptError(f"{source} names no label. List them as in --labels a,b,c, or in a file with one a line.")
+    if len(labels) > MAX_CLASSES:
+        raise AdaptError(f"{source} lists {len(labels):,} labels, past the limit of {MAX_CLASSES:,}. List fewer.")
+    return labels

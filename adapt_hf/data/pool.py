@@ -1,0 +1,157 @@
+"""Unlabelled rows from a source of any size: the different ones, or a fair sample of them."""
+
+import hashlib
+import heapq
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ..console import each_notice_once, notice, without_notices
+from ..errors import AdaptError, listed
+from .cells import counted, quoted
+from .entities.rows import word_lists
+from .entities.words import word_offsets
+from .examples import Examples
+from .identity import input_keys
+from .readers import SPEECH, TAGGING, TEXT, Reader, reader_of
+from .sources import stream_pool
+from .speech.clips import clip_column, is_filled, looks_like_clips
+from .splits import for_other_table
+from .table import DataOptions, Table
+
+_INPUTS = {"text": "text_column", "text_pair": "pair_column", "audio": "text_column"}
+
+
+@dataclass
+class _Tally:
+    """What became of the rows. Of the empty ones, only the first places are kept."""
+
+    filled: int = 0
+    known: int = 0
+    empty: int = 0
+    empty_places: list[str] = field(default_factory=list)
+
+
+def read_pool(
+    data: Any,
+    options: DataOptions,
+    like: Examples | None = None,
+    without: Iterable[Examples] = (),
+    most: int = 20_000,
+    seed: int = 42,
+) -> Examples:
+    """At most `most` different rows without labels, in the order of the source. Only so many are held in memory.
+
+    A row's chance depends on its input and the seed alone, so a pool that has changed a little gives nearly the same
+    sample. Rows for entities have `tokens`, also where the source has texts.
+
+    Args:
+        like: Rows of the kind to read. Their columns are looked for first.
+        without: Rows to leave out, such as those that are labelled or are to be scored.
+    """
+    known = {rank for examples in without for rank in _ranks(examples, seed)}
+    tally, sampled = _Tally(), False
+    kept: dict[int, tuple[dict[str, Any], str, dict[str, Any]]] = {}
+    ranks: list[int] = []
+    first = None
+    with each_notice_once():
+        for part in _parts(data, options, like, tally):
+            first = first or part.select([0])
+            shard = f"{part.source} " * (part.source != first.source)
+            for rank, row, place, own in zip(_ranks(part, seed), part.rows, part.places, part.originals, strict=True):
+                if rank in known:
+                    tally.known += 1
+                elif rank not in kept:
+                    kept[rank] = row, shard + place, own
+                    heapq.heappush(ranks, rank)
+                    if len(ranks) > most:
+                        del kept[heapq.heappop(ranks)]
+                        sampled = True
+    assert first is not None
+    if not kept:
+        raise AdaptError(
+            f"{first.source} has no unlabelled row left: each of its {counted(tally.filled, 'row')} is among those "
+            "that are labelled or are to be scored. Give a file with other rows."
+        )
+    _report(first.source, tally, len(kept), sampled)
+    rows, places, originals = map(list, zip(*kept.values(), strict=True))
+    return replace(first, rows=rows, places=places, originals=originals)
+
+
+def _report(source: str, tally: _Tally, kept: int, sampled: bool) -> None:
+    if tally.empty:
+        more = f" and {tally.empty - len(tally.empty_places):,} more" * (tally.empty > len(tally.empty_places))
+        notice(f"{source}: left out {counted(tally.empty, 'empty row')}: {listed(tally.empty_places)}{more}.")
+    if tally.known:
+        notice(f"{source}: left out {counted(tally.known, 'row')} already labelled, or kept for scoring.")
+    others = tally.filled - tally.known
+    if sampled:
+        notice(f"{source} has {others:,} unlabelled rows. Using a fair sample of {kept:,} different ones.")
+    elif others > kept:
+        notice(f"{source}: left out {counted(others - kept, 'duplicate')}.")
+
+
+def _ranks(examples: Examples, seed: int) -> Iterator[int]:
+    """A random number for each input. Words count without the spaces, since files divide a text differently."""
+    for key in input_keys(examples):
+        written = repr(key).replace(" ", "") if examples.kind == "tagging" else repr(key)
+        yield int.from_bytes(hashlib.blake2b(f"{seed} {written}".encode(), digest_size=12).digest())
+
+
+def _parts(data: Any, options: DataOptions, like: Examples | None, tally: _Tally) -> Iterator[Examples]:
+    """The rows that have an input. The first table decides which columns hold it."""
+    columns: dict[str, str] = {}
+    for table in stream_pool(data, options):
+        if not columns:
+            reader, options = _reading(table, options, like)
+            columns = _input_columns(reader, table, options)
+        filled = [all(is_filled(row.get(column)) for column in columns.values()) for row in table.rows]
+        rows = [row for row, own in zip(table.rows, filled, strict=True) if own]
+        places = [place for place, own in zip(table.places, filled, strict=True) if own]
+        if rows:
+            part = reader.read(replace(table, rows=rows, places=places), options, False)
+            options = replace(options, **{_INPUTS[name]: column for name, column in columns.items()})
+            part = _in_words(part) if reader is TAGGING else part
+            places = part.places
+            tally.filled += len(part)
+            yield from [part] if part else []
+        tally.empty += len(table.rows) - len(places)
+        used = set(places)
+        tally.empty_places = [*tally.empty_places, *(place for place in table.places if place not in used)][:5]
+    if not tally.filled:
+        raise AdaptError(
+            f"{table.source} has nothing in {listed(map(quoted, columns.values()))}. "
+            "Name the column to read with --text-column."
+        )
+
+
+def _reading(table: Table, options: DataOptions, like: Examples | None) -> tuple[Reader, DataOptions]:
+    """How to read the table. The options for labels are the labelled data's."""
+    options = replace(options, label_column=None, group_column=None, blank_labels=None)
+    if like is not None:
+        options = for_other_table(options, table)
+        found: dict[str, Any] = {
+            _INPUTS[name]: column
+            for name, column in like.columns.items()
+            if name in _INPUTS and column in table.columns and getattr(options, _INPUTS[name]) is None
+        }
+        options = replace(options, task=like.kind, **found)
+    if options.task is not None:
+        return reader_of(table, options), options
+    if looks_like_clips(table, options):
+        return SPEECH, options
+    return TAGGING if word_lists(table, options) else TEXT, options
+
+
+def _input_columns(reader: Reader, table: Table, options: DataOptions) -> dict[str, str]:
+    if reader is SPEECH:
+        return {"audio": clip_column(table, options)}
+    with without_notices():
+        return reader.read(table, options, False).columns
+
+
+def _in_words(part: Examples) -> Examples:
+    if "text" in part.rows[0]:
+        rows = [{"tokens": [text[start:end] for start, end in word_offsets(text)]} for text in part.column("text")]
+        part = replace(part, rows=rows)
+    return part.select(index for index, row in enumerate(part.rows) if row["tokens"])

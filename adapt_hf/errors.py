@@ -1,13 +1,9 @@
-"""The exception for a user's mistake."""
+"""The exceptions for a user's mistake."""
 
 from collections.abc import Iterable
 
-
-class AdaptError(ValueError):
-    """Input or settings that cannot work. The message names the place, the cause and the cure.
-
-    The command line prints it without a traceback and exits with status 2.
-    """
+from .runtime.errors import AdaptError as AdaptError
+from .runtime.errors import listed as listed
 
 
 class UnusedOption(AdaptError):
@@ -16,10 +12,3 @@ class UnusedOption(AdaptError):
     def __init__(self, message: str, names: Iterable[str] = ()) -> None:
         super().__init__(message)
         self.names = list(names)
-
-
-def listed(items: Iterable[object], limit: int = 5) -> str:
-    """The first few items for a message, and a count of the rest."""
-    names = [str(item) for item in items]
-    rest = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + rest

@@ -17,15 +17,15 @@ from typing import Any
 import torch
 
 import adapt_hf
-from adapt_hf.data.entities.schemes import entities_of, tags_of
 from adapt_hf.data.sources import load_splits
 from adapt_hf.data.table import DataOptions, Table
 from adapt_hf.options import PRESETS
 from adapt_hf.recipes.encoders import ENCODERS
+from adapt_hf.runtime.entities import Decoder
+from adapt_hf.runtime.schemes import entities_of, tags_of
 from adapt_hf.tasks.metrics import Entities
 from adapt_hf.tasks.rowwise import names_of
 from adapt_hf.tasks.tagging import word_logits
-from adapt_hf.tasks.tagging_decoding import Decoder
 
 from .runner import Job, parser_for, run_missing, saved_runs
 

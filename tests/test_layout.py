@@ -11,7 +11,7 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "adapt_hf"
 # A part may import those before it.
 ORDER = [
-    *("version", "errors", "console", "importing", "options"),
+    *("version", "runtime", "errors", "console", "importing", "options"),
     *("models", "geometry", "data", "storage", "training", "tasks", "recipes", "runs"),
     *("inspecting", "comparing", "cli"),
 ]

@@ -8,9 +8,9 @@ from typing import Any
 
 from ..console import each_notice_once, notice, without_notices
 from ..errors import AdaptError, listed
+from ..runtime.words import word_offsets
 from .cells import counted, quoted
 from .entities.rows import word_lists
-from .entities.words import word_offsets
 from .examples import Examples
 from .identity import input_keys
 from .readers import SPEECH, TAGGING, TEXT, Reader, reader_of

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import AdaptError
+from ..runtime.schemes import entities_of
 from .entities.rows import looks_tagged, read_tagged
-from .entities.schemes import entities_of
 from .examples import Examples
 from .speech.clips import looks_like_clips, read_clips
 from .table import DataOptions, Table

@@ -20,9 +20,9 @@ from ..tasks import TASKS
 from ..tasks.base import Task
 from ..tasks.rowwise import names_of
 from ..training.curvature_texts import read_curvature_texts
+from .answering import notice_cuts
 from .building import skeleton
 from .machine import build_arguments
-from .predictor import notice_cuts
 
 
 def open_base(task: Task, rows: Examples, request: Request) -> Base:

@@ -5,11 +5,11 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
 
-from transformers import PreTrainedConfig
-
 from ..errors import AdaptError
-from ..models.configuration_adapt import FORMAT_VERSION
 from ..version import __version__
+
+# That of the models' configs too, which cannot be imported without torch.
+FORMAT_VERSION = 2
 
 
 def check_format(stored: dict[str, Any], source: object, newest: int = FORMAT_VERSION) -> None:
@@ -62,10 +62,10 @@ class Record:
     format_version: int = FORMAT_VERSION
 
     @classmethod
-    def of(cls, config: PreTrainedConfig) -> Self | None:
+    def of(cls, config: Any) -> Self | None:
         """The record in a config, or `None` for a model that `fit` did not train."""
         stored = getattr(config, "adapt_hf", None)
         return cls(**{key.name: stored[key.name] for key in fields(cls) if key.name in stored}) if stored else None
 
-    def store(self, config: PreTrainedConfig) -> None:
+    def store(self, config: Any) -> None:
         config.adapt_hf = asdict(self)

@@ -1,19 +1,6 @@
 """All that differs between texts, tagged sentences and speech: one module a task, behind `Task`."""
 
-from transformers import PreTrainedConfig
+import lazy_loader
 
-from .base import Task
-from .multilabel import MultiLabelTask
-from .regression import RegressionTask
-from .speech import SpeechTask
-from .tagging import TaggingTask
-from .text import TextTask
-
-TASKS = {
-    task.reader.name: task for task in (SpeechTask(), TaggingTask(), MultiLabelTask(), RegressionTask(), TextTask())
-}
-
-
-def task_of_model(config: PreTrainedConfig) -> Task | None:
-    """The task that a model does, or `None` for a bare encoder."""
-    return next((task for task in TASKS.values() if task.made(config)), None)
+# The table is imported on first use, so that scoring an export needs no torch.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,25 +8,20 @@ from datasets import Dataset
 from transformers import EvalPrediction, PreTrainedConfig, PreTrainedModel
 
 from ..data.examples import Examples
-from ..data.matching import match_labels
-from ..data.readers import Reader
 from ..errors import AdaptError
 from ..models.losses import SINGLE_LABEL
 from ..models.modeling_base import HeadedModel
+from ..runtime.answers import Prediction as Prediction
 from ..training.freezing import freeze_layers
-from .judging import Call, Headline, Judgement
-
-Prediction = dict[str, Any]
+from .scoring import Scoring
 
 
-class Task(ABC):
+class Task(Scoring, ABC):
     """Stateless. A processor is the task's tokenizer or feature extractor."""
 
-    reader: Reader
     model_class: type[HeadedModel]
     stock_class: Any
     problem_type: str = SINGLE_LABEL
-    headline = Headline("accuracy", "accuracy")
 
     @abstractmethod
     def made(self, config: PreTrainedConfig) -> bool:
@@ -43,10 +38,6 @@ class Task(ABC):
                 f"{examples.source} has only one class ({', '.join(present)}), and training needs two or more. "
                 "Add rows of another class, or name the right column with --label-column."
             )
-
-    def conform(self, examples: Examples, outputs: list[str]) -> Examples:
-        """Labelled rows in the terms of a model with these outputs; refuses labels that it does not know."""
-        return match_labels(examples, outputs)
 
     @abstractmethod
     def load_processor(self, model: str, config: PreTrainedConfig) -> Any: ...
@@ -84,19 +75,6 @@ class Task(ABC):
     @abstractmethod
     def predict(self, model: PreTrainedModel, processor: Any, examples: Examples) -> list[Prediction]:
         """One prediction a row, in order, as `adapt-hf predict` prints it (without `input`)."""
-
-    @abstractmethod
-    def metric(self) -> Any:
-        """A new `OfflineMetric`. Import it here: `evaluate` is slow to load, and `predict` does not need it."""
-
-    @abstractmethod
-    def evaluate(self, model: PreTrainedModel, processor: Any, examples: Examples, metric: Any) -> dict[str, Any]:
-        """Add the rows to `metric`, for the scores that `adapt-hf evaluate --json` prints (without `rows`)."""
-
-    def judge(self, row: dict[str, Any], prediction: Prediction) -> Judgement:
-        """A labelled row's part in the `headline` score."""
-        call = Call(row["label"], prediction["label"], prediction["score"])
-        return Judgement(int(call.truth == call.predicted), 1, [call])
 
     @abstractmethod
     def compute_metrics(self, prediction: EvalPrediction, config: PreTrainedConfig) -> dict[str, Any]:

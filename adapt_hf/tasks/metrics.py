@@ -10,7 +10,7 @@ from datasets import Features, List, Value
 from scipy import stats
 from seqeval.metrics.sequence_labeling import get_entities
 
-from ..data.entities.schemes import OUTSIDE
+from ..runtime.schemes import OUTSIDE
 
 CALIBRATION_BINS = 10
 SCORING_MODE = "seqeval, strict IOB2, micro average"

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import softmax
 from transformers import EvalPrediction, PreTrainedConfig, PreTrainedModel
 
 from ..data.examples import Examples
+from ..runtime.answers import row_answers, softmax
 from ..training.features import like_length_batches
 from .base import Prediction, Task
 
@@ -22,7 +22,7 @@ def label_fields(names: Sequence[str]) -> dict[str, Any]:
 
 
 class RowTask(Task):
-    """One class a row, unless a subclass overrides `targets`, `chances`, `describe` and `metric`."""
+    """One class a row, unless a subclass overrides `problem_type`, `targets` and `chances`."""
 
     prediction_batch_size = 32
 
@@ -32,17 +32,7 @@ class RowTask(Task):
         return [index[label] for label in examples.column("label")]
 
     def chances(self, logits: np.ndarray) -> np.ndarray:
-        return softmax(logits, axis=-1)
-
-    def describe(self, logits: np.ndarray, names: list[str]) -> Prediction:
-        scores = dict(zip(names, self.chances(logits).tolist(), strict=True))
-        label = names[logits.argmax()]
-        return {"label": label, "score": scores[label], "scores": scores}
-
-    def metric(self) -> Any:
-        from .metrics import Classification
-
-        return Classification()
+        return softmax(logits)
 
     @torch.no_grad()
     def logits(self, model: PreTrainedModel, processor: Any, examples: Examples) -> np.ndarray:
@@ -55,12 +45,7 @@ class RowTask(Task):
         return logits
 
     def predict(self, model: PreTrainedModel, processor: Any, examples: Examples) -> list[Prediction]:
-        names = names_of(model.config)
-        return [self.describe(row, names) for row in self.logits(model, processor, examples)]
-
-    def evaluate(self, model: PreTrainedModel, processor: Any, examples: Examples, metric: Any) -> dict[str, Any]:
-        chances, config = self.chances(self.logits(model, processor, examples)), model.config
-        return metric.compute(predictions=chances, references=self.targets(examples, config), names=names_of(config))
+        return row_answers(self.logits(model, processor, examples), names_of(model.config), self.problem_type)
 
     def compute_metrics(self, prediction: EvalPrediction, config: PreTrainedConfig) -> dict[str, Any]:
         chances = self.chances(prediction.predictions)

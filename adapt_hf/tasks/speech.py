@@ -17,17 +17,17 @@ from transformers import (
 )
 
 from ..console import notice, track
-from ..data import readers
 from ..data.examples import Examples
-from ..data.speech.audio import load_clip
 from ..errors import AdaptError
 from ..models.configuration_speech import AdaptVIBAudioConfig
 from ..models.modeling_speech import Wav2Vec2ForAdaptVIB
 from ..models.speech_encoders import FRAME_SAMPLES, SAMPLING_RATE, family_of
+from ..runtime.audio import load_clip
 from ..storage.loading import encoder_config
 from ..training.features import backbone, evaluating
 from ..training.mixup.layers import find_layers
 from .rowwise import RowTask
+from .scoring import SpeechScoring
 from .speech_inputs import ClipReader, ClipRows, Row, batches, cached_rows, collate, reads_mels
 
 # About four hours of sound at a width of 768.
@@ -35,8 +35,7 @@ CACHE_BYTES = 2 * 2**30
 CONVOLUTIONS = ("feature_extractor", "conv1", "conv2")
 
 
-class SpeechTask(RowTask):
-    reader = readers.SPEECH
+class SpeechTask(SpeechScoring, RowTask):
     model_class = Wav2Vec2ForAdaptVIB
     stock_class = AutoModelForAudioClassification
 

@@ -11,9 +11,9 @@ from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from ..console import track
-from ..data.speech.audio import Clip, load_clip
 from ..models.configuration_speech import AdaptVIBAudioConfig
 from ..models.modeling_speech import GROUP_SAMPLES, pad_frames
+from ..runtime.audio import Clip, load_clip
 
 Row = dict[str, Any]
 

@@ -1,45 +1,37 @@
 """Entities in sentences and in texts of any length."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 import torch
 from datasets import Dataset
+from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForTokenClassification, EvalPrediction, PreTrainedConfig, PreTrainedModel
 
-from ..console import notice
-from ..data import readers
-from ..data.cells import quoted
-from ..data.entities.rows import breaks_of, with_types
-from ..data.entities.schemes import OUTSIDE, entities_of, tag_names
-from ..data.entities.words import word_offsets
+from ..data.entities.rows import breaks_of
 from ..data.examples import Examples
-from ..data.spelling import label_key
-from ..errors import AdaptError, listed
+from ..errors import AdaptError
 from ..models import BertForAdaptVIBTokenClassification
 from ..models.losses import IGNORED
+from ..runtime.entities import Decoder, entity_answer, words_of
+from ..runtime.schemes import OUTSIDE, tag_names
+from ..runtime.word_windows import Windows, inputs_of, scored_words
 from ..training.features import like_length_batches
 from .base import Prediction, Task
-from .judging import Call, Headline, Judgement
 from .rowwise import names_of
-from .tagging_decoding import Decoder
-from .tagging_windows import Window, WindowCollator, Windows
+from .scoring import EntityScoring
 from .tokenizing import load_tokenizer
 
 SHORTEST_WINDOW = 48
-# Rows are predicted this many at a time, which bounds the logits held in memory.
-ROWS_AT_ONCE = 2000
 TOKENS_A_BATCH = 4096
 
 
-class TaggingTask(Task):
-    reader = readers.TAGGING
+class TaggingTask(EntityScoring, Task):
     model_class = BertForAdaptVIBTokenClassification
     stock_class = AutoModelForTokenClassification
-    headline = Headline("f1", "entity F1")
 
     def made(self, config: PreTrainedConfig) -> bool:
         stock = any(name.endswith("ForTokenClassification") for name in config.architectures or [])
@@ -54,23 +46,6 @@ class TaggingTask(Task):
                 f"{examples.source} has no entities, so its only class is O. Tag some, or name the right column "
                 "with --label-column."
             )
-
-    def conform(self, examples: Examples, outputs: list[str]) -> Examples:
-        """A small training set often lacks a rare type, so an unknown one is scored and reported, not refused."""
-        types = Decoder(outputs).types
-        known = {label_key(name): name for name in types}
-        counts = Counter(name for row in examples.rows for name in self.reader.classes_of(row))
-        unknown = [f"{quoted(name)} ({count})" for name, count in counts.items() if label_key(name) not in known]
-        if unknown and len(unknown) == len(counts):
-            raise AdaptError(
-                f"{examples.source} has only entity types unknown to the model: {listed(unknown)}. "
-                f"The known types are {listed(types, 20)}. Rename them, or train with such entities."
-            )
-        if unknown:
-            notice(
-                f"{examples.source} has entity types unknown to the model, which count as missed: {listed(unknown)}."
-            )
-        return with_types(examples, {name: known.get(label_key(name), name) for name in counts if name not in types})
 
     def load_processor(self, model: str, config: PreTrainedConfig) -> Any:
         return load_tokenizer(model, config)
@@ -97,33 +72,7 @@ class TaggingTask(Task):
 
     def predict(self, model: PreTrainedModel, processor: Any, examples: Examples) -> list[Prediction]:
         found = tagged(model, processor, list(map(words_of, examples.rows)), breaks_of(examples))
-        predictions = []
-        for row, (tags, scores) in zip(examples.rows, found, strict=True):
-            text, spans = text_and_offsets(row)
-            entities = []
-            for first, after, label in entities_of(tags):
-                start, end, score = spans[first][0], spans[after - 1][1], float(scores[first:after].min())
-                entities.append({"label": label, "text": text[start:end], "start": start, "end": end, "score": score})
-            predictions.append({"entities": entities})
-        return predictions
-
-    def metric(self) -> Any:
-        from .metrics import Entities
-
-        return Entities()
-
-    def evaluate(self, model: PreTrainedModel, processor: Any, examples: Examples, metric: Any) -> dict[str, Any]:
-        found = [tags for tags, _ in tagged(model, processor, examples.column("tokens"), breaks_of(examples))]
-        return metric.compute(predictions=found, references=examples.column("tags"))
-
-    def judge(self, row: dict[str, Any], prediction: Prediction) -> Judgement:
-        text, offsets = text_and_offsets(row)
-        truth = {(offsets[first][0], offsets[after - 1][1]): label for first, after, label in entities_of(row["tags"])}
-        calls = [
-            Call(truth.pop((found["start"], found["end"]), None), found["label"], found["score"], found["text"])
-            for found in prediction["entities"]
-        ]
-        return Judgement.by_f1(calls + [Call(label, None, None, text[a:b]) for (a, b), label in truth.items()])
+        return [entity_answer(row, *tags) for row, tags in zip(examples.rows, found, strict=True)]
 
     def compute_metrics(self, prediction: EvalPrediction, config: PreTrainedConfig) -> dict[str, Any]:
         names = names_of(config)
@@ -140,22 +89,6 @@ class TaggingTask(Task):
         return self.metric().compute(predictions=[decode(words)[0] for words in logits], references=truth)
 
 
-def words_of(row: dict[str, Any]) -> list[str]:
-    text, offsets = text_and_offsets(row)
-    return [text[start:end] for start, end in offsets]
-
-
-def text_and_offsets(row: dict[str, Any]) -> tuple[str, list[tuple[int, int]]]:
-    """Given words count as a text with one space between them."""
-    if "text" in row:
-        return row["text"], word_offsets(row["text"])
-    offsets, start = [], 0
-    for word in row["tokens"]:
-        offsets.append((start, start + len(word)))
-        start += len(word) + 1
-    return " ".join(row["tokens"]), offsets
-
-
 def window_length(tokenizer: Any, config: PreTrainedConfig) -> int:
     return min(tokenizer.model_max_length, getattr(config, "window_length", tokenizer.model_max_length))
 
@@ -163,11 +96,6 @@ def window_length(tokenizer: Any, config: PreTrainedConfig) -> int:
 def takes_shapes(tokenizer: Any, config: PreTrainedConfig) -> bool:
     """A cased encoder already knows how a word was written."""
     return getattr(config, "word_shapes", False) and tokenizer.tokenize("A") == tokenizer.tokenize("a")
-
-
-def inputs_of(window: Window, shapes: bool) -> dict[str, list[int]]:
-    inputs = {"input_ids": window.input_ids, "attention_mask": [1] * len(window.input_ids)}
-    return inputs | {"word_shapes": window.word_shapes} if shapes else inputs
 
 
 def labelled_windows(
@@ -203,20 +131,28 @@ def tagged(
     return map(Decoder(names_of(model.config)), word_logits(model, tokenizer, rows), breaks or repeat(()))
 
 
-@torch.no_grad()
 def word_logits(model: PreTrainedModel, tokenizer: Any, rows: list[list[str]]) -> Iterator[np.ndarray]:
     config = model.config
     length, shapes = window_length(tokenizer, config), takes_shapes(tokenizer, config)
-    for offset in range(0, len(rows), ROWS_AT_ONCE):
-        some = rows[offset : offset + ROWS_AT_ONCE]
-        windows = Windows(tokenizer, length, chain.from_iterable(some))
-        cut = [(row, window) for row, words in enumerate(some) for window in windows.of(words)]
-        sizes = [sum(len(windows.parts_of[word]) for word in words) for words in some]
-        logits = [np.empty((size, config.num_labels), np.float32) for size in sizes]
-        inputs = [inputs_of(window, shapes) for _, window in cut]
-        batch_size = min(32, max(1, TOKENS_A_BATCH // length))
+    batch_size = min(32, max(1, TOKENS_A_BATCH // length))
+
+    @torch.no_grad()
+    def run(inputs: list[dict[str, list[int]]]) -> Iterator[tuple[int, np.ndarray]]:
         for indices, batch in like_length_batches(model, inputs, WindowCollator(tokenizer), batch_size, "Tagging"):
-            for index, scores in zip(indices, model(**batch).logits.float().cpu().numpy(), strict=True):
-                row, window = cut[index]
-                logits[row][window.parts] = scores[window.first]
-        yield from (scores[windows.starts(words)] for words, scores in zip(some, logits, strict=True))
+            yield from zip(indices, model(**batch).logits.float().cpu().numpy(), strict=True)
+
+    return scored_words(run, tokenizer, rows, length, shapes, config.num_labels)
+
+
+@dataclass
+class WindowCollator:
+    """Pads on the right, where windows count their positions from. The stock collator cannot pad `word_shapes`."""
+
+    tokenizer: Any
+
+    def __call__(self, rows: list[Any]) -> dict[str, torch.Tensor]:
+        padding = {"input_ids": self.tokenizer.pad_token_id, "labels": IGNORED}
+        return {
+            name: pad_sequence([torch.tensor(row[name]) for row in rows], True, padding.get(name, 0))
+            for name in rows[0]
+        }

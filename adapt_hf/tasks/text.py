@@ -6,7 +6,6 @@ from typing import Any
 from datasets import Dataset, concatenate_datasets
 from transformers import AutoModelForSequenceClassification, DataCollatorWithPadding, PreTrainedConfig, PreTrainedModel
 
-from ..data import readers
 from ..data.examples import Examples
 from ..models import BertForAdaptVIB
 from ..models.losses import problem_of
@@ -16,7 +15,6 @@ from .tokenizing import load_tokenizer
 
 
 class TextTask(RowTask):
-    reader = readers.TEXT
     model_class = BertForAdaptVIB
     stock_class = AutoModelForSequenceClassification
 

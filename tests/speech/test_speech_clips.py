@@ -8,9 +8,9 @@ from datasets import Audio, ClassLabel, Dataset
 from adapt_hf import AdaptError
 from adapt_hf.data.readers import reader_of
 from adapt_hf.data.sources import load_splits
-from adapt_hf.data.speech.audio import MAX_SECONDS, clip_fault, load_clip
 from adapt_hf.data.speech.clips import holds_clips, read_clip_folder, read_clips
 from adapt_hf.data.table import DataOptions
+from adapt_hf.runtime.audio import MAX_SECONDS, clip_fault, load_clip
 from tests.speech.sounds import RATE, tone, write, write_classes
 
 FORMATS = ["wav", "flac", "mp3", "ogg"]

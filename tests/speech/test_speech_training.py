@@ -5,10 +5,10 @@ from transformers import AutoModelForAudioClassification, Wav2Vec2FeatureExtract
 
 import adapt_hf
 from adapt_hf import AdaptError
-from adapt_hf.data.speech.audio import load_clip
 from adapt_hf.data.table import DataOptions
 from adapt_hf.inspecting.rows import inspect_data
 from adapt_hf.recipes.methods import HEADS
+from adapt_hf.runtime.audio import load_clip
 from tests.speech import sounds
 
 

@@ -5,8 +5,8 @@ import random
 import torch
 
 from adapt_hf import AdaptVIBTokenConfig, BertForAdaptVIBTokenClassification
-from adapt_hf.data.entities.schemes import Entity, tag_names
 from adapt_hf.data.examples import Examples
+from adapt_hf.runtime.schemes import Entity, tag_names
 from tests import tiny
 
 NAMES = {"BILL": [["invoice"], ["refund", "card"]], "POST": [["parcel"], ["courier", "address"]]}

@@ -5,13 +5,13 @@ import pytest
 from datasets import ClassLabel, Dataset, Features, List, Value
 
 from adapt_hf import AdaptError
-from adapt_hf.data.entities.schemes import Entity, entities_of, tags_of
 from adapt_hf.data.entities.spans import tag_words
-from adapt_hf.data.entities.words import word_offsets
 from adapt_hf.data.formats.conll import looks_like_conll
 from adapt_hf.data.sources import stream_inputs
 from adapt_hf.data.splits import read_splits
 from adapt_hf.data.table import DataOptions
+from adapt_hf.runtime.schemes import Entity, entities_of, tags_of
+from adapt_hf.runtime.words import word_offsets
 from tests.tagging.sentences import random_entities
 
 CLEAN = [

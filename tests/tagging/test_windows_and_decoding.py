@@ -10,13 +10,13 @@ from transformers import PreTrainedConfig, RobertaTokenizer, XLMRobertaTokenizer
 from transformers.modeling_outputs import TokenClassifierOutput
 
 from adapt_hf import AdaptError
-from adapt_hf.data.entities.schemes import entities_of, tags_of
 from adapt_hf.models.losses import IGNORED
 from adapt_hf.runs.predictor import Predictor
+from adapt_hf.runtime.entities import Decoder, best_path
+from adapt_hf.runtime.schemes import entities_of, tags_of
+from adapt_hf.runtime.word_windows import Windows, stretches
 from adapt_hf.tasks.metrics import Entities
 from adapt_hf.tasks.tagging import TaggingTask
-from adapt_hf.tasks.tagging_decoding import Decoder, best_path
-from adapt_hf.tasks.tagging_windows import Windows, stretches
 from tests import tiny
 from tests.tagging import sentences
 

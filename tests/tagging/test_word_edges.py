@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from adapt_hf.data.entities.schemes import Entity, entities_of
 from adapt_hf.data.entities.spans import tag_words
-from adapt_hf.data.entities.words import word_offsets
 from adapt_hf.data.sources import load_evaluation
 from adapt_hf.options import DataOptions
 from adapt_hf.runs.predictor import Predictor
+from adapt_hf.runtime.schemes import Entity, entities_of
+from adapt_hf.runtime.words import word_offsets
 from adapt_hf.tasks.tagging import TaggingTask
 from tests.tagging import sentences
 

@@ -7,6 +7,8 @@ from typing import Any
 
 from ...console import notice
 from ...errors import AdaptError, listed
+from ...runtime.schemes import OUTSIDE, TAG_FORMS, entities_of, is_tag, is_type, lacks_prefixes, tags_of
+from ...runtime.words import offsets_in, paragraph_starts, word_offsets
 from ..cells import cell_text, counted, quoted
 from ..columns import LABEL_NAMES, TEXT_NAMES, column_list, find_column
 from ..examples import Examples
@@ -16,9 +18,7 @@ from ..limits import MAX_ROW_CHARS, row_too_long
 from ..spelling import label_key
 from ..table import DataOptions, Table
 from ..text.rows import read_texts
-from .schemes import OUTSIDE, TAG_FORMS, entities_of, is_tag, is_type, lacks_prefixes, tags_of
 from .spans import described, is_span, read_spans, tag_words
-from .words import offsets_in, paragraph_starts, word_offsets
 
 WORD_NAMES = ("tokens", "words", "token", "word", "tokenized_text")
 TAG_NAMES = ("ner_tags", "tags", "ner", "ner_tag", "ner_labels", "tag", "word_labels", "labels", "label")

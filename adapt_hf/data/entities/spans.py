@@ -5,9 +5,9 @@ from itertools import pairwise
 from typing import Any
 
 from ...errors import AdaptError
+from ...runtime.schemes import Entity, tags_of
+from ...runtime.words import word_offsets
 from ..cells import cell_text, quoted
-from .schemes import Entity, tags_of
-from .words import word_offsets
 
 _START_KEYS = ("start", "start_offset", "startOffset", "start_char", "begin")
 _END_KEYS = ("end", "end_offset", "endOffset", "end_char")

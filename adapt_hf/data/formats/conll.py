@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ...console import notice
 from ...errors import AdaptError
-from ..entities.schemes import OUTSIDE, TAG_FORMS, is_tag, is_type, lacks_prefixes
+from ...runtime.schemes import OUTSIDE, TAG_FORMS, is_tag, is_type, lacks_prefixes
 from ..table import DataOptions, Table
 
 _SNIFFED_LINES = 2000

@@ -3,8 +3,8 @@
 from typing import Any
 
 from ...errors import AdaptError
+from ...runtime.schemes import OUTSIDE, Entity, tags_of
 from ..cells import quoted
-from ..entities.schemes import OUTSIDE, Entity, tags_of
 from ..table import DataOptions, Table
 from .editing import with_column
 from .printed import written_list

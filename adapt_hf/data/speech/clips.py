@@ -6,6 +6,7 @@ from typing import Any
 
 from ...console import notice, track
 from ...errors import AdaptError, listed
+from ...runtime.audio import READABLE_SUFFIXES, UNREADABLE_SUFFIXES, Clip, clip_fault, clip_name
 from ..cells import cell_text, counted, quoted
 from ..columns import LABEL_NAMES, TEXT_NAMES, column_list, find_column, name_key
 from ..examples import Examples
@@ -13,7 +14,6 @@ from ..formats.editing import left_out
 from ..formats.tree import is_hidden, walk
 from ..labels import read_groups, read_labels
 from ..table import DataOptions, Table
-from .audio import READABLE_SUFFIXES, UNREADABLE_SUFFIXES, Clip, clip_fault, clip_name
 
 _AUDIO_NAMES = ("audio", "file", "path", "file_name", "audio_path", "file_path", "clip", "wav")
 

@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 import soxr
 
-from ...errors import AdaptError
+from .errors import AdaptError
 
 # A path, or a dict as `datasets` stores sound: `bytes` or `path`, or else `array` with `sampling_rate`.
 Clip = str | dict[str, Any]

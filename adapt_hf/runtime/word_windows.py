@@ -1,17 +1,19 @@
 """Words to the encoder's input, in overlapping windows where a row is too long for one."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
-import torch
-from torch.nn.utils.rnn import pad_sequence
+import numpy as np
 
-from ..data.entities.words import is_unspaced, word_offsets
-from ..models.losses import IGNORED
-from ..models.modeling_tagging import CASES
+from .words import is_unspaced, word_offsets
+
+# The ways to write a word that `case_of` tells apart, and that a model has shapes for.
+CASES = 5
+# Rows are predicted this many at a time, which bounds the logits held in memory.
+ROWS_AT_ONCE = 2000
 
 
 class Part(NamedTuple):
@@ -106,15 +108,27 @@ class Windows:
             yield Window(ids + self.closing, shapes + [0] * len(self.closing), own, first, last)
 
 
-@dataclass
-class WindowCollator:
-    """Pads on the right, where windows count their positions from. The stock collator cannot pad `word_shapes`."""
+def inputs_of(window: Window, shapes: bool) -> dict[str, list[int]]:
+    inputs = {"input_ids": window.input_ids, "attention_mask": [1] * len(window.input_ids)}
+    return inputs | {"word_shapes": window.word_shapes} if shapes else inputs
 
-    tokenizer: Any
 
-    def __call__(self, rows: list[Any]) -> dict[str, torch.Tensor]:
-        padding = {"input_ids": self.tokenizer.pad_token_id, "labels": IGNORED}
-        return {
-            name: pad_sequence([torch.tensor(row[name]) for row in rows], True, padding.get(name, 0))
-            for name in rows[0]
-        }
+def scored_words(
+    run: Callable[[list[dict[str, list[int]]]], Iterable[tuple[int, np.ndarray]]],
+    tokenizer: Any,
+    rows: list[list[str]],
+    length: int,
+    shapes: bool,
+    outputs: int,
+) -> Iterator[np.ndarray]:
+    """Each row's (words, outputs). `run` gives each of its inputs' index and (tokens, outputs), in any order."""
+    for offset in range(0, len(rows), ROWS_AT_ONCE):
+        some = rows[offset : offset + ROWS_AT_ONCE]
+        windows = Windows(tokenizer, length, chain.from_iterable(some))
+        cut = [(row, window) for row, words in enumerate(some) for window in windows.of(words)]
+        sizes = [sum(len(windows.parts_of[word]) for word in words) for words in some]
+        logits = [np.empty((size, outputs), np.float32) for size in sizes]
+        for index, scores in run([inputs_of(window, shapes) for _, window in cut]):
+            row, window = cut[index]
+            logits[row][window.parts] = scores[window.first]
+        yield from (scores[windows.starts(words)] for words, scores in zip(some, logits, strict=True))

@@ -1,13 +1,15 @@
-"""From a model's scores for each word to the likeliest valid sequence of tags."""
+"""From a model's scores for each word to the likeliest valid sequence of tags, and to its entities."""
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
-from ..data.entities.schemes import OUTSIDE, TAG_FORMS, is_tag, tag_names
-from ..errors import AdaptError, listed
+from .answers import Prediction, softmax
+from .errors import AdaptError, listed
+from .schemes import OUTSIDE, TAG_FORMS, entities_of, is_tag, tag_names
+from .words import word_offsets
 
 
 class Decoder:
@@ -31,7 +33,7 @@ class Decoder:
 
     def __call__(self, logits: np.ndarray, breaks: Sequence[int] = ()) -> tuple[list[str], np.ndarray]:
         """Each word's tag, and the probability that the model gave to it. No entity goes on past one of `breaks`."""
-        probabilities = softmax(logits.astype(float), axis=-1) @ self.to_iob2 if len(logits) else np.ones((0, 1))
+        probabilities = softmax(logits.astype(float)) @ self.to_iob2 if len(logits) else np.ones((0, 1))
         path = [tag for part in np.split(np.log(probabilities + 1e-300), breaks) for tag in best_path(part)]
         return [self.tags[index] for index in path], probabilities[range(len(path)), path].clip(max=1)
 
@@ -53,3 +55,29 @@ def best_path(scores: np.ndarray) -> list[int]:
         is_inside = after > 0 and after % 2 == 0
         path.append(after - int(before[after - 1] > before[after]) if is_inside else int(before.argmax()))
     return path[::-1]
+
+
+def words_of(row: dict[str, Any]) -> list[str]:
+    text, offsets = text_and_offsets(row)
+    return [text[start:end] for start, end in offsets]
+
+
+def text_and_offsets(row: dict[str, Any]) -> tuple[str, list[tuple[int, int]]]:
+    """Given words count as a text with one space between them."""
+    if "text" in row:
+        return row["text"], word_offsets(row["text"])
+    offsets, start = [], 0
+    for word in row["tokens"]:
+        offsets.append((start, start + len(word)))
+        start += len(word) + 1
+    return " ".join(row["tokens"]), offsets
+
+
+def entity_answer(row: dict[str, Any], tags: list[str], scores: np.ndarray) -> Prediction:
+    """From a row with `text` or `tokens`, and what a `Decoder` made of its words."""
+    text, spans = text_and_offsets(row)
+    entities = []
+    for first, after, label in entities_of(tags):
+        start, end, score = spans[first][0], spans[after - 1][1], float(scores[first:after].min())
+        entities.append({"label": label, "text": text[start:end], "start": start, "end": end, "score": score})
+    return {"entities": entities}

@@ -1,0 +1,116 @@
+"""Data in, predictions or scores out: what a model in torch and an exported one share. It imports no torch."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from ..console import notice
+from ..data.cells import quoted
+from ..data.examples import Examples
+from ..data.formats.parts import exists
+from ..data.scored import scored_parts
+from ..data.sources import load_evaluation, stream_evaluation, stream_inputs, without_split
+from ..data.splits import read_as_in_training
+from ..data.table import DataOptions, Table
+from ..data.text.synonyms import SHARE, swap_synonyms
+from ..errors import AdaptError, listed
+from ..runtime.answers import Prediction
+from ..storage.record import Record
+from ..tasks.scoring import Scoring
+
+
+class BasePredictor(ABC):
+    """`predict` and `evaluate` take data in any form that `fit` does, and its options for columns and encoding."""
+
+    task: Scoring
+    #: The tokenizer or feature extractor.
+    processor: Any
+
+    @property
+    @abstractmethod
+    def record(self) -> Record | None: ...
+
+    @property
+    @abstractmethod
+    def outputs(self) -> list[str]:
+        """The names of the model's outputs."""
+
+    @abstractmethod
+    def answer(self, examples: Examples) -> list[Prediction]:
+        """One prediction a row, in order and without `input`."""
+
+    @abstractmethod
+    def cut_rows(self, examples: Examples) -> list[str]:
+        """The places of the rows whose end is not read."""
+
+    def predict(self, data: Any, **options: Any) -> list[Prediction]:
+        """One prediction a row, in order, with the row's own fields under `input`. `data` may be a list of texts."""
+        return list(self.stream(data, DataOptions(**options)))
+
+    def stream(self, data: Any, options: DataOptions) -> Iterator[Prediction]:
+        """The same, read and yielded a part at a time."""
+        if isinstance(data, list) and not data:
+            return
+        if isinstance(data, str) and " " in data and not exists(without_split(data)[0]):
+            raise AdaptError(
+                f"{quoted(data)}: no such file or folder. Give a text with --text, or in Python in a list."
+            )
+        for examples in self._noting_cuts(self.read(table, options, False) for table in stream_inputs(data, options)):
+            for prediction, original in zip(self.answer(examples), examples.originals, strict=True):
+                yield {**prediction, "input": original}
+
+    def evaluate(
+        self, data: Any, perturb: str | None = None, perturb_share: float | None = None, **options: Any
+    ) -> dict[str, Any]:
+        """Scores on labelled rows; of data with splits, on the test split if it has labels, or else validation.
+
+        `perturb="synonyms"` first swaps `perturb_share` of the words (0.1) for WordNet synonyms.
+        """
+        if perturb != "synonyms" and (perturb is not None or perturb_share is not None):
+            raise AdaptError("The one perturbation is --perturb synonyms, and --perturb-share goes with it.")
+        settings = DataOptions(**options)
+        read = partial(self.read, options=settings, labelled=True)
+        if perturb is None:
+            return self.score(scored_parts(stream_evaluation(data, settings), read))
+        (examples,) = scored_parts([load_evaluation(data, settings)], read)
+        examples, swapped = swap_synonyms(examples, SHARE if perturb_share is None else perturb_share)
+        return {"words_swapped": swapped, **self.score([examples])}
+
+    def score(self, parts: Iterable[Examples]) -> dict[str, Any]:
+        """The scores of all the parts together. Only counts are kept from one part to the next."""
+        metric, rows = self.task.metric(), 0
+        for part in self._noting_cuts(parts):
+            examples = self.task.conform(part, self.outputs)
+            for some in examples.in_parts():
+                scores = self.task.tally(self.answer(some), some, self.outputs, metric)
+            rows += len(examples)
+        return {"rows": rows, **scores}
+
+    def read(self, table: Table, options: DataOptions, labelled: bool) -> Examples:
+        reader = self.task.reader
+        if options.task is not None and options.task not in reader.choices:
+            raise AdaptError(f"This model's task is {reader.name}, not {options.task}. Leave --task out.")
+        if (record := self.record) is None:
+            return reader.read(table, options, labelled)
+        if record.task in reader.choices:
+            options = replace(options, task=record.task)
+        return read_as_in_training(reader, table, options, record.columns, record.task, labelled)
+
+    def _noting_cuts(self, parts: Iterable[Examples]) -> Iterator[Examples]:
+        """One notice for all the parts, after the last."""
+        source, places, rows = "", [], 0
+        for part in parts:
+            source, rows = part.source, rows + len(part)
+            places += self.cut_rows(part)
+            yield part
+        notice_cuts(source, places, rows, self.processor)
+
+
+def notice_cuts(source: str, places: list[str], rows: int, tokenizer: Any) -> None:
+    if places:
+        notice(
+            f"{source}: {len(places)} of {rows} rows were cut to the limit of {tokenizer.model_max_length} tokens "
+            f"({listed(places, 3)}). --max-length sets the limit in training."
+        )

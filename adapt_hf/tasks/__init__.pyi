@@ -1,0 +1,2 @@
+from .table import TASKS as TASKS
+from .table import task_of_model as task_of_model

@@ -12,7 +12,7 @@ PACKAGE = Path(__file__).parents[1] / "adapt_hf"
 # A part may import those before it.
 ORDER = [
     *("version", "runtime", "errors", "console", "importing", "options"),
-    *("models", "geometry", "data", "storage", "training", "tasks", "recipes", "runs"),
+    *("models", "geometry", "data", "scoring", "storage", "training", "tasks", "recipes", "runs"),
     *("inspecting", "comparing", "cli"),
 ]
 MODULES = [path for path in PACKAGE.rglob("*.py") if path.parent != PACKAGE or not path.stem.startswith("__")]

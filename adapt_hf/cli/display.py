@@ -24,12 +24,19 @@ def show_table(rows: Iterable[Iterable[Any]], headings: list[str]) -> None:
     Console(markup=False, emoji=False, highlight=False).print(table)
 
 
+def bracketed(bounds: list[float] | None) -> str:
+    return "[{:.4f}, {:.4f}]".format(*bounds) if bounds else ""
+
+
 def show_scores(scores: dict[str, Any]) -> None:
-    show_table(((name, value) for name, value in scores.items() if not isinstance(value, dict)), ["", ""])
-    for parts in scores.values():
-        if isinstance(parts, dict) and parts:
-            print()
-            show_table(([name, *own.values()] for name, own in parts.items()), ["label", *next(iter(parts.values()))])
+    plain = [name for name, value in scores.items() if not (isinstance(value, dict) or name.endswith("_interval"))]
+    rows = ((name, scores[name], bracketed(scores.get(f"{name}_interval"))) for name in plain)
+    show_table(rows, ["", "", "95% interval"])
+    if classes := scores.get("per_class"):
+        print()
+        columns = ["precision", "recall", "f1", "support"]
+        table = ([name, *map(own.get, columns), bracketed(own["f1_interval"])] for name, own in classes.items())
+        show_table(table, ["label", *columns, "f1's interval"])
 
 
 def show_run(run: Any, output: str) -> None:

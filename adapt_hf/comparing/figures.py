@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 from matplotlib.ticker import MaxNLocator
 
-from ..tasks.judging import Headline
+from ..scoring.judging import Headline
 from .intervals import Interval
 from .trials import Trial
 

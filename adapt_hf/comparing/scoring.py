@@ -8,8 +8,8 @@ import numpy as np
 
 from ..data.examples import Examples
 from ..runs.predictor import Predictor
-from ..tasks.judging import Call, Judgement
-from ..tasks.metrics import CALIBRATION_BINS
+from ..scoring.judging import Call, Judgement, judge
+from ..scoring.scorecard import CALIBRATION_BINS
 from ..tasks.rowwise import names_of
 from .intervals import Tallies
 
@@ -27,7 +27,7 @@ class Scoring:
         task = predictor.task
         examples = task.conform(examples, names_of(predictor.model.config))
         predictions = predictor.answer(examples)
-        return cls(examples, [task.judge(*pair) for pair in zip(examples.rows, predictions, strict=True)])
+        return cls(examples, [judge(*pair) for pair in zip(examples.rows, predictions, strict=True)])
 
     @property
     def calls(self) -> list[Call]:

@@ -7,7 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-from ..tasks.judging import Headline
+from ..scoring.judging import Headline
 from .intervals import Interval, interval, wilcoxon
 from .trials import Trial
 

@@ -21,10 +21,10 @@ from ..recipes.encoders import default_encoder
 from ..recipes.plan import INCIDENTAL, digest
 from ..recipes.request import Request
 from ..runs.preflight import checked_plan, with_known_labels
+from ..scoring.judging import Headline
 from ..storage.locking import locking_output
 from ..storage.output import OutputFolder
 from ..tasks import TASKS
-from ..tasks.judging import Headline
 from ..version import __version__
 from .choices import method_names, refuse_foreign, share_out
 from .report import render_report

@@ -17,6 +17,7 @@ from ..data.table import DataOptions, Table
 from ..data.text.synonyms import SHARE, swap_synonyms
 from ..errors import AdaptError, listed
 from ..runtime.answers import Prediction
+from ..scoring.scorecard import Scorecard
 from ..storage.record import Record
 from ..tasks.scoring import Scoring
 
@@ -80,13 +81,11 @@ class BasePredictor(ABC):
 
     def score(self, parts: Iterable[Examples]) -> dict[str, Any]:
         """The scores of all the parts together. Only counts are kept from one part to the next."""
-        metric, rows = self.task.metric(), 0
+        card = Scorecard(self.outputs)
         for part in self._noting_cuts(parts):
             examples = self.task.conform(part, self.outputs)
-            for some in examples.in_parts():
-                scores = self.task.tally(self.answer(some), some, self.outputs, metric)
-            rows += len(examples)
-        return {"rows": rows, **scores}
+            card.add(examples.rows, self.answer(examples))
+        return card.scores()
 
     def read(self, table: Table, options: DataOptions, labelled: bool) -> Examples:
         reader = self.task.reader

@@ -12,7 +12,7 @@ from adapt_hf.comparing import workflow
 from adapt_hf.comparing.intervals import Tallies
 from adapt_hf.comparing.standings import standings_of
 from adapt_hf.comparing.trials import Trial
-from adapt_hf.tasks.judging import Headline
+from adapt_hf.scoring.judging import Headline
 from tests import tiny
 from tests.speech import sounds
 

@@ -34,9 +34,10 @@ def labelled_file(task, folder):
 
 def flat(scores):
     return {
-        (name, key): value
+        (name, key, end): one
         for name, own in {"": scores, **scores.pop("per_class", {})}.items()
         for key, value in own.items()
+        for end, one in enumerate(value if isinstance(value, list) else [value])
     }
 
 

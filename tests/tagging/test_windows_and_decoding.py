@@ -15,6 +15,7 @@ from adapt_hf.runs.predictor import Predictor
 from adapt_hf.runtime.entities import Decoder, best_path
 from adapt_hf.runtime.schemes import entities_of, tags_of
 from adapt_hf.runtime.word_windows import Windows, stretches
+from adapt_hf.scoring.judging import judge
 from adapt_hf.tasks.metrics import Entities
 from adapt_hf.tasks.tagging import TaggingTask
 from tests import tiny
@@ -166,7 +167,7 @@ def test_judgements_add_up_to_the_f1(predictor):
     for row in rows[::3]:
         row["tags"] = tags_of(entities_of(row["tags"])[1:], len(row["tags"]))
     rows.append({"tokens": ["my", "help"], "tags": ["O", "B-POST"]})
-    judged = [predictor.task.judge(*pair) for pair in zip(rows, predictor.predict(rows), strict=True)]
+    judged = [judge(*pair) for pair in zip(rows, predictor.predict(rows), strict=True)]
     share = sum(one.earned for one in judged) / sum(one.possible for one in judged)
     assert share == pytest.approx(predictor.evaluate(rows)["f1"]) and share < 1
 

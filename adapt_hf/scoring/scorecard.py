@@ -1,0 +1,148 @@
+"""What `evaluate` prints, for every task. Of the rows that are added, only counts are kept."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse, stats
+
+from .intervals import correlation_interval, error_interval, tied_share_interval
+from .judging import ACCURACY, ENTITY_F1, MEAN_ERROR, MICRO_F1, Call, Prediction, headline_of, judge
+
+CALIBRATION_BINS = 10
+SCORING_MODE = "seqeval, strict IOB2, micro average"
+# Each share is the hits over this blend of the labels that were given and those that the rows have.
+SHARES = {"precision": (1, 0), "recall": (0, 1), "f1": (0.5, 0.5)}
+
+Scores = dict[str, Any]
+
+
+class Scorecard:
+    """`names` are the model's classes, in order. Entities need none: the types that occur are scored.
+
+    Attributes:
+        outcomes: How many units had this many rows, this many wholly right, and these calls.
+        bins: For each bin of confidence: the decisions, the sum of their confidences, and how many were right.
+    """
+
+    def __init__(self, names: Sequence[str] = ()) -> None:
+        self.names, self.headline, self.rows, self.units = list(names), ACCURACY, 0, 0
+        self.outcomes: Counter[tuple[int, int, frozenset[Any]]] = Counter()
+        self.bins = np.zeros((CALIBRATION_BINS, 3))
+        self.values: list[np.ndarray] = []
+
+    def add(
+        self,
+        rows: Sequence[dict[str, Any]],
+        predictions: Sequence[Prediction],
+        units: Sequence[Sequence[int]] | None = None,
+    ) -> "Scorecard":
+        """Labelled rows, spelled as the model spells them. `units` are the indices of rows that share their luck."""
+        self.headline, units = headline_of(predictions[0]), units or [[index] for index in range(len(rows))]
+        if self.headline == MEAN_ERROR:  # ranks need every value, at 24 bytes a row
+            numbered = ((index, number) for number, unit in enumerate(units, self.units) for index in unit)
+            self.values.append(np.array([(predictions[i]["value"], rows[i]["label"], unit) for i, unit in numbered]))
+        else:
+            calls = [judge(*pair).calls for pair in zip(rows, predictions, strict=True)]
+            self.add_calls([calls[index] for index in unit] for unit in units)
+            self.add_decisions(one for pair in zip(predictions, calls, strict=True) for one in _decisions(*pair))
+        self.rows, self.units = self.rows + len(rows), self.units + len(units)
+        return self
+
+    def add_calls(self, units: Iterable[list[list[Call]]]) -> None:
+        for unit in units:
+            right = sum(all(call.truth == call.predicted for call in calls) for calls in unit)
+            pairs = Counter(call[:2] for calls in unit for call in calls)
+            self.outcomes[len(unit), right, frozenset(pairs.items())] += 1
+
+    def add_decisions(self, decisions: Iterable[tuple[float, bool]]) -> None:
+        confidence, right = np.fromiter(decisions, (float, 2)).reshape(-1, 2).T
+        bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+        self.bins += np.transpose([np.bincount(bins, own, CALIBRATION_BINS) for own in (None, confidence, right)])
+
+    def confusion(self) -> Counter[tuple[str | None, str | None]]:
+        """How often each true label was given each predicted one."""
+        counts: Counter[tuple[str | None, str | None]] = Counter()
+        for (*_, pairs), units in self.outcomes.items():
+            counts.update({pair: count * units for pair, count in pairs})
+        return counts
+
+    def scores(self) -> Scores:
+        """Each score but the calibration error has its 95% interval beside it, as `NAME_interval`."""
+        if self.headline == MEAN_ERROR:
+            return {"rows": self.rows, **_of_values(*np.concatenate(self.values).T)}
+        names = self.names
+        if self.headline == ENTITY_F1:
+            names = sorted({name for pair in self.confusion() for name in pair if name is not None})
+        weights, counts = np.array(list(self.outcomes.values())), self._counts(names)
+        rows, right = np.array([outcome[:2] for outcome in self.outcomes]).T
+        micro = _shares(*(np.ravel(own.sum(1)) for own in counts), weights)
+        accuracy = _share("accuracy", right, rows, weights)
+        leading = {
+            ACCURACY: accuracy,
+            MICRO_F1: {"micro_f1": micro["f1"], "micro_f1_interval": micro["f1_interval"], **accuracy},
+            ENTITY_F1: {"f1": micro["f1"], "f1_interval": micro["f1_interval"], **micro, "mode": SCORING_MODE},
+        }[self.headline]
+        ece = float(np.abs(self.bins[:, 1] - self.bins[:, 2]).sum() / max(self.bins[:, 0].sum(), 1))
+        return {"rows": self.rows, **leading, "ece": ece, **_by_class(names, counts, weights)}
+
+    def _counts(self, names: list[str]) -> list[Any]:
+        """Hits, claims and support, each as (outcomes, classes)."""
+        column, cells = {name: index for index, name in enumerate(names)}, []
+        for outcome, (*_, pairs) in enumerate(self.outcomes):
+            for (truth, predicted), count in pairs:
+                sides = enumerate((truth if truth == predicted else None, predicted, truth))
+                cells += [(side, count, outcome, column[name]) for side, name in sides if name in column]
+        table, shape = np.array(cells, int).reshape(-1, 4), (len(self.outcomes), len(names))
+        parts = (table[table[:, 0] == side].T for side in range(3))
+        return [sparse.csc_array((counts, (rows, columns)), shape) for _, counts, rows, columns in parts]
+
+
+def _decisions(prediction: Prediction, calls: list[Call]) -> list[tuple[float, bool]]:
+    """The confidence in each answer that was given, and whether it was right. Withholding a label is one too."""
+    if "labels" not in prediction:
+        return [(call.confidence or 0, call.truth == call.predicted) for call in calls if call.predicted is not None]
+    given, wrong = set(prediction["labels"]), {one[0] or one[1] for one in calls if one[0] != one[1]}
+    return [(score if name in given else 1 - score, name not in wrong) for name, score in prediction["scores"].items()]
+
+
+def _share(name: str, earned: np.ndarray, possible: np.ndarray, weights: np.ndarray) -> Scores:
+    """`weights` count the units that earned each amount."""
+    total = float(weights @ possible)
+    share = float(weights @ earned / (total or 1))
+    squares = weights @ np.square(earned - share * possible) / (total or 1) ** 2
+    return {name: share, f"{name}_interval": tied_share_interval(share, total, squares, weights[possible > 0].sum())}
+
+
+def _shares(hits: np.ndarray, claimed: np.ndarray, actual: np.ndarray, weights: np.ndarray) -> Scores:
+    parts = (_share(name, hits, a * claimed + b * actual, weights) for name, (a, b) in SHARES.items())
+    return {name: value for part in parts for name, value in part.items()}
+
+
+def _by_class(names: list[str], counts: list[Any], weights: np.ndarray) -> Scores:
+    """`macro_f1` is over the classes that are claimed or present."""
+    per_class, occurring, influence, total = {}, [], np.zeros(len(weights)), 0.0
+    for index, name in enumerate(names):
+        hits, claimed, actual = (own[:, [index]].toarray().ravel() for own in counts)
+        per_class[name] = own = {**_shares(hits, claimed, actual, weights), "support": int(weights @ actual)}
+        if calls := weights @ (possible := (claimed + actual) / 2):
+            occurring.append(own["f1"])
+            influence, total = influence + (hits - own["f1"] * possible) / calls, total + 1 / calls
+    macro, classes = float(np.mean(occurring or [0])), max(len(occurring), 1)
+    # A mean over classes is as sure as this many calls would be: the rarest classes count most.
+    calls = classes**2 / total if total else 0
+    interval = tied_share_interval(macro, calls, weights @ np.square(influence / classes), weights.sum())
+    return {"macro_f1": macro, "macro_f1_interval": interval, "per_class": per_class}
+
+
+def _of_values(predicted: np.ndarray, truth: np.ndarray, units: np.ndarray) -> Scores:
+    """A correlation is `None` where the values on one side do not vary."""
+    scores: Scores = {}
+    units, varies = units.astype(int), np.ptp(predicted) > 0 and np.ptp(truth) > 0
+    for name, sides in (("pearson", (predicted, truth)), ("spearman", stats.rankdata([predicted, truth], axis=1))):
+        scores[name] = float(stats.pearsonr(*sides).statistic) if varies else None
+        scores[f"{name}_interval"] = correlation_interval(sides[0], sides[1], units) if varies else None
+    for name, errors in (("mse", np.square(predicted - truth)), ("mae", np.abs(predicted - truth))):
+        scores |= {name: float(errors.mean()), f"{name}_interval": error_interval(errors, units)}
+    return scores

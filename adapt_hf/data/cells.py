@@ -7,6 +7,7 @@ from typing import Any
 Record = tuple[str, dict[str, Any]]
 """A row's place in its source, and its cells by column."""
 
+FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
@@ -24,6 +25,11 @@ def cell_text(value: Any) -> str:
 def whole_characters(text: str) -> str:
     """JSON can spell half of an emoji, which UTF-8 cannot hold and no tokenizer accepts."""
     return _HALF_CHARACTER.sub("\ufffd", text)
+
+
+def unguarded(cell: Any) -> Any:
+    """The cell without the apostrophe that keeps a spreadsheet from running it."""
+    return cell[1:] if isinstance(cell, str) and cell.startswith("'") and FORMULA.match(cell, 1) else cell
 
 
 def plain(value: Any) -> Any:

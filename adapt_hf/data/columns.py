@@ -31,6 +31,10 @@ PAIR_NAMES = (
     ("#1 String", "#2 String"),
 )
 
+# The columns that we add to a user's table end in this, and never give a label or a text.
+NOT_READ = " (not read)"
+GUESS = f"guess{NOT_READ}"
+
 
 def name_key(name: str) -> str:
     """What is left of a column name without its case, spaces, hyphens and underscores."""

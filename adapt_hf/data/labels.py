@@ -12,6 +12,7 @@ from .columns import column_list, find_column, name_key
 from .limits import MAX_CLASSES
 from .spelling import clean_label, label_key, looks_as_typed, lower_label
 from .table import DataOptions, Table
+from .unlabelled import ADVICE
 
 
 def natural_key(name: str) -> tuple[Any, ...]:
@@ -114,4 +115,5 @@ def _refuse_free_text(table: Table, column: str, labels: list[str]) -> None:
             f"classes: {len(labels):,} rows have {len(different):,} different values, such as {quoted(labels[0])}. "
             f"Name the labels' column with --label-column (the columns are {column_list(table.columns)})"
             + (", or use --task regression for amounts." if numbered and not sentences else ".")
+            + f" {ADVICE}"
         )

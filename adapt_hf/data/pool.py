@@ -49,16 +49,28 @@ def read_pool(
         like: Rows of the kind to read. Their columns are looked for first.
         without: Rows to leave out, such as those that are labelled or are to be scored.
     """
-    known = {rank for examples in without for rank in _ranks(examples, seed)}
+    return pool_of(stream_pool(data, options), options, like, without, most, seed)
+
+
+def pool_of(
+    tables: Iterable[Table],
+    options: DataOptions,
+    like: Examples | None,
+    without: Iterable[Examples],
+    most: int,
+    seed: int,
+) -> Examples:
+    """`read_pool` for data that is already open."""
+    known = {rank for examples in without for rank in ranks_of(examples, seed)}
     tally, sampled = _Tally(), False
     kept: dict[int, tuple[dict[str, Any], str, dict[str, Any]]] = {}
     ranks: list[int] = []
     first = None
     with each_notice_once():
-        for part in _parts(data, options, like, tally):
+        for part in _parts(tables, options, like, tally):
             first = first or part.select([0])
             shard = f"{part.source} " * (part.source != first.source)
-            for rank, row, place, own in zip(_ranks(part, seed), part.rows, part.places, part.originals, strict=True):
+            for rank, row, place, own in zip(ranks_of(part, seed), part.rows, part.places, part.originals, strict=True):
                 if rank in known:
                     tally.known += 1
                 elif rank not in kept:
@@ -91,17 +103,22 @@ def _report(source: str, tally: _Tally, kept: int, sampled: bool) -> None:
         notice(f"{source}: left out {counted(others - kept, 'duplicate')}.")
 
 
-def _ranks(examples: Examples, seed: int) -> Iterator[int]:
-    """A random number for each input. Words count without the spaces, since files divide a text differently."""
+def ranks_of(examples: Examples, seed: int) -> Iterator[int]:
+    """A random number for each input.
+
+    A spreadsheet may add or take a first apostrophe, and files divide a text into words differently.
+    """
+    tagging = examples.kind == "tagging"
     for key in input_keys(examples):
-        written = repr(key).replace(" ", "") if examples.kind == "tagging" else repr(key)
-        yield int.from_bytes(hashlib.blake2b(f"{seed} {written}".encode(), digest_size=12).digest())
+        if isinstance(key, tuple):
+            key = tuple((text.replace(" ", "") if tagging else text).lstrip("'") for text in key)
+        yield int.from_bytes(hashlib.blake2b(f"{seed} {key!r}".encode(), digest_size=12).digest())
 
 
-def _parts(data: Any, options: DataOptions, like: Examples | None, tally: _Tally) -> Iterator[Examples]:
+def _parts(tables: Iterable[Table], options: DataOptions, like: Examples | None, tally: _Tally) -> Iterator[Examples]:
     """The rows that have an input. The first table decides which columns hold it."""
     columns: dict[str, str] = {}
-    for table in stream_pool(data, options):
+    for table in tables:
         if not columns:
             reader, options = _reading(table, options, like)
             columns = _input_columns(reader, table, options)

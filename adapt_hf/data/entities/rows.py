@@ -18,6 +18,7 @@ from ..limits import MAX_ROW_CHARS, row_too_long
 from ..spelling import label_key
 from ..table import DataOptions, Table
 from ..text.rows import read_texts
+from ..unlabelled import ADVICE
 from .spans import described, is_span, read_spans, tag_words
 
 WORD_NAMES = ("tokens", "words", "token", "word", "tokenized_text")
@@ -78,7 +79,7 @@ def read_tagged(table: Table, options: DataOptions, labelled: bool) -> Examples:
     if words is None or tags is None:
         raise AdaptError(
             f"{table.source} needs the columns tokens and tags, or text and spans, and has "
-            f"{column_list(table.columns)}. Name the two with --text-column and --label-column."
+            f"{column_list(table.columns)}. Name the two with --text-column and --label-column. {ADVICE}"
         )
     if not any(written_list(row[tags]) is not None or any(map(is_tag, _items(row[tags]))) for row in table.rows):
         raise AdaptError(

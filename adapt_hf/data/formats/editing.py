@@ -1,5 +1,6 @@
 """The steps by which the labelling tools' readers make a plain table."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import compress
@@ -9,13 +10,17 @@ from ...console import notice
 from ...errors import AdaptError, listed
 from ..cells import counted
 from ..table import DataOptions, Table
+from ..unlabelled import LEARNING
+
+_UNLABELLED = re.compile("^not labelled|not annotated in")
 
 
 def left_out(table: Table, reasons: Sequence[str | None]) -> Table:
     """The table without the rows that have a reason, such as `ignored in Prodigy`. Each is reported."""
     for reason in filter(None, dict.fromkeys(reasons)):
         places = [place for place, own in zip(table.places, reasons, strict=True) if own == reason]
-        notice(f"{table.source}: left out {counted(len(places), 'row')} {reason}: {listed(places)}.")
+        cure = f" {LEARNING}" * (bool(_UNLABELLED.search(reason)) and not table.for_scoring)
+        notice(f"{table.source}: left out {counted(len(places), 'row')} {reason}: {listed(places)}.{cure}")
     if all(reasons):
         raise AdaptError(f"{table.source} has no finished row. Label some, and export it again.")
     kept = [reason is None for reason in reasons]

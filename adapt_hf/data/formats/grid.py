@@ -3,19 +3,20 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, compress, islice
 
 from ...console import notice
 from ...errors import AdaptError, listed
 from ..cells import Record, quoted
-from ..columns import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, name_key
+from ..columns import GUESS, LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, name_key
 from ..table import DataOptions
 
 GridRow = tuple[str, list[str]]
 
 HEAD_ROWS = 50
 _INPUTS = frozenset(map(name_key, chain(TEXT_NAMES, *PAIR_NAMES, ["tokens", "audio", "file", "path"])))
-_OTHERS = frozenset(map(name_key, [*LABEL_NAMES, "id", "index"]))
+_OTHERS = frozenset(map(name_key, [*LABEL_NAMES, "id", "index", GUESS]))
 _TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt")
 _AMOUNT = re.compile(r"-?[\d.,]+")
 
@@ -45,6 +46,8 @@ def grid_records(
     head = list(islice(filled, HEAD_ROWS))
     if not head:
         return
+    if GUESS in head[0][1]:  # a round has a header, even if its pool has none
+        options = replace(options, no_header=False)
     if options.no_header:
         width = Counter(len(cells) for _, cells in head).most_common(1)[0][0]
         header, body = [str(number) for number in range(width)], head

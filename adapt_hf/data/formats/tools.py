@@ -3,8 +3,12 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ...errors import AdaptError
+from ..cells import quoted
+from ..columns import NOT_READ, name_key
 from ..table import DataOptions, Table
-from . import common_voice, doccano, gliner, label_studio, label_studio_flat, prodigy, rasa, spacy, spacy_corpus
+from . import common_voice, doccano, gliner, label_studio, label_studio_flat, prodigy, rasa, rounds, spacy, spacy_corpus
+from .editing import without_columns
 
 
 class Tool(NamedTuple):
@@ -17,6 +21,7 @@ class Tool(NamedTuple):
 
 # A table goes to the first that recognises it. doccano's leave the fewest traces.
 TOOLS = (
+    Tool(rounds.wrote, rounds.labelled, rounds.inputs),
     Tool(label_studio.wrote, label_studio.labelled, label_studio.inputs),
     Tool(prodigy.wrote, prodigy.labelled),
     Tool(label_studio_flat.wrote, label_studio_flat.labelled),
@@ -34,7 +39,14 @@ def tool_of(table: Table, options: DataOptions) -> Tool | None:
 
 
 def as_labelled(table: Table, options: DataOptions) -> Table:
-    return tool.labelled(table, options) if (tool := tool_of(table, options)) else table
+    ours = [name for name in table.columns if name.endswith(NOT_READ)]
+    if named := [name for name in ours if name_key(name) == name_key(str(options.label_column))]:
+        raise AdaptError(
+            f"{table.source}: {quoted(named[0])} is from adapt-hf, and is never read as the labels. "
+            "Copy the ones that are right into the labels' column, and leave --label-column out."
+        )
+    table = tool.labelled(table, options) if (tool := tool_of(table, options)) else table
+    return without_columns(table, ours) if ours else table
 
 
 def as_inputs(table: Table, options: DataOptions) -> Table:

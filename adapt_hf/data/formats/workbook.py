@@ -14,20 +14,13 @@ from ..table import DataOptions
 from .grid import HEAD_ROWS, GridRow, grid_records, is_blank, known_names
 from .textfile import open_bytes
 
+NAMES_SHEET = "drop-down"
+
 
 def sheet_records(path: Path, options: DataOptions, predicting: bool) -> dict[str, Iterator[Record]]:
     """The records of each visible sheet that is not empty. Sheets with known column names come first."""
-    import openpyxl
-
-    with open_bytes(path) as stream:
-        content = io.BytesIO(stream.read())
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(content, read_only=True, data_only=True)
-    except Exception as error:  # openpyxl lets through whatever its zip and XML parsers raise.
-        raise _damaged(path) from error
     found = []
-    for sheet in book.worksheets:
+    for sheet in _open(path).worksheets:
         head = list(islice((cells for _, cells in _rows(sheet, path) if not is_blank(cells)), HEAD_ROWS))
         if head and sheet.sheet_state == "visible":
             found.append((min(2, max(known_names(cells, options) for cells in head)), sheet))
@@ -36,6 +29,25 @@ def sheet_records(path: Path, options: DataOptions, predicting: bool) -> dict[st
         sheet.title: grid_records(_rows(sheet, path), str(path), options, ragged=True, predicting=predicting)
         for _, sheet in found
     }
+
+
+def offered_names(path: Path) -> dict[str, str | None]:
+    """The names in the drop-down of a workbook that we wrote, with their descriptions."""
+    book = _open(path)
+    rows = islice(_rows(book[NAMES_SHEET], path), 1, None) if NAMES_SHEET in book else []
+    return {cells[0]: "".join(cells[1:2]) or None for _, cells in rows if not is_blank(cells[:1])}
+
+
+def _open(path: Path) -> Any:
+    import openpyxl
+
+    with open_bytes(path) as stream:
+        content = io.BytesIO(stream.read())
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return openpyxl.load_workbook(content, read_only=True, data_only=True)
+    except Exception as error:  # openpyxl lets through whatever its zip and XML parsers raise.
+        raise _damaged(path) from error
 
 
 def _rows(sheet: Any, path: Path) -> Iterator[GridRow]:

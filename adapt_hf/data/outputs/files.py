@@ -1,10 +1,10 @@
-"""The file of predictions: where it may go, and that it appears whole or not at all."""
+"""A file that a command writes: where it may go, and that it appears whole or not at all."""
 
 import os
 import secrets
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -34,16 +34,21 @@ _DRAFT = ".predictions-{}.partial"
 _ABANDONED_SECONDS = 600
 
 
-def check_output(path: str | os.PathLike[str], data: str | os.PathLike[str] | None = None) -> None:
-    """Refuse a name or a place that `write_predictions` could not write, or that holds the `data` to predict."""
+def check_output(
+    path: str | os.PathLike[str],
+    data: str | os.PathLike[str] | None = None,
+    suffixes: Collection[str] = _WRITERS,
+    what: str = "predictions",
+) -> None:
+    """Refuse a name or a place that could not be written, or that holds the input `data`."""
     path = Path(path)
-    if path.suffix.lower() not in _WRITERS:
-        raise AdaptError(f"{path}: the output's name must end in one of {', '.join(_WRITERS)}, which sets its format.")
+    if path.suffix.lower() not in suffixes:
+        raise AdaptError(f"{path}: the output's name must end in one of {', '.join(suffixes)}, which sets its format.")
     try:
         if path.is_dir():
-            raise AdaptError(f"{path} is a folder. Name a file for the predictions.")
+            raise AdaptError(f"{path} is a folder. Name a file for the {what}.")
         if data is not None and path.resolve().exists() and _is_input(path.resolve(), *without_split(data)):
-            raise AdaptError(f"{path} is the input, which the predictions would replace. Choose another --output.")
+            raise AdaptError(f"{path} is the input, which the {what} would replace. Choose another --output.")
         if path.exists() and not os.access(path, os.W_OK):
             raise AdaptError(f"{path} is read-only. Choose another --output.")
         tempfile.TemporaryFile(dir=next(folder for folder in path.resolve().parents if folder.exists())).close()
@@ -52,14 +57,19 @@ def check_output(path: str | os.PathLike[str], data: str | os.PathLike[str] | No
 
 
 def write_predictions(predictions: Iterable[dict[str, Any]], path: str | os.PathLike[str]) -> None:
-    """Write the predictions as they come. The file appears, or replaces an older one, only when it is complete."""
+    """Write the predictions as they come."""
     check_output(path)
+    write_whole(path, partial(_WRITERS[Path(path).suffix.lower()], predictions))
+
+
+def write_whole(path: str | os.PathLike[str], write: Callable[[Path], object]) -> None:
+    """The file appears, or replaces an older one, only when `write` has completed its draft."""
     target = Path(path).resolve()
     draft = target.with_name(_DRAFT.format(secrets.token_hex(4)))
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         _remove_abandoned_drafts(target.parent)
-        _WRITERS[Path(path).suffix.lower()](predictions, draft)
+        write(draft)
         with draft.open("ab") as file:
             os.fsync(file.fileno())
         if target.exists():

@@ -13,7 +13,9 @@ from ..examples import Examples
 from ..formats.editing import left_out
 from ..formats.tree import is_hidden, walk
 from ..labels import read_groups, read_labels
+from ..scored import NoLabelledRows
 from ..table import DataOptions, Table
+from ..unlabelled import ADVICE, LEARNING, is_bookkeeping
 
 _AUDIO_NAMES = ("audio", "file", "path", "file_name", "audio_path", "file_path", "clip", "wav")
 
@@ -95,22 +97,27 @@ def read_clips(table: Table, options: DataOptions, labelled: bool) -> Examples:
 def _with_labels(examples: Examples, table: Table, options: DataOptions) -> Examples:
     column = find_column(table, options.label_column, LABEL_NAMES, "--label-column")
     others = [name for name in table.columns if name != examples.columns["audio"]]
-    if column is None and not others:
-        raise AdaptError(
+    if column is None and all(is_bookkeeping(table, name) for name in others):
+        raise NoLabelledRows(
             f"{table.source} has clips but no labels. Put the clips in one subfolder for each class, or pass a table "
-            "with a column of paths and a column of labels."
+            f"with a column of paths and a column of labels. {ADVICE}"
         )
     if column is None and len(others) > 1:
-        raise AdaptError(f"{table.source}: which of {column_list(others)} holds the labels? Say with --label-column.")
+        raise AdaptError(
+            f"{table.source}: which of {column_list(others)} holds the labels? Say with --label-column. {ADVICE}"
+        )
     if column is None:
         column = others[0]
         notice(f"{table.source}: reading the labels from {quoted(column)}.")
     labels, classes = read_labels(table, column)
     kept = [index for index, label in enumerate(labels) if label is not None]
     if not kept:
-        raise AdaptError(f"{table.source}: the column {quoted(column)} is empty. Name the labels with --label-column.")
+        raise NoLabelledRows(
+            f"{table.source}: the column {quoted(column)} is empty. Name the labels with --label-column. {ADVICE}"
+        )
     if blank := [place for place, label in zip(table.places, labels, strict=True) if label is None]:
-        notice(f"{table.source}: left out {counted(len(blank), 'clip')} without a label: {listed(blank)}.")
+        cure = f" {LEARNING}" * (not table.for_scoring)
+        notice(f"{table.source}: left out {counted(len(blank), 'clip')} without a label: {listed(blank)}.{cure}")
     groups = read_groups(table, options)
     rows = [
         row | {"label": labels[index]} | ({} if groups is None else {"group": groups[index]})

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ...console import notice
 from ...errors import AdaptError, listed
 from ..table import Table
+from ..unlabelled import LEARNING
 
 SKIP, NONE = "skip", "none"
 ADVICE = {
@@ -43,6 +44,7 @@ class Blanks:
         skips = (self.told or usual) == SKIP
         if blank:
             reading = "are left out as not labelled yet" if skips else "count as rows to which no label applies"
-            notice(f"{found}, and {reading}." + ("" if self.told else f" {ADVICE[NONE if skips else SKIP]}"))
+            advice = "" if self.told else f" {ADVICE[NONE if skips else SKIP]}"
+            notice(f"{found}, and {reading}.{advice}" + f" {LEARNING}" * (skips and not table.for_scoring))
         left_out = set(blank if skips else ())
         return [None if index in left_out else names for index, names in enumerate(labels)]

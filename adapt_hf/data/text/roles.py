@@ -7,9 +7,10 @@ from itertools import islice
 
 from ...errors import AdaptError
 from ..cells import cell_text, quoted
-from ..columns import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, column_list, find_column, name_key
+from ..columns import LABEL_NAMES, NOT_READ, PAIR_NAMES, TEXT_NAMES, column_list, find_column, name_key
 from ..spelling import label_key
 from ..table import DataOptions, Table
+from ..unlabelled import ADVICE, is_bookkeeping, no_labels
 from .targets import is_flag_column, is_number
 
 _SAMPLE_ROWS = 1000
@@ -50,6 +51,7 @@ def find_roles(table: Table, options: DataOptions, labelled: bool) -> Roles:
 
     # Rows to predict may still have their labels, which must not be taken for a text.
     answers = [] if labelled else [column for column in table.columns if name_key(column) in map(name_key, LABEL_NAMES)]
+    answers += [column for column in table.columns if column.endswith(NOT_READ)]
 
     def free() -> list[str]:
         return [column for column in table.columns if column not in (text, pair, group, *labels, *answers)]
@@ -171,8 +173,10 @@ def _label_candidates(table: Table, free: list[str]) -> list[str]:
     if len(tags := list(filter(names_tags, found))) == 1:
         return tags
     found = [column for column in found if not _is_prose(table, column) or _repeats(table, column)]
+    if all(is_bookkeeping(table, column) for column in found) and not _lacks_header(table):
+        raise no_labels(table)
     if len(found) != 1:
-        raise _unclear(table, "labels", "--label-column")
+        raise AdaptError(f"{_unclear(table, 'labels', '--label-column')} {ADVICE}")
     return found
 
 
@@ -184,6 +188,10 @@ def _repeats(table: Table, column: str) -> bool:
 def _header_is_a_row(table: Table, columns: Sequence[str]) -> bool:
     """Whether a column's name is also one of its values."""
     return any(label_key(column) in set(map(label_key, _values(table, column))) for column in columns)
+
+
+def _lacks_header(table: Table) -> bool:
+    return table.columns[0] != "0" and table.folder is not None and _header_is_a_row(table, table.columns)
 
 
 def _refuse_missing_header(table: Table, text: str, labels: list[str]) -> None:
@@ -205,9 +213,8 @@ def _unclear(table: Table, role: str, flag: str) -> AdaptError:
     columns = column_list(table.columns)
     if numbered:
         columns = ", ".join(f"{column} ({quoted(table.rows[0][column], 25)})" for column in table.columns[:20])
-    headless = not numbered and table.folder is not None and _header_is_a_row(table, table.columns)
     return AdaptError(
         f"{table.source}: cannot tell which column holds the {role}. The columns are {columns}; choose with {flag}."
         + " If the first row is an example and not a header, pass --no-header and give column numbers from 0."
-        * headless
+        * _lacks_header(table)
     )

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from ...console import notice
 from ...errors import AdaptError, listed
+from .. import unlabelled
 from ..cells import cell_text, counted, quoted, whole_characters
 from ..columns import column_list
 from ..examples import Examples
@@ -80,12 +81,14 @@ def read_texts(table: Table, options: DataOptions, problem: str | None) -> Examp
     if not kept:
         raise NoLabelledRows(
             f"{table.source} has no row with both a text in {column_list(list(columns.values()))} and a label in "
-            f"{column_list(roles.labels)}. Fill them in, or choose others with --text-column and --label-column."
+            f"{column_list(roles.labels)}. Fill them in, or choose others with --text-column and --label-column. "
+            + unlabelled.ADVICE
         )
     for what, indices in (("text", no_text), ("label", no_label)):
         if indices and (what, problem) != ("label", "multi"):  # `Blanks` has told of those
             places = listed(table.places[index] for index in sorted(indices))
             cure = f" {ADVICE[NONE]}" * (what == "label" and not table.for_scoring and names_tags(roles.labels[0]))
+            cure += f" {unlabelled.LEARNING}" * (what == "label" and not table.for_scoring)
             notice(f"{table.source}: left out {counted(len(indices), 'row')} without a {what}: {places}.{cure}")
 
     groups = read_groups(table, options)

@@ -1,18 +1,35 @@
 """Where the words of a raw text are."""
 
+import re
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 
-import regex
+from tokenizers import Regex
+from tokenizers.pre_tokenizers import Split
+
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+
+
+def whole(text: str) -> str:
+    """A text of the same length that tokenizers can take."""
+    return _HALF_CHARACTER.sub("\ufffd", text)
+
+
+def _finder(pattern: str) -> Callable[[str], list[tuple[int, int]]]:
+    """For patterns that name scripts or clusters. `re` knows neither, and an export has tokenizers at hand."""
+    matches = Split(Regex(pattern), "removed", invert=True).pre_tokenize_str
+    return lambda text: [span for _, span in matches(whole(text))]
+
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー]"
 _BLANK = r"[\s\p{Cc}\p{Default_Ignorable_Code_Point}]"
 # \X is one character as a reader sees it: a letter with its marks, or an emoji with its modifiers.
 # Flags are matched apart, because \X takes quadratic time on a row of them.
-_WORD = regex.compile(rf"(?:(?=[\p{{L}}\p{{N}}])(?!{_UNSPACED})\X)++|\p{{Regional_Indicator}}{{2}}|(?!{_BLANK})\X")
-_EMPTY_LINE = regex.compile(r"(?>\r\n|[\r\n])[ \t]*+[\r\n]|\u2029")
-_STARTS_UNSPACED = regex.compile(_UNSPACED)
+_words = _finder(rf"(?:(?=[\p{{L}}\p{{N}}])(?!{_UNSPACED})\X)++|\p{{Regional_Indicator}}{{2}}|(?!{_BLANK})\X")
+_EMPTY_LINE = re.compile(r"(?:\r\n|\r(?!\n)|\n)[ \t]*[\r\n]|\u2029")
+_unspaced = _finder(_UNSPACED)
 _JOINERS = "\u200c\u200d"
 _VIRAMA = 9
 
@@ -23,10 +40,10 @@ _PARTICLES = (
     "다|라|라고|라며|라면|란|며|인|인데|인지|일까|일까요|임|죠|지요|예요|입니다|입니까|"
     "(?:이|이었|였)(?:고|기|네|냐|니|니까|는데|던|면|습니다|어|어야|으나|으며|자|지)|이었|였"
 )
-_ENDING = regex.compile(rf"(?:{_PARTICLES}|{unicodedata.normalize('NFD', _PARTICLES)}){{1,4}}$")
+_ENDING = re.compile(rf"(?:{_PARTICLES}|{unicodedata.normalize('NFD', _PARTICLES)}){{1,4}}$")
 _LONGEST_ENDING = 24
-_CHARACTER = regex.compile(r"\X")
-_NEEDS_CUTS = regex.compile(rf"[\p{{Hangul}}{_JOINERS}]")
+_characters = _finder(r"\X")
+_NEEDS_CUTS = re.compile(f"[\u1100-\u11ff\uac00-\ud7a3{_JOINERS}]")
 
 
 def word_offsets(text: str) -> list[tuple[int, int]]:
@@ -34,7 +51,7 @@ def word_offsets(text: str) -> list[tuple[int, int]]:
 
     In scripts that put no spaces between words, an entity may end anywhere, so each character is a word.
     """
-    words = [match.span() for match in _WORD.finditer(text)]
+    words = _words(text)
     return [part for word in words for part in _cut(text, *word)] if _NEEDS_CUTS.search(text) else words
 
 
@@ -50,7 +67,8 @@ def _cut(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     stem = ending.start() if ending else end
     if stem > start:
         yield start, stem
-    yield from (match.span() for match in _CHARACTER.finditer(text, stem, end))
+    if stem < end:
+        yield from ((stem + first, stem + after) for first, after in _characters(text[stem:end]))
 
 
 def paragraph_starts(text: str, offsets: list[tuple[int, int]]) -> list[int]:
@@ -69,4 +87,9 @@ def offsets_in(text: str, words: list[str]) -> list[tuple[int, int]]:
 
 
 def is_unspaced(word: str) -> bool:
-    return _STARTS_UNSPACED.match(word) is not None
+    return _is_unspaced(word[:1])
+
+
+@cache
+def _is_unspaced(character: str) -> bool:
+    return bool(_unspaced(character))

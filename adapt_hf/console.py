@@ -19,6 +19,11 @@ def notice(message: str) -> None:
         logger.warning(message)
 
 
+def is_verbose() -> bool:
+    """Whether to show the figures that only a researcher reads: `--verbose`, or this logger at the level INFO."""
+    return logger.isEnabledFor(logging.INFO)
+
+
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """Yield the items, with a progress bar once the work has taken more than a moment."""
     yield from tqdm(items, desc=description, total=total, delay=2, mininterval=1, leave=False)

@@ -28,10 +28,10 @@ def _quieten_transformers() -> None:
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
 
 
-def quieten_libraries() -> None:
+def quieten_libraries(verbose: bool = False) -> None:
     """Leave standard error to our own notices, from one process."""
     when_transformers_loads(_quieten_transformers)
-    logger.setLevel(logging.WARNING if is_first_process() else logging.ERROR)
+    logger.setLevel((logging.INFO if verbose else logging.WARNING) if is_first_process() else logging.ERROR)
     if not sys.warnoptions:
         warnings.simplefilter("ignore")
 
@@ -51,12 +51,12 @@ def drop_output() -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     args = parse_command(sys.argv[1:] if argv is None else argv)
     args.first_process = is_first_process()
-    return exit_status(lambda: getattr(commands, args.command)(args))
+    return exit_status(lambda: getattr(commands, args.command)(args), args.verbose)
 
 
-def exit_status(work: Callable[[], None]) -> int:
+def exit_status(work: Callable[[], None], verbose: bool = False) -> int:
     """Do the work, and turn a user's mistake or a stop into one message and a status."""
-    quieten_libraries()
+    quieten_libraries(verbose)
     write_utf8()
     try:
         work()

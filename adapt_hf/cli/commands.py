@@ -1,20 +1,23 @@
 """One function a command. Each imports its own workflow, so that none waits for the others' libraries."""
 
 import sys
+import time
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 from ..console import notice
 from ..data.outputs import check_output, to_json, write_predictions
 from ..data.table import DataOptions
 from ..errors import AdaptError
 from ..options import RunOptions
+from ..runtime.abstaining import KEYWORDS, Abstention
 from . import display
 from .parser import options_in, parse_options
 
 
 def train(args: Namespace) -> None:
-    options = options_in(args)
+    options, start = options_in(args), time.monotonic()
     from ..recipes.methods import parse_method
     from ..runs.fitting import fit
 
@@ -23,12 +26,20 @@ def train(args: Namespace) -> None:
     if run.trainer is not None:
         run.trainer.accelerator.end_training()  # or a launched process may abort as it exits
     if args.first_process:
-        display.show_run(run, args.output)
+        display.show_run(run, args.output, time.monotonic() - start)
         if not run.metrics:
             notice("No scores: every row was used for training. --eval DATA or --holdout 0.2 gives some.")
 
 
+def abstaining_in(args: Namespace) -> dict[str, Any]:
+    """The flags for abstaining as keywords, checked before anything slow is imported."""
+    given = {name: getattr(args, name) for name in KEYWORDS}
+    Abstention.asked(**given)
+    return given
+
+
 def predict(args: Namespace) -> None:
+    abstaining = abstaining_in(args)
     from ..runs.predictor import load
 
     if args.text and args.data:
@@ -43,7 +54,7 @@ def predict(args: Namespace) -> None:
         if len(data) % 2:
             raise AdaptError(f"{args.model} reads sentence pairs, so --text takes two texts for each row.")
         data = list(zip(data[::2], data[1::2], strict=True))
-    predictions = predictor.stream(data, DataOptions(**options_in(args)))
+    predictions = predictor.stream(data, DataOptions(**options_in(args)), predictor.abstention(abstaining))
     if args.output:
         write_predictions(predictions, args.output)
     else:
@@ -52,10 +63,11 @@ def predict(args: Namespace) -> None:
 
 
 def evaluate(args: Namespace) -> None:
+    abstaining = abstaining_in(args)
     from ..runs.predictor import load
 
     predictor = load(args.model, args.bf16)
-    scores = predictor.evaluate(args.data, args.perturb, args.perturb_share, **options_in(args))
+    scores = predictor.evaluate(args.data, args.perturb, args.perturb_share, **abstaining, **options_in(args))
     print(to_json(scores)) if args.json else display.show_scores(scores)
 
 

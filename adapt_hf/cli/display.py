@@ -6,6 +6,7 @@ from typing import Any
 from rich.console import Console
 from rich.table import Column, Table
 
+from ..console import is_verbose
 from ..data.cells import counted
 
 
@@ -39,15 +40,23 @@ def show_scores(scores: dict[str, Any]) -> None:
         show_table(table, ["label", *columns, "f1's interval"])
 
 
-def show_run(run: Any, output: str) -> None:
-    record = run.record
+def show_run(run: Any, output: str, seconds: float) -> None:
+    record, (minutes, rest) = run.record, divmod(round(seconds), 60)
     encoder = f" of {record.base_model}" if record.base_model else ""
-    print(f"Saved {output}: {record.method} training{encoder} on {counted(record.rows, 'row')}.")
-    if curvature := getattr(run.model, "curvature", 0):
+    took = "" if run.trainer is None else f" It took {f'{minutes} min ' if minutes else ''}{rest} s."
+    print(f"Saved {output}: {record.method} training{encoder} on {counted(record.rows, 'row')}.{took}")
+    if is_verbose() and (curvature := getattr(run.model, "curvature", 0)):
         print(f"Curvature: {curvature:.3f}")
     if run.metrics:
         print(f"\nScores on {record.scored_on}:")
         show_scores(run.metrics)
+    elif estimate := run.estimate:
+        (low, high), title = estimate["interval"], run.task.headline.title
+        print(
+            f"\nRough estimate: {title} {estimate['value']:.0%} (95% interval {low:.0%} to {high:.0%})."
+            f"\nThat is a trial model's, trained on {estimate['trained_on']:,} of the rows and scored on "
+            f"{estimate['rows']:,} others. Yours had more to learn from, and is usually better."
+        )
 
 
 def show_inspection(report: dict[str, Any]) -> None:

@@ -51,13 +51,20 @@ def add_run_flags(parser: argparse.ArgumentParser, without: str = "") -> None:
     parser.set_defaults(takes_training_flags=True)
     parser.add_argument("data", metavar="DATA", help=DATA_HELP)
     parser.add_argument("--output", "--output_dir", metavar="DIR", required=True, help="the folder to write")
+    add_flag(parser, "--verbose", action="store_true", help="also show the losses and the curvature")
     add_options(parser, *RUN_GROUPS, without=without)
+
+
+def add_abstaining_flags(parser: argparse.ArgumentParser) -> None:
+    add_flag(parser, "--abstain", action="store_true", help="give no label to a row that is unlike the training rows")
+    add_flag(parser, "--min-familiarity", metavar="F", type=float, help="abstain under this familiarity (default 0.05)")
+    add_flag(parser, "--min-score", metavar="P", type=float, help="abstain under this probability")
 
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="adapt-hf", description="Train a good model from few labels.")
     parser.add_argument("--version", action="version", version=f"adapt-hf {__version__}")
-    parser.set_defaults(takes_training_flags=False)
+    parser.set_defaults(takes_training_flags=False, verbose=False)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, *positionals: str, epilog: str | None = None) -> argparse.ArgumentParser:
@@ -80,6 +87,7 @@ def build_parser() -> argparse.ArgumentParser:
     add_flag(predict, "--text", nargs="+", action="extend", help="texts in place of DATA; for a pair model, two a row")
     add_flag(predict, "--output", metavar="FILE", help="write a .jsonl, .csv, .tsv, .xlsx or .parquet file")
     add_flag(predict, "--bf16", action="store_true", help=BF16_HELP)
+    add_abstaining_flags(predict)
     add_options(predict, DataOptions, without="group_column blank_labels")
 
     evaluate = command("evaluate", "Score a model on labelled data.", "model", "data")
@@ -87,6 +95,7 @@ def build_parser() -> argparse.ArgumentParser:
     add_flag(evaluate, "--perturb", choices=["synonyms"], help="first swap some words for WordNet synonyms")
     add_flag(evaluate, "--perturb-share", metavar="SHARE", type=float, help="the share of words swapped (default 0.1)")
     add_flag(evaluate, "--bf16", action="store_true", help=BF16_HELP)
+    add_abstaining_flags(evaluate)
     add_options(evaluate, DataOptions, without="group_column")
 
     inspect = command("inspect", "Report what the data holds and what may spoil it.", "data")

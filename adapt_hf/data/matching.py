@@ -15,13 +15,16 @@ from .text.numbered import NAMES, by_known_numbers
 from .text.targets import LIST_MARKS, as_list
 
 
-def match_labels(examples: Examples, known: list[str]) -> Examples:
-    """The rows with their labels spelled as the model spells them. A label that the model lacks is refused."""
+def match_labels(examples: Examples, known: list[str], abstaining: bool = False) -> Examples:
+    """The rows with their labels spelled as the model spells them.
+
+    A label that the model lacks is refused. For an `abstaining` model it becomes `None`, the right answer to that row.
+    """
     if not known:
         return examples
     examples = reread_for(examples, known)
     by_key = {label_key(name): name for name in reversed(known)}
-    name_of: dict[str, str] = {}
+    name_of: dict[str, Any] = {}
     unknown: dict[str, str] = {}
     for row, place in zip(examples.rows, examples.places, strict=True):
         for label in _names(row):
@@ -30,7 +33,7 @@ def match_labels(examples: Examples, known: list[str]) -> Examples:
                     name_of[label] = label if label in known else by_key[label_key(label)]
                 else:
                     unknown[label] = place
-    if unknown:
+    if unknown and not abstaining:
         hidden = " A test split hides its labels as -1; score on the validation split." * (list(unknown) == ["-1"])
         raise AdaptError(
             f"{examples.source} has labels unknown to the model: "
@@ -38,6 +41,9 @@ def match_labels(examples: Examples, known: list[str]) -> Examples:
             f"{column_list(known)}. Correct or remove those rows, or train with such rows too.{hidden}"
         )
     report_merges(examples.source, name_of)
+    if unknown:
+        notice(f"{examples.source}: the model lacks {listed(map(quoted, unknown))}, so abstaining is right there.")
+    name_of |= dict.fromkeys(unknown)
     rows = [_renamed(row, [name_of[label] for label in _names(row)]) for row in examples.rows]
     return replace(examples, rows=rows, labels=list(known))
 

@@ -32,11 +32,14 @@ class AdaptVIBConfig(ShipsCode, PreTrainedConfig):
         train_curvature: Whether c is trained.
         beta: The weight of the KL term in the first epoch.
         samples: Codes drawn for each row in training. With 0 the mean code is used, as in prediction.
+        strangeness_quantiles: Of genuine unseen rows, as calibration found them. With these, one class a row comes
+            with a `familiarity`.
+        label_thresholds: For multi-label, the probability above which each label is given, in place of one half.
     """
 
     model_type = "adapt_vib"
     sub_configs = {"encoder_config": AutoConfig}
-    keys_to_ignore_at_inference = ["kl", "at_edge", "codes"]
+    keys_to_ignore_at_inference = ["kl", "at_edge", "codes", "familiarity"]
     default_encoder_type = "bert"
 
     encoder_config: Any = None
@@ -55,6 +58,8 @@ class AdaptVIBConfig(ShipsCode, PreTrainedConfig):
     train_curvature: bool = True
     beta: float = 1e-5
     samples: int = 5
+    strangeness_quantiles: list[float] | None = None
+    label_thresholds: list[float] | None = None
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self, **kwargs: Any) -> None:
@@ -86,9 +91,12 @@ class AdaptVIBTokenConfig(AdaptVIBConfig):
     Args:
         split_tags: Whether the prototype head scores types apart from boundaries. By default, if the labels are IOB2.
         word_shapes: Whether the model takes `word_shapes`, which tell an uncased encoder how each word was written.
+        entity_calibration: The factor and the offset that turn the log odds of an entity's least sure word into those
+            of the entity being right.
     """
 
     model_type = "adapt_vib_token"
 
     split_tags: bool | None = None
     word_shapes: bool = False
+    entity_calibration: list[float] | None = None

@@ -89,6 +89,11 @@ class PrototypeHead(BottleneckHead):
         reach = norm(mean).squeeze(-1) * (0 if c is None else c.sqrt())
         return mean, spread, (reach >= TANGENT_LIMIT).float()
 
+    def strangeness(self, features: Tensor) -> Tensor:
+        """The cosine distance to the nearest prototype."""
+        codes, prototypes = self.encode(features)[0], self.prototypes.flatten(0, 1)
+        return 1 - ((codes / norm(codes)) @ (prototypes / norm(prototypes)).T).amax(-1)
+
     def on_ball(self, codes: Tensor) -> Tensor:
         c = self.curvature()
         return codes if c is None else expmap0(codes, c)

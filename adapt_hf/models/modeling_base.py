@@ -11,6 +11,7 @@ from transformers import MODEL_MAPPING, AutoModel, PreTrainedModel
 from transformers.utils import ModelOutput
 
 from .configuration_adapt import AdaptVIBConfig
+from .familiarity import familiarity
 from .head import Head
 from .head_linear import LinearHead
 from .head_printed import PrintedHead
@@ -24,7 +25,10 @@ FEED_THEIR_DECODER = ("bart", "bigbird_pegasus", "fsmt", "led", "mbart", "mvp", 
 
 @dataclass
 class AdaptVIBOutput(ModelOutput):
-    """In training, `loss` includes the KL term, and `kl`, `at_edge` and `codes` describe each row (or token)."""
+    """In training, `loss` includes the KL term, and `kl`, `at_edge` and `codes` describe each row (or token).
+
+    In prediction, a calibrated model of one class a row gives each row's `familiarity`, from 0 to 1.
+    """
 
     loss: Tensor | None = None
     logits: Tensor | None = None
@@ -33,6 +37,7 @@ class AdaptVIBOutput(ModelOutput):
     kl: Tensor | None = None
     at_edge: Tensor | None = None
     codes: Tensor | None = None
+    familiarity: Tensor | None = None
 
 
 def carry_over(learned: dict[str, Tensor], grown: nn.Module) -> None:
@@ -142,6 +147,10 @@ class HeadedModel(EncoderModel):
         logits, kl, *more = self.head(features)
         loss = None if labels is None else self.loss(logits, kl, labels, num_items_in_batch)
         output = AdaptVIBOutput(loss, logits, encoded.get("hidden_states"), encoded.get("attentions"), kl, *more)
+        if self.config.strangeness_quantiles and not self.training:
+            with torch.autocast(features.device.type, enabled=False):
+                strangeness = self.head.strangeness(features.to(self.head.centre.dtype))
+            output["familiarity"] = familiarity(strangeness, self.config.strangeness_quantiles)
         return output.to_tuple() if return_dict is False else output
 
     def loss(self, logits: Tensor, kl: Tensor | None, labels: Tensor, entries: Tensor | int | None) -> Tensor:

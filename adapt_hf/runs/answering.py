@@ -10,13 +10,16 @@ from ..console import notice
 from ..data.cells import quoted
 from ..data.examples import Examples
 from ..data.formats.parts import exists
+from ..data.matching import match_labels
 from ..data.scored import scored_parts
 from ..data.sources import load_evaluation, stream_evaluation, stream_inputs, without_split
 from ..data.splits import read_as_in_training
 from ..data.table import DataOptions, Table
 from ..data.text.synonyms import SHARE, swap_synonyms
 from ..errors import AdaptError, listed
+from ..runtime.abstaining import KEYWORDS, NEVER, ONLY_CLASSES, Abstention
 from ..runtime.answers import Prediction
+from ..scoring.judging import ACCURACY
 from ..scoring.scorecard import Scorecard
 from ..storage.record import Record
 from ..tasks.scoring import Scoring
@@ -47,10 +50,21 @@ class BasePredictor(ABC):
         """The places of the rows whose end is not read."""
 
     def predict(self, data: Any, **options: Any) -> list[Prediction]:
-        """One prediction a row, in order, with the row's own fields under `input`. `data` may be a list of texts."""
-        return list(self.stream(data, DataOptions(**options)))
+        """One prediction a row, in order, with the row's own fields under `input`. `data` may be a list of texts.
 
-    def stream(self, data: Any, options: DataOptions) -> Iterator[Prediction]:
+        With `abstain=True`, `min_familiarity` or `min_score`, the `label` of a row under the limit is `None`.
+        """
+        abstention = self.abstention(options)
+        return list(self.stream(data, DataOptions(**options), abstention))
+
+    def abstention(self, options: dict[str, Any]) -> Abstention:
+        """Takes its keywords out of `options`."""
+        abstention = Abstention.asked(**{name: options.pop(name) for name in KEYWORDS if name in options})
+        if abstention and self.task.headline != ACCURACY:
+            raise AdaptError(ONLY_CLASSES)
+        return abstention
+
+    def stream(self, data: Any, options: DataOptions, abstention: Abstention = NEVER) -> Iterator[Prediction]:
         """The same, read and yielded a part at a time."""
         if isinstance(data, list) and not data:
             return
@@ -60,31 +74,33 @@ class BasePredictor(ABC):
             )
         for examples in self._noting_cuts(self.read(table, options, False) for table in stream_inputs(data, options)):
             for prediction, original in zip(self.answer(examples), examples.originals, strict=True):
-                yield {**prediction, "input": original}
+                yield {**abstention(prediction), "input": original}
 
     def evaluate(
         self, data: Any, perturb: str | None = None, perturb_share: float | None = None, **options: Any
     ) -> dict[str, Any]:
         """Scores on labelled rows; of data with splits, on the test split if it has labels, or else validation.
 
-        `perturb="synonyms"` first swaps `perturb_share` of the words (0.1) for WordNet synonyms.
+        `perturb="synonyms"` first swaps `perturb_share` of the words (0.1) for WordNet synonyms. With `predict`'s
+        options for abstaining, no answer is the right one for a label that the model lacks, and wrong for any other.
         """
         if perturb != "synonyms" and (perturb is not None or perturb_share is not None):
             raise AdaptError("The one perturbation is --perturb synonyms, and --perturb-share goes with it.")
+        abstention = self.abstention(options)
         settings = DataOptions(**options)
         read = partial(self.read, options=settings, labelled=True)
         if perturb is None:
-            return self.score(scored_parts(stream_evaluation(data, settings), read))
+            return self.score(scored_parts(stream_evaluation(data, settings), read), abstention=abstention)
         (examples,) = scored_parts([load_evaluation(data, settings)], read)
         examples, swapped = swap_synonyms(examples, SHARE if perturb_share is None else perturb_share)
-        return {"words_swapped": swapped, **self.score([examples])}
+        return {"words_swapped": swapped, **self.score([examples], abstention=abstention)}
 
-    def score(self, parts: Iterable[Examples]) -> dict[str, Any]:
+    def score(self, parts: Iterable[Examples], abstention: Abstention = NEVER) -> dict[str, Any]:
         """The scores of all the parts together. Only counts are kept from one part to the next."""
-        card = Scorecard(self.outputs)
+        card = Scorecard(self.outputs, bool(abstention))
         for part in self._noting_cuts(parts):
-            examples = self.task.conform(part, self.outputs)
-            card.add(examples.rows, self.answer(examples))
+            examples = match_labels(part, self.outputs, True) if abstention else self.task.conform(part, self.outputs)
+            card.add(examples.rows, list(map(abstention, self.answer(examples))))
         return card.scores()
 
     def read(self, table: Table, options: DataOptions, labelled: bool) -> Examples:

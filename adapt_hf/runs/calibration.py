@@ -6,8 +6,6 @@ trains on half of them, and its mistakes on the other half set the real model's 
 
 import math
 from collections import Counter
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -16,16 +14,16 @@ from scipy.special import log_softmax
 
 from ..console import notice, without_notices
 from ..data.examples import Examples
-from ..data.sampling import held_indices, sample_rows
-from ..errors import AdaptError
+from ..data.sampling import sample_rows
 from ..recipes.plan import Plan
-from ..tasks.rowwise import RowTask
-from .training import Oversight, Run, out_of_fold, train
+from ..runtime.answers import Prediction, one_class
+from ..scoring.scorecard import Scorecard
+from ..training.features import row_features
+from .held_out import HeldOut, held_out_run
+from .training import Oversight, Run, train
 
-# These bound the cost: the rows of both halves, the held-out run's steps, and the rows that a margin is measured on.
-MOST_ROWS, MOST_STEPS, MARGIN_ROWS = 600, 150, 32
-# A smaller half is not trained on.
-FEWEST = 4
+# The training rows that a model's own margin is measured on.
+MARGIN_ROWS = 32
 # Calibrated prototypes usually lead on their own training rows by this much, times the logarithm of the classes.
 USUAL_MARGIN = 3.0
 # The encoder learns a rare class's rows by heart, so unseen ones drift to the common classes by more than their shares
@@ -63,14 +61,36 @@ def fit_calibration(
 
 
 def train_calibrated(plan: Plan, rows: Examples, oversight: Oversight | None = None) -> Run:
-    """`train`, and then calibrate if the plan says so."""
+    """`train`, and then `calibrate`."""
     run = train(plan, rows, oversight)
-    if plan.lifts_rare_labels:
-        lift_rare_labels(plan, plan.task.conform(rows, list(plan.outputs)), run)
-    if plan.calibrates:
-        quiet = {"disable_tqdm": bool(oversight and oversight.arguments.get("disable_tqdm"))}
-        calibrate(plan, plan.task.conform(rows, list(plan.outputs)), run, Oversight(quiet, description="Calibrating"))
+    calibrate(plan, rows, run, oversight)
     return run
+
+
+def calibrate(plan: Plan, rows: Examples, run: Run, oversight: Oversight | None = None) -> None:
+    """Finish a trained run in place, as far as the plan says, and set its `estimate`.
+
+    Args:
+        plan: One for training on `rows` alone, whatever else the run has learned from.
+        rows: The rows with real labels. With none, nothing is done.
+    """
+    if not len(rows):
+        return
+    rows = plan.task.conform(rows, list(plan.outputs))
+    if plan.lifts_rare_labels:
+        lift_rare_labels(plan, rows, run)
+    if not plan.calibrates:
+        return
+    wanted = oversight is None or oversight.calibration
+    held = held_out_run(plan, rows, run, oversight) if wanted else None
+    if wanted and held is None:
+        notice("There are too few distinct rows to check the probabilities on, so they are only a guess.")
+    with without_notices():
+        answers = calibrate_classes(plan, rows, run, held)
+    if held is not None:
+        scores, name = Scorecard(plan.outputs).add(held.unseen.rows, answers).scores(), plan.task.headline.name
+        run.estimate = {"name": name, "value": scores[name], "interval": scores[f"{name}_interval"]}
+        run.estimate |= {"rows": len(held.unseen), "trained_on": len(held.seen)}
 
 
 def lift_rare_labels(plan: Plan, rows: Examples, run: Run) -> None:
@@ -79,25 +99,18 @@ def lift_rare_labels(plan: Plan, rows: Examples, run: Run) -> None:
     run.model.head.rescale(1.0, -RARE_LABEL_LIFT * shares.logit().to(run.model.head.centre))
 
 
-def calibrate(plan: Plan, rows: Examples, run: Run, oversight: Oversight) -> None:
+def calibrate_classes(plan: Plan, rows: Examples, run: Run, held: HeldOut | None) -> list[Prediction]:
     """How far new prototypes draw apart depends on the steps, so each model's logits count in its own margins."""
     relative, even = run.model.config.head_type == "prototype" and not plan.continued, "class_weights" in plan.training
-
-    def answer(other: Run, seen: Examples, unseen: Examples) -> np.ndarray:
-        logits = logits_of(other, unseen)
-        # With twice the rows, the real model is less unsure of unseen ones than this one is.
-        return logits / (own_margin(other, seen) ** (2 / 3) * margin(logits) ** (1 / 3)) if relative else logits
-
-    with without_notices():
-        unit = own_margin(run, rows) if relative else 1.0
-        some = sample_rows(rows, MOST_ROWS, plan.seed)
-        held = held_half(some, plan.seed)
-        short = shortened(plan, run.trainer, len(some) - len(held), len(rows))
-        answers = out_of_fold(short, some, [held] if held else [], answer, oversight)
-    if not answers:
-        notice("There are too few distinct rows to check the probabilities on, so they are only a guess.")
-    logits = np.reshape(list(answers.values()), (-1, len(plan.outputs)))
-    targets = np.array([plan.outputs.index(some.rows[index]["label"]) for index in answers])
+    unit = own_margin(run, rows) if relative else 1.0
+    logits, targets = np.empty((0, len(plan.outputs))), np.empty(0)
+    if held is not None:
+        logits, strangeness = readings(held.run, held.unseen)
+        targets = np.array([plan.outputs.index(label) for label in held.unseen.column("label")])
+        run.model.config.strangeness_quantiles = quantiles(strangeness)
+        if relative:
+            # With twice the rows, the real model is less unsure of unseen ones than this one is.
+            logits = logits / (own_margin(held.run, held.seen) ** (2 / 3) * margin(logits) ** (1 / 3))
     counts = Counter(rows.column("label"))
     shares = np.array([counts[name] + 1 for name in plan.outputs])
     guesses = (USUAL_MARGIN * math.log(len(shares)), USUAL_SHARE_WEIGHT) if relative else (1.0, float(even))
@@ -106,29 +119,26 @@ def calibrate(plan: Plan, rows: Examples, run: Run, oversight: Oversight) -> Non
         # The judged rows have the data's own shares. Bayes' rule turns their odds into those of even classes.
         offsets -= np.log(shares / shares.mean())
     run.model.head.rescale(factor / unit, torch.from_numpy(offsets).to(run.model.head.centre))
+    return one_class(factor * logits + offsets, plan.outputs)
+
+
+def set_familiarity(run: Run, unseen: Examples) -> None:
+    """From genuine rows, with or without labels, that this very run did not train on. Call it after `calibrate`."""
+    run.model.config.strangeness_quantiles = quantiles(readings(run, unseen)[1])
+
+
+def quantiles(strangeness: np.ndarray) -> list[float]:
+    return np.quantile(strangeness, np.linspace(0, 1, 101)).tolist()
 
 
 def own_margin(run: Run, rows: Examples) -> float:
-    return margin(logits_of(run, sample_rows(rows, MARGIN_ROWS, 0)))
+    return margin(readings(run, sample_rows(rows, MARGIN_ROWS, 0))[0])
 
 
-def logits_of(run: Run, rows: Examples) -> np.ndarray:
-    assert isinstance(run.task, RowTask)
-    return np.concatenate([run.task.logits(run.model, run.processor, part) for part in rows.in_parts()])
-
-
-def held_half(rows: Examples, seed: int) -> list[int]:
-    """The rows to judge by, if enough are left to train on. Groups and identical texts stay on one side."""
-    try:
-        held = held_indices(rows, 0.5, seed, [[row["label"]] for row in rows.rows])
-    except AdaptError:
-        return []
-    return held if len(rows) - len(held) >= FEWEST else []
-
-
-def shortened(plan: Plan, trainer: Any, rows: int, whole: int) -> Plan:
-    """The plan with as many epochs on this many rows as `trainer` had on the `whole`."""
-    done, names = trainer.state.max_steps, len(plan.names or ())
-    steps = min(MOST_STEPS, math.ceil(done * (rows + names) / (whole + names)))
-    schedule = {"max_steps": steps, "warmup_steps": trainer.args.get_warmup_steps(done) * steps // done}
-    return replace(plan, training={**plan.training, **schedule, "dataloader_drop_last": False})
+@torch.no_grad()
+def readings(run: Run, rows: Examples) -> tuple[np.ndarray, np.ndarray]:
+    """The rows' logits and strangeness."""
+    task, head = run.task, run.model.head
+    encoded = task.encode(rows, run.processor, run.model.config)
+    features = row_features(run.model, encoded, task.collator(run.processor), 32).to(head.centre)
+    return head(features).logits.cpu().double().numpy(), head.strangeness(features).cpu().double().numpy()

@@ -67,7 +67,9 @@ def fit(data: Any, output: str | Path | None = None, **options: Any) -> Run:
     with folder.explaining_failed_writes():
         if saving.resume and is_finished(plan, folder, saving, args.should_save):
             done = load(folder.path)
-            run = scored(Run(done.task, done.model, done.processor), plan, splits)
+            run = scored(
+                Run(done.task, done.model, done.processor, estimate=record_of(done.model).estimate), plan, splits
+            )
         else:
             run = train_into(folder, plan, splits, arguments, saving)
     attach(run.model, run.processor, folder.path)
@@ -86,7 +88,7 @@ def scored(run: Run, plan: Plan, splits: Splits) -> Run:
     """The run with its scores, which also go into the model's record."""
     run.metrics = {} if splits.evaluation is None else run.score([splits.evaluation])
     if run.trainer is not None:
-        replace(plan.record, scores=summary(run.metrics)).store(run.model.config)
+        replace(plan.record, scores=summary(run.metrics), estimate=run.estimate).store(run.model.config)
     return run
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from datasets import concatenate_datasets
 from transformers import EvalPrediction, PrinterCallback, ProgressCallback
 
+from ..data.cells import counted
 from ..data.examples import Examples
 from ..errors import AdaptError
 from ..recipes.plan import Plan
@@ -28,11 +29,14 @@ class Run(Predictor):
 
     Attributes:
         metrics: Scores on the evaluation rows, as `adapt-hf evaluate --json` gives them; empty without such rows.
+        estimate: A rough guess at the main score, from calibration's run on half of the rows: the score's `name`,
+            `value` and `interval`, the `rows` that were scored and those `trained_on`. Empty without that run.
         trainer: The trainer, with its logs in `state.log_history`. `None` if `resume` found the run finished.
     """
 
     metrics: dict[str, Any] = field(default_factory=dict)
     trainer: AdaptTrainer | None = None
+    estimate: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -43,19 +47,22 @@ class Oversight:
         arguments: Further trainer arguments, such as for logging. Without an `output_dir`, nothing stays on the disk.
         evaluation: Rows to score during training, if the plan asks for that.
         start: Starts the trainer, perhaps with callbacks or from a checkpoint.
+        calibration: Whether calibration may make its held-out run. Without it, the probabilities are the usual guess.
     """
 
     arguments: dict[str, Any] = field(default_factory=dict)
     evaluation: Examples | None = None
     start: Callable[[AdaptTrainer], Any] = lambda trainer: trainer.train()
     description: str = "Training"
+    calibration: bool = True
 
 
 def train(plan: Plan, rows: Examples, oversight: Oversight | None = None) -> Run:
     """The plan's model, trained on these rows."""
     oversight = oversight or Oversight()
     given = oversight.arguments
-    progress = Progress(not given.get("disable_tqdm"), "logging_steps" in given, oversight.description)
+    description = f"{oversight.description} on {counted(len(rows), 'row')}"
+    progress = Progress(not given.get("disable_tqdm"), "logging_steps" in given, description)
     with tempfile.TemporaryDirectory() as scratch, closing(progress):
         settings = {"output_dir": scratch, **given, **plan.training, "seed": plan.seed}
         trainer = build_trainer(plan, rows, settings, oversight.evaluation)

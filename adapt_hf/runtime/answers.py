@@ -17,25 +17,36 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
     return np.exp(-np.logaddexp(0, -logits))
 
 
-def one_class(logits: np.ndarray, names: Sequence[str]) -> list[Prediction]:
+def log_odds(chances: np.ndarray) -> np.ndarray:
+    chances = np.clip(chances, 1e-6, 1 - 1e-6)
+    return np.log(chances / (1 - chances))
+
+
+def one_class(logits: np.ndarray, names: Sequence[str], familiarity: np.ndarray | None = None) -> list[Prediction]:
+    more = [{}] * len(logits) if familiarity is None else [{"familiarity": one} for one in familiarity.tolist()]
     return [
-        {"label": names[best], "score": chances[best], "scores": dict(zip(names, chances, strict=True))}
-        for best, chances in zip(logits.argmax(-1).tolist(), softmax(logits).tolist(), strict=True)
+        {"label": names[best], "score": chances[best], **own, "scores": dict(zip(names, chances, strict=True))}
+        for best, chances, own in zip(logits.argmax(-1).tolist(), softmax(logits).tolist(), more, strict=True)
     ]
 
 
-def any_labels(logits: np.ndarray, names: Sequence[str]) -> list[Prediction]:
+def any_labels(logits: np.ndarray, names: Sequence[str], thresholds: Sequence[float] | None = None) -> list[Prediction]:
+    """Labels that were added after the `thresholds` were set have one half."""
+    limits = dict(zip(names, thresholds or (), strict=False))
     rows = (dict(zip(names, chances, strict=True)) for chances in sigmoid(logits).tolist())
-    return [{"labels": [name for name in names if scores[name] > 0.5], "scores": scores} for scores in rows]
+    return [{"labels": [name for name in names if row[name] > limits.get(name, 0.5)], "scores": row} for row in rows]
 
 
-def one_value(logits: np.ndarray, names: Sequence[str]) -> list[Prediction]:
-    return [{"value": row.item()} for row in logits]
-
-
-ANSWERS = {"single_label_classification": one_class, "multi_label_classification": any_labels, "regression": one_value}
-
-
-def row_answers(logits: np.ndarray, names: Sequence[str], problem: str) -> list[Prediction]:
-    """`logits` is (rows, labels), and `problem` a config's `problem_type`."""
-    return ANSWERS[problem](logits.astype(float), names)
+def row_answers(
+    logits: np.ndarray,
+    names: Sequence[str],
+    problem: str,
+    familiarity: np.ndarray | None = None,
+    thresholds: Sequence[float] | None = None,
+) -> list[Prediction]:
+    """`logits` is (rows, labels) and `familiarity` (rows,). `problem` and `thresholds` are from the config."""
+    if problem == "regression":
+        return [{"value": row.item()} for row in logits.astype(float)]
+    if problem == "multi_label_classification":
+        return any_labels(logits.astype(float), names, thresholds)
+    return one_class(logits.astype(float), names, familiarity)

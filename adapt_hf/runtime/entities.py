@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .answers import Prediction, softmax
+from .answers import Prediction, log_odds, sigmoid, softmax
 from .errors import AdaptError, listed
 from .schemes import OUTSIDE, TAG_FORMS, entities_of, is_tag, tag_names
 from .words import word_offsets
@@ -73,8 +73,12 @@ def text_and_offsets(row: dict[str, Any]) -> tuple[str, list[tuple[int, int]]]:
     return " ".join(row["tokens"]), offsets
 
 
-def entity_answer(row: dict[str, Any], tags: list[str], scores: np.ndarray) -> Prediction:
-    """From a row with `text` or `tokens`, and what a `Decoder` made of its words."""
+def entity_answer(
+    row: dict[str, Any], tags: list[str], scores: np.ndarray, calibration: Sequence[float] | None = None
+) -> Prediction:
+    """From a row with `text` or `tokens`, what a `Decoder` made of its words, and the config's `entity_calibration`."""
+    if calibration:
+        scores = sigmoid(calibration[0] * log_odds(scores) + calibration[1])
     text, spans = text_and_offsets(row)
     entities = []
     for first, after, label in entities_of(tags):

@@ -22,11 +22,13 @@ class Scorecard:
     """`names` are the model's classes, in order. Entities need none: the types that occur are scored.
 
     Attributes:
+        abstaining: Whether the model could withhold an answer, which is right for a row whose label is `None`.
         outcomes: How many units had this many rows, this many wholly right, and these calls.
         bins: For each bin of confidence: the decisions, the sum of their confidences, and how many were right.
     """
 
-    def __init__(self, names: Sequence[str] = ()) -> None:
+    def __init__(self, names: Sequence[str] = (), abstaining: bool = False) -> None:
+        self.abstaining = abstaining
         self.names, self.headline, self.rows, self.units = list(names), ACCURACY, 0, 0
         self.outcomes: Counter[tuple[int, int, frozenset[Any]]] = Counter()
         self.bins = np.zeros((CALIBRATION_BINS, 3))
@@ -84,8 +86,18 @@ class Scorecard:
             MICRO_F1: {"micro_f1": micro["f1"], "micro_f1_interval": micro["f1_interval"], **accuracy},
             ENTITY_F1: {"f1": micro["f1"], "f1_interval": micro["f1_interval"], **micro, "mode": SCORING_MODE},
         }[self.headline]
+        leading |= self._of_answered() if self.abstaining else {}
         ece = float(np.abs(self.bins[:, 1] - self.bins[:, 2]).sum() / max(self.bins[:, 0].sum(), 1))
         return {"rows": self.rows, **leading, "ece": ece, **_by_class(names, counts, weights)}
+
+    def _of_answered(self) -> Scores:
+        """The share of the rows that got an answer, and the accuracy on those, which is `None` if there are none."""
+        calls = ([(*pair, count) for pair, count in pairs if pair[1] is not None] for *_, pairs in self.outcomes)
+        counts = [(sum(n for *_, n in own), sum(n for truth, given, n in own if truth == given)) for own in calls]
+        (answered, right), weights = np.array(counts).T, np.array(list(self.outcomes.values()))
+        scores = _share("coverage", answered, np.array([outcome[0] for outcome in self.outcomes]), weights)
+        accuracy = _share("answered_accuracy", right, answered, weights)
+        return scores | (accuracy if answered.any() else dict.fromkeys(accuracy))
 
     def _counts(self, names: list[str]) -> list[Any]:
         """Hits, claims and support, each as (outcomes, classes)."""

@@ -43,6 +43,7 @@ class Record:
         settings: The options that shaped the model.
         scores: The summary scores, if there were rows to score.
         scored_on: What those rows were, such as `a held-out share`.
+        estimate: A rough guess at the main score, as in `Run`.
         language: The ISO 639 codes of the rows' languages, if known.
         fingerprint: A digest of the data and settings, by which `resume` knows a finished run.
     """
@@ -58,6 +59,7 @@ class Record:
     language: list[str] = field(default_factory=list)
     fingerprint: str | None = None
     requested_method: str | None = None
+    estimate: dict[str, Any] = field(default_factory=dict)
     version: str = __version__
     format_version: int = FORMAT_VERSION
 

@@ -1,6 +1,6 @@
 """What the tasks with one answer a row share: logits in, predictions and scores out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,18 +34,22 @@ class RowTask(Task):
     def chances(self, logits: np.ndarray) -> np.ndarray:
         return softmax(logits)
 
-    @torch.no_grad()
-    def logits(self, model: PreTrainedModel, processor: Any, examples: Examples) -> np.ndarray:
+    def forward(self, model: PreTrainedModel, processor: Any, examples: Examples) -> Iterator[tuple[Any, Any]]:
+        """The indices of each batch's rows, and the model's output for them."""
         dataset = self.encode(examples, processor, model.config)
         rows = dataset.select_columns([name for name in dataset.column_names if name != "labels"]).to_list()
-        logits = np.empty((len(rows), model.config.num_labels))
         batches = like_length_batches(model, rows, self.collator(processor), self.prediction_batch_size, "Predicting")
-        for indices, batch in batches:
-            logits[indices] = model(**batch).logits.float().cpu().numpy()
-        return logits
+        return ((indices, model(**batch)) for indices, batch in batches)
 
+    @torch.no_grad()
     def predict(self, model: PreTrainedModel, processor: Any, examples: Examples) -> list[Prediction]:
-        return row_answers(self.logits(model, processor, examples), names_of(model.config), self.problem_type)
+        names, thresholds = names_of(model.config), getattr(model.config, "label_thresholds", None)
+        answers: dict[int, Prediction] = {}
+        for indices, output in self.forward(model, processor, examples):
+            own = {name: output[name].float().cpu().numpy() for name in ("logits", "familiarity") if name in output}
+            found = row_answers(own["logits"], names, self.problem_type, own.get("familiarity"), thresholds)
+            answers.update(zip(indices, found, strict=True))
+        return [answers[index] for index in range(len(examples))]
 
     def compute_metrics(self, prediction: EvalPrediction, config: PreTrainedConfig) -> dict[str, Any]:
         chances = self.chances(prediction.predictions)

@@ -1,10 +1,9 @@
 """One class for each sound clip."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
 from transformers import (
@@ -115,16 +114,15 @@ class SpeechTask(SpeechScoring, RowTask):
     def collator(self, processor: Any) -> Callable[[list[Any]], Any]:
         return collate
 
-    @torch.no_grad()
-    def logits(self, model: PreTrainedModel, processor: Any, examples: Examples) -> np.ndarray:
-        reader, clips = ClipReader(processor, model.config), examples.column("audio")
+    def forward(self, model: PreTrainedModel, processor: Any, examples: Examples) -> Iterator[tuple[Any, Any]]:
+        reader, clips, done = ClipReader(processor, model.config), examples.column("audio"), 0
+        if reader.stock:
+            outputs = ({"logits": stock_logits(model, reader, clip)} for clip in track(clips, "Predicting", len(clips)))
+        else:
+            outputs = (model(**batch) for batch in batches(ClipRows(reader, clips, None), model.device, "Predicting"))
         with evaluating(model):
-            if reader.stock:
-                logits = [stock_logits(model, reader, clip) for clip in track(clips, "Predicting", len(clips))]
-            else:
-                rows = ClipRows(reader, clips, None)
-                logits = [model(**batch).logits for batch in batches(rows, model.device, "Predicting")]
-        return torch.cat(logits).cpu().double().numpy()
+            for output in outputs:
+                yield range(done, done := done + len(output["logits"])), output
 
 
 def frozen_layers(model: Wav2Vec2ForAdaptVIB) -> int | None:

@@ -72,7 +72,8 @@ class TaggingTask(EntityScoring, Task):
 
     def predict(self, model: PreTrainedModel, processor: Any, examples: Examples) -> list[Prediction]:
         found = tagged(model, processor, list(map(words_of, examples.rows)), breaks_of(examples))
-        return [entity_answer(row, *tags) for row, tags in zip(examples.rows, found, strict=True)]
+        calibration = getattr(model.config, "entity_calibration", None)
+        return [entity_answer(row, *tags, calibration) for row, tags in zip(examples.rows, found, strict=True)]
 
     def compute_metrics(self, prediction: EvalPrediction, config: PreTrainedConfig) -> dict[str, Any]:
         names = names_of(config)

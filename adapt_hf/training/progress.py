@@ -7,12 +7,15 @@ from typing import Any
 from tqdm.auto import tqdm
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
+from ..console import is_verbose
+
+PLAIN_BAR = "{l_bar}{bar}| {elapsed} so far, {remaining} left"
 IN_THE_BAR = ("task_loss", "mixed_loss", "kl", "curvature", "edge_share")
 
 
 @dataclass
 class Progress(TrainerCallback):
-    """A bar with the latest figures. Evaluations, and with `every_log` all logs, also get a line each."""
+    """A bar, with the latest figures if verbose. Evaluations, and with `every_log` all logs, also get a line each."""
 
     show_bar: bool
     every_log: bool
@@ -23,7 +26,12 @@ class Progress(TrainerCallback):
         hidden = not (self.show_bar and state.is_world_process_zero)
         pause = 0.1 if sys.stderr.isatty() else 10
         self.bar = tqdm(
-            total=state.max_steps, initial=state.global_step, desc=self.description, mininterval=pause, disable=hidden
+            total=state.max_steps,
+            initial=state.global_step,
+            desc=self.description,
+            mininterval=pause,
+            disable=hidden,
+            bar_format=None if is_verbose() else PLAIN_BAR,
         )
 
     def on_step_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
@@ -31,7 +39,7 @@ class Progress(TrainerCallback):
 
     def on_log(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         figures = {name: f"{value:.4g}" for name, value in kwargs["logs"].items() if isinstance(value, int | float)}
-        if shown := {name: figures[name] for name in IN_THE_BAR if name in figures}:
+        if is_verbose() and (shown := {name: figures[name] for name in IN_THE_BAR if name in figures}):
             self.bar.set_postfix(shown, refresh=False)
         if state.is_world_process_zero and ("eval_loss" in figures or (self.every_log and "loss" in figures)):
             line = " ".join(f"{name}={value}" for name, value in figures.items())

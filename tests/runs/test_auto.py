@@ -13,7 +13,8 @@ from adapt_hf import AdaptError
 from adapt_hf.data.splits import read_splits
 from adapt_hf.data.table import DataOptions
 from adapt_hf.recipes.text import rows_of_names
-from adapt_hf.runs.calibration import fit_calibration, held_half
+from adapt_hf.runs.calibration import fit_calibration
+from adapt_hf.runs.held_out import held_half
 from adapt_hf.runs.machine import gains_from_bf16
 from tests import tiny
 
@@ -66,7 +67,7 @@ def test_a_few_unseen_rows_that_are_all_right_do_not_make_it_certain():
 
 def test_a_held_out_run_is_never_judged_on_a_text_that_it_saw():
     splits = read_splits(tiny.rows(12) * 3, DataOptions())
-    held = held_half(splits.train, 0)
+    held = held_half(splits.train, 0, [[label] for label in splits.train.column("label")])
     assert len(held) == 18
     assert not set(splits.train.select(held).texts) & set(splits.train.without(held).texts)
 

@@ -118,7 +118,7 @@ def test_a_stop_around_calibration_keeps_the_training(options, calibrated, momen
         stopped(lambda: fit(tiny.rows(), tmp_path, **options), lambda args, state: state.global_step == 7)
     else:
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt, match="training saved") as stop:
-            patch.setattr(calibration, "held_half", lambda *_: signal.getsignal(moment)(moment, None))
+            patch.setattr(calibration, "held_out_run", lambda *_: signal.getsignal(moment)(moment, None))
             fit(tiny.rows(), tmp_path, **options)
         assert stop.value.signal_number == moment
     assert fit(tiny.rows(), tmp_path, resume=True, **options).trainer.state.global_step == 7

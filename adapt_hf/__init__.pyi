@@ -4,6 +4,7 @@ from .geometry.adapted import adapt as adapt
 from .geometry.curvature import estimate_curvature as estimate_curvature
 from .geometry.hyperbolicity import delta_hyperbolicity as delta_hyperbolicity
 from .geometry.hyperbolicity import noise_reference as noise_reference
+from .labelling.workflow import suggest as suggest
 from .models.configuration_adapt import AdaptVIBConfig as AdaptVIBConfig
 from .models.configuration_adapt import AdaptVIBTokenConfig as AdaptVIBTokenConfig
 from .models.configuration_speech import AdaptVIBAudioConfig as AdaptVIBAudioConfig

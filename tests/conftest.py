@@ -18,3 +18,9 @@ def quick_garbage_collection():
 def encoder(tmp_path_factory):
     """The folder of a tiny random BERT with dropout, and its tokenizer."""
     return tiny.save_encoder(tmp_path_factory.mktemp("encoder"), dropout=0.1)
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    """The vectors that `suggest` keeps stay out of the user's cache."""
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path_factory.getbasetemp() / "assets"))

@@ -16,6 +16,14 @@ from . import display
 from .parser import options_in, parse_options
 
 
+def suggest(args: Namespace) -> None:
+    from ..labelling import workflow
+
+    own = ("labelled", "labels", "rows", "random", "model", "eval", "seed", "overwrite")
+    rows = workflow.suggest(args.data, args.output, **{name: getattr(args, name) for name in own}, **options_in(args))
+    display.show_round(rows, args)
+
+
 def train(args: Namespace) -> None:
     options, start = options_in(args), time.monotonic()
     from ..recipes.methods import parse_method

@@ -1,6 +1,7 @@
 """Results as a person reads them in a terminal."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
@@ -38,6 +39,19 @@ def show_scores(scores: dict[str, Any]) -> None:
         columns = ["precision", "recall", "f1", "support"]
         table = ([name, *map(own.get, columns), bracketed(own["f1_interval"])] for name, own in classes.items())
         show_table(table, ["label", *columns, "f1's interval"])
+
+
+def show_round(rows: list[dict[str, Any]], args: Any) -> None:
+    new, output = sum(row["label"] is None for row in rows), Path(args.output)
+    earlier = f", then the {len(rows) - new:,} labelled so far" * (len(rows) > new)
+    print(f"Saved {output}: {counted(new, 'row')} to label{earlier}.")
+    how, done = "Fill in the column label and save the file.", str(output)
+    if output.suffix.lower() == ".json":
+        how, done = f"Import it into Label Studio, with {output.with_suffix('.xml')} as the interface.", "EXPORT"
+    if args.random:
+        print(f"{how} Then give --eval {done} to train and to later rounds.")
+    else:
+        print(f"{how} Then train on {done}, or pick more rows with --labelled {done}.")
 
 
 def show_run(run: Any, output: str, seconds: float) -> None:

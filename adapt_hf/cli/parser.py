@@ -73,6 +73,20 @@ def build_parser() -> argparse.ArgumentParser:
             own.add_argument(positional, metavar=positional.upper(), help=POSITIONALS[positional])
         return own
 
+    suggest = command("suggest", "Pick the unlabelled rows most worth labelling.")
+    suggest.add_argument("data", metavar="POOL", help=f"unlabelled rows: {DATA_HELP}")
+    flag = partial(add_flag, suggest)
+    flag("--output", metavar="FILE", required=True, help="an .xlsx, .csv, .tsv or .jsonl file; .json for Label Studio")
+    flag("--rows", metavar="N", type=int, default=50, help="how many to pick (default 50)")
+    flag("--labels", metavar="A,B,...", help="the classes to offer, or a file of them with a description for each")
+    suggest.add_argument("--labelled", "--labeled", metavar="DATA", help="the rows labelled so far: the last round")
+    flag("--random", action="store_true", help="draw a fair sample to score on")
+    flag("--eval", metavar="DATA", help="rows kept for scoring, which are never offered")
+    flag("--model", metavar="NAME", help="the encoder that compares rows; a trained model also makes the guesses")
+    flag("--seed", metavar="N", type=int, default=42, help="for sampling; keep it from round to round (default 42)")
+    flag("--overwrite", action="store_true", help="replace the output file")
+    add_options(suggest, DataOptions, without="group_column")
+
     train = command(
         "train",
         "Train a model on labelled data.",

@@ -45,6 +45,17 @@ def read_label_list(value: Any, encoding: str | None = None) -> dict[str, str | 
     return _checked("--labels", [(f"label {number}", *pair) for number, pair in enumerate(pairs, 1)])
 
 
+def name_texts(labels: Mapping[str, str | None]) -> dict[str, str]:
+    """A text that stands for each class: its description, or its name as words.
+
+    `card_arrival` and `CardArrival` read `card arrival`. Where names are such as `0`, `B` or `LABEL_2`, none is used.
+    """
+    texts = {name: re.sub(r"(?<=[a-z])(?=[A-Z])|[\s_/-]+", " ", name).strip().lower() for name in labels}
+    words = {re.sub(r"\d|\b[a-z]\b|\W", "", text) for text in texts.values()}
+    telling = "" not in words and len(words) == len(labels)
+    return {name: labels[name] or texts[name] for name in labels if telling or labels[name]}
+
+
 def _file_entries(name: str | os.PathLike[str], encoding: str | None) -> list[Entry]:
     path, options = Path(without_split(name)[0]).expanduser(), DataOptions(encoding=encoding)
     if format_suffix(path) not in _STRUCTURED:

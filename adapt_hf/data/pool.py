@@ -127,7 +127,8 @@ def _parts(tables: Iterable[Table], options: DataOptions, like: Examples | None,
         places = [place for place, own in zip(table.places, filled, strict=True) if own]
         if rows:
             part = reader.read(replace(table, rows=rows, places=places), options, False)
-            options = replace(options, **{_INPUTS[name]: column for name, column in columns.items()})
+            named: dict[str, Any] = {_INPUTS[name]: column for name, column in columns.items()}
+            options = replace(options, **named)
             part = _in_words(part) if reader is TAGGING else part
             places = part.places
             tally.filled += len(part)

@@ -1,0 +1,83 @@
+"""Which rows a round offers, and our guess for each."""
+
+from dataclasses import replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from ..console import notice
+from ..data.examples import Examples
+from ..data.label_list import name_texts
+from ..data.sampling import sample_rows
+from ..data.spelling import label_key
+from .choosing import choose, margins, ridge_scores
+from .gathering import Material
+from .vectors import default_encoders, features, is_trained
+
+MOST_LABELLED = 5_000
+
+
+def pick(material: Material, count: int, model: str | None, seed: int) -> tuple[list[int], list[Any]]:
+    """The places of the rows in the pool, and their guesses: None where nothing is known yet."""
+    pool, labelled = material.pool, _labelled(material, seed)
+    named = _named(material, labelled)
+    vectors, known, of_names = features((model,) if model else default_encoders(pool), pool, labelled, named)
+    if material.task == "tagging" and (labelled or (model and is_trained(model))):
+        from .predicting import pick_sentences
+
+        return pick_sentences(material, labelled, vectors, known, count, model, seed)
+    labels = labelled.column("label") + named.column("label")
+    guesses, sureness = _guesses(material, np.concatenate([known, of_names]), labels, vectors)
+    # The doubts of a model that has seen only names say little about the rows.
+    chosen = choose(vectors, known, sureness if labelled else None, count)
+    if model and is_trained(model):
+        from .predicting import guesses_of
+
+        return chosen, guesses_of(model, pool.select(chosen))
+    return chosen, [guesses[index] for index in chosen]
+
+
+def _labelled(material: Material, seed: int) -> Examples:
+    """All labelled rows as one set."""
+    rows = [row for part in material.labelled for row in part.rows]
+    places = [place for part in material.labelled for place in part.places]
+    if len(rows) > MOST_LABELLED:
+        notice(f"The guesses come from a sample of {MOST_LABELLED:,} of the {len(rows):,} labelled rows.")
+    joined = replace(material.pool, rows=rows, places=places, originals=rows, labels=list(material.names))
+    return sample_rows(joined, MOST_LABELLED, seed)
+
+
+def _named(material: Material, labelled: Examples) -> Examples:
+    """A class that has no row yet is known by its name or its description."""
+    rows = []
+    if material.pool.kind == "text" and material.task != "regression":
+        seen = {label_key(name) for label in labelled.column("label") for name in _as_list(label)}
+        texts = name_texts(material.names)
+        rows = [{"text": text, "label": name} for name, text in texts.items() if label_key(name) not in seen]
+    return Examples("--labels", rows, [row["label"] for row in rows], rows)
+
+
+def _guesses(
+    material: Material, known: np.ndarray, labels: list[Any], pool: np.ndarray
+) -> tuple[list[Any], np.ndarray | None]:
+    """A guess for each row of the pool, and how sure it is. Regression has no doubts: rows unlike the known will do."""
+    if material.task == "regression" and labels:
+        values = ridge_scores(known, np.array(labels, float)[:, None], pool)[:, 0]
+        return [float(f"{value:.3g}") for value in values], None
+    several, keys = material.task == "multilabel", [set(map(label_key, _as_list(label))) for label in labels]
+    names = list(compress(material.names, map(set().union(*keys).__contains__, map(label_key, material.names))))
+    if len(set(map(frozenset, keys))) < 2:
+        return [None] * len(pool), None
+    wanted = list(map(label_key, names))
+    scores = ridge_scores(known, np.array([[key in own for key in wanted] for own in keys], np.float32), pool)
+    if not several:
+        return [names[best] for best in scores.argmax(1)], margins(scores, several)
+    applies = scores > 0.5
+    if all(keys):  # no labelled row is without a label
+        applies[range(len(pool)), scores.argmax(1)] = True
+    return [list(compress(names, own)) for own in applies], margins(scores, several)
+
+
+def _as_list(label: Any) -> list[Any]:
+    return label if isinstance(label, list) else [label]

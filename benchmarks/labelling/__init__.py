@@ -1,0 +1,1 @@
+"""What choosing rows with `suggest` is worth, and what a round costs."""

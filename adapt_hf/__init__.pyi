@@ -11,6 +11,7 @@ from .models.configuration_speech import AdaptVIBAudioConfig as AdaptVIBAudioCon
 from .models.modeling_speech import Wav2Vec2ForAdaptVIB as Wav2Vec2ForAdaptVIB
 from .models.modeling_tagging import BertForAdaptVIBTokenClassification as BertForAdaptVIBTokenClassification
 from .models.modeling_text import BertForAdaptVIB as BertForAdaptVIB
+from .reviewing.workflow import review as review
 from .runs.fitting import fit as fit
 from .runs.predictor import load as load
 from .runs.training import Run as Run

@@ -135,7 +135,7 @@ def with_keywords(*groups: type[Options], without: str = "") -> Callable[[F], F]
 
     def decorate(function: F) -> F:
         signature = inspect.signature(function)
-        own = [one for group in groups for one in fields(group) if one.name != without]
+        own = [one for group in groups for one in fields(group) if one.name not in without.split()]
         *first, rest = signature.parameters.values()
         named = [inspect.Parameter(one.name, rest.KEYWORD_ONLY, default=one.default) for one in own]
         vars(function)["__signature__"] = signature.replace(parameters=[*first, *named, rest])

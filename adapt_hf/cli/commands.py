@@ -1,5 +1,6 @@
 """One function a command. Each imports its own workflow, so that none waits for the others' libraries."""
 
+import shlex
 import sys
 import time
 from argparse import Namespace
@@ -10,10 +11,10 @@ from ..console import notice
 from ..data.outputs import check_output, to_json, write_predictions
 from ..data.table import DataOptions
 from ..errors import AdaptError
-from ..options import RunOptions
+from ..options import OutputOptions, RunOptions
 from ..runtime.abstaining import KEYWORDS, Abstention
 from . import display
-from .parser import options_in, parse_options
+from .parser import flags_for_sheet, options_in, parse_options
 
 
 def suggest(args: Namespace) -> None:
@@ -75,8 +76,26 @@ def evaluate(args: Namespace) -> None:
     from ..runs.predictor import load
 
     predictor = load(args.model, args.bf16)
-    scores = predictor.evaluate(args.data, args.perturb, args.perturb_share, **abstaining, **options_in(args))
+    options = abstaining | options_in(args)
+    scores = predictor.evaluate(args.data, args.perturb, args.perturb_share, output=args.output, **options)
     print(to_json(scores)) if args.json else display.show_scores(scores)
+    if args.output:
+        notice(f"The full report: {Path(args.output, 'report.html')}")
+
+
+def review(args: Namespace) -> None:
+    options = options_in(args)
+    from ..recipes.methods import parse_method
+    from ..reviewing import workflow
+
+    arguments = parse_method(options.get("method", RunOptions.method)).arguments_class
+    options |= parse_options(args.training_flags, [arguments], RunOptions, OutputOptions)
+    found = workflow.review(args.data, args.output, folds=args.folds, **options)
+    print(to_json(found)) if args.json else display.show_review(found)
+    sheet = Path(args.output, found["sheet"])
+    notice(f"The full report: {sheet.with_name('report.html')}")
+    words = ["adapt-hf", "train", str(sheet), "--output", "model", *flags_for_sheet(options_in(args))]
+    notice(f"Next, correct any wrong labels at the top of {sheet}, and run: {shlex.join(words + args.training_flags)}")
 
 
 def compare(args: Namespace) -> None:

@@ -8,7 +8,10 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from ..console import is_verbose
-from ..data.cells import counted
+from ..data.cells import counted, quoted
+from ..errors import listed
+
+SHOWN = 5
 
 
 def cell(value: Any) -> str:
@@ -52,6 +55,29 @@ def show_round(rows: list[dict[str, Any]], args: Any) -> None:
         print(f"{how} Then give --eval {done} to train and to later rounds.")
     else:
         print(f"{how} Then train on {done}, or pick more rows with --labelled {done}.")
+
+
+def show_review(found: dict[str, Any]) -> None:
+    print(f"Scores to expect on new rows like these, from {found['folds']} folds:")
+    show_scores(found["scores"])
+    if thresholds := [one for one in found["thresholds"] if one["answered"]]:
+        print()
+        rows = ([str(one["threshold"]), one["coverage"], one["accuracy"]] for one in thresholds)
+        show_table(rows, ["score of at least", "share answered", "accuracy on those"])
+    if confusions := found["confusions"][:SHOWN]:
+        print()
+        examples = (one["examples"][0] for one in confusions)
+        starts = (quoted(own["words"] or "".join(own["texts"][:1]) or own["place"], 40) for own in examples)
+        rows = (
+            [one["truth"], one["predicted"], one["count"], own] for one, own in zip(confusions, starts, strict=True)
+        )
+        show_table(rows, ["labelled", "taken for", "times", "example"])
+    print(f"\n{found['more_labels']['sentence']}")
+    if found["needs_rows"]:
+        print(f"More rows are needed for {listed((cell(one['label']) for one in found['needs_rows']), SHOWN)}.")
+    doubted = sum(one["doubt"] >= 0.5 for one in found["suspects"])
+    print(f"Doubtful labels: {doubted:,} of {len(found['suspects']):,}.")
+    print("Rows chosen by suggest are harder than typical ones, so scores on them are too low.")
 
 
 def show_run(run: Any, output: str, seconds: float) -> None:

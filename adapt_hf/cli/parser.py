@@ -106,6 +106,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     evaluate = command("evaluate", "Score a model on labelled data.", "model", "data")
     add_flag(evaluate, "--json", action="store_true", help="print one JSON object")
+    add_flag(evaluate, "--output", metavar="DIR", help="also write report.html and evaluation.json into this folder")
     add_flag(evaluate, "--perturb", choices=["synonyms"], help="first swap some words for WordNet synonyms")
     add_flag(evaluate, "--perturb-share", metavar="SHARE", type=float, help="the share of words swapped (default 0.1)")
     add_flag(evaluate, "--bf16", action="store_true", help=BF16_HELP)
@@ -117,6 +118,16 @@ def build_parser() -> argparse.ArgumentParser:
     add_flag(inspect, "--no-geometry", action="store_true", help="load no model")
     add_flag(inspect, "--json", action="store_true", help="print one JSON object")
     add_options(inspect, DataOptions)
+
+    review = command(
+        "review",
+        "Say how good the model will be, and which labels look wrong, by cross-validation.",
+        epilog="Also takes train's training flags. The same command goes on where it stopped.",
+    )
+    add_run_flags(review, without="eval holdout")
+    add_flag(review, "--folds", metavar="N", type=int, default=5, help="parts, each held out once (default 5)")
+    add_flag(review, "--json", action="store_true", help="print review.json")
+    add_flag(review, "--overwrite", action="store_true", help="discard the runs saved in --output")
 
     compare = command(
         "compare",
@@ -154,6 +165,14 @@ def options_in(args: argparse.Namespace) -> dict[str, Any]:
     for group in (*RUN_GROUPS, OutputOptions) if args.takes_training_flags else (DataOptions,):
         group.take(rest)
     return {name: value for name, value in vars(args).items() if name not in rest}
+
+
+def flags_for_sheet(options: dict[str, Any]) -> list[str]:
+    """The same options as flags, without those that said how to read the file which a sheet was made from."""
+    spent = ["encoding", "no_header", "blank_labels", "shots", "overwrite"]
+    spent += ["text_column", "pair_column", "label_column"] * options.get("no_header", False)
+    flags = {f"--{name.replace('_', '-')}": value for name, value in options.items() if name not in spent}
+    return [word for flag, value in flags.items() for word in ([flag] if value is True else [flag, str(value)])]
 
 
 def parse_options(flags: Sequence[str], dataclasses: Sequence[type], *groups: type[Options]) -> dict[str, Any]:

@@ -1,42 +1,31 @@
-"""`report.html`: one file with no script, that fetches nothing."""
+"""What the comparison's `report.html` shows."""
 
 from collections import Counter
-from functools import partial
-from pathlib import PurePath
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from ..data.splits import Splits
+from ..scoring.pages import matrix_of, render
 from ..tasks import TASKS
 from . import figures
 from .figures import Trials
 from .intervals import WILCOXON_SEEDS
 from .results import Results
-from .standings import Standing, written
+from .standings import Standing
 from .trials import Trial
 from .watching import Watch
 
-# Beyond this a matrix is megabytes of empty cells, and the list of the commonest confusions says more.
-MATRIX_CLASSES = 100
 COMMONEST = 8
 
 
 def render_report(data: Splits, results: Results, trials: Trials, standings: list[Standing]) -> str:
     headline = TASKS[data.reader.name].headline
-    environment = Environment(
-        loader=PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(colour=figures.colour, written=partial(written, headline=headline))
     labels = _labels(data, trials)
-    return environment.get_template("report.html.jinja").render(
-        source=PurePath(data.train.source),
+    return render(
+        "comparing/report.html.jinja",
+        data.train.source,
+        headline,
+        colour=figures.colour,
         scored_on=data.scored_on or "a share held out anew for each seed",
-        headline=headline,
         results=results,
         trials=trials,
         first=next(own[0] for own in trials.values() if own),
@@ -69,13 +58,10 @@ def _details(trials: list[Trial], labels: list[str]) -> dict[str, Any]:
     counts: Counter[tuple[str | None, str | None]] = Counter()
     for trial in trials:
         counts.update({(truth, predicted): count for truth, predicted, count in trial.confusion})
-    axis = [*labels, None] if any(None in pair for pair in counts) else [*labels]
-    small = counts and len(labels) <= MATRIX_CLASSES
     measured = next((trial for trial in trials if trial.geometry), trials[0])
     return {
         "trial": trials[0],
-        "axis": axis,
-        "matrix": [[counts[truth, predicted] for predicted in axis] for truth in axis] if small else None,
+        "matrix": matrix_of(counts, labels),
         "commonest": [(*pair, count) for pair, count in counts.most_common() if pair[0] != pair[1]][:COMMONEST],
         "geometry": measured.geometry,
         "disk": measured.disk and figures.disk_chart(measured.disk, labels),

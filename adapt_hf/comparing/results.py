@@ -1,34 +1,16 @@
 """`results.json`: every finished run, and the data and settings that further runs must share with them."""
 
 import json
-import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ..errors import AdaptError, listed
-from ..storage.record import check_format
+from ..scoring.pages import write_json
+from ..storage.record import START_ANEW, changes_between, check_format
 from .trials import Trial
 
 FORMAT_VERSION = 2
-START_ANEW = "Give another --output, or --overwrite to start anew."
-
-
-def write_whole(path: Path, text: str) -> None:
-    """After a kill or a power cut, the file is either the old one or the new one."""
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("w", encoding="utf-8", errors="replace") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        raise AdaptError(
-            f"Cannot write {path}: {error.strerror}. The runs saved earlier are unharmed; free some disk space and "
-            "repeat the command."
-        ) from error
 
 
 @dataclass
@@ -50,7 +32,7 @@ class Results:
     summary: dict[str, Any] = field(default_factory=dict)
 
     def save(self, path: Path) -> None:
-        write_whole(path, json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, ensure_ascii=False) + "\n")
+        write_json(path, {"format_version": FORMAT_VERSION, **asdict(self)}, indent=None)
 
     def labels(self) -> list[str]:
         """The classes that the runs name."""
@@ -61,9 +43,9 @@ class Results:
         """Take over the runs `stored` at `path`, unless they would not be comparable with new ones."""
         kept = {run.method: stored.options[run.method] for run in stored.runs}
         changes = ["the data has changed"] if stored.data != self.data else []
-        changes += _changes(stored.settings, self.settings)
+        changes += changes_between(stored.settings, self.settings)
         for method in (method for method in self.options if method in kept):
-            changes += _changes(kept[method], self.options[method])
+            changes += changes_between(kept[method], self.options[method])
         if changes:
             shown = listed(dict.fromkeys(changes), 3)
             raise AdaptError(f"{path} holds a comparison with other data or settings: {shown}. {START_ANEW}")
@@ -73,11 +55,6 @@ class Results:
 def stored_results(path: Path) -> Results | None:
     """Those at `path`, if it holds any run."""
     return stored if path.exists() and (stored := _read(path)).runs else None
-
-
-def _changes(then: dict[str, Any], now: dict[str, Any]) -> list[str]:
-    changed = [name for name in then | now if then.get(name) != now.get(name)]
-    return [f"{name} was {then.get(name, 'not given')}, now {now.get(name, 'not given')}" for name in changed]
 
 
 def _read(path: Path) -> Results:

@@ -8,13 +8,11 @@ import numpy as np
 
 from ..data.examples import Examples
 from ..runs.predictor import Predictor
+from ..scoring.findings import MISTAKES, shown
 from ..scoring.judging import Call, Judgement, judge
 from ..scoring.scorecard import CALIBRATION_BINS
 from ..tasks.rowwise import names_of
 from .intervals import Tallies
-
-MISTAKES = 10
-SHOWN_CHARACTERS = 400
 
 
 @dataclass(frozen=True)
@@ -64,12 +62,4 @@ class Scoring:
             if call.truth != call.predicted
         ]
         wrong.sort(key=lambda mistake: -mistake[0])
-        return [
-            {"place": examples.places[index], "texts": _texts_of(examples.rows[index]), **call._asdict()}
-            for _, index, call in wrong[:MISTAKES]
-        ]
-
-
-def _texts_of(row: dict[str, Any]) -> list[str]:
-    texts = filter(None, [row.get("text") or " ".join(row.get("tokens", [])), row.get("text_pair")])
-    return [text[:SHOWN_CHARACTERS] + "…" * (len(text) > SHOWN_CHARACTERS) for text in texts]
+        return [shown(examples, index, call) for _, index, call in wrong[:MISTAKES]]

@@ -8,6 +8,7 @@ from statistics import fmean
 import numpy as np
 
 from ..scoring.judging import Headline
+from ..scoring.pages import written
 from .intervals import Interval, interval, wilcoxon
 from .trials import Trial
 
@@ -97,16 +98,3 @@ def _macro_f1(trial: Trial) -> float:
 def _calibration_error(trial: Trial) -> float:
     counts, confidence, right = np.array(trial.reliability).T
     return float(np.abs(confidence - right).sum() / max(counts.sum(), 1))
-
-
-def written(value: Interval | None, headline: Headline, signed: bool = False) -> str:
-    """`71.2 (65.0 to 77.1)`: a share in percent, an error as it is."""
-    if value is None:
-        return "-"
-    sign = "+" if signed else ""
-    mean, *bounds = (
-        f"{number:{sign}z.4g}" if headline.is_error else f"{100 * number:{sign}z.1f}"
-        for number in value
-        if number is not None
-    )
-    return f"{mean} ({' to '.join(bounds)})" if bounds else mean

@@ -22,13 +22,14 @@ from ..recipes.plan import INCIDENTAL, digest
 from ..recipes.request import Request
 from ..runs.preflight import checked_plan, with_known_labels
 from ..scoring.judging import Headline
+from ..scoring.pages import REPORT, refuse_others_report, write_text
 from ..storage.locking import locking_output
 from ..storage.output import OutputFolder
 from ..tasks import TASKS
 from ..version import __version__
 from .choices import method_names, refuse_foreign, share_out
 from .report import render_report
-from .results import Results, stored_results, write_whole
+from .results import Results, stored_results
 from .standings import Standing, standings_of
 from .trials import run_trial
 from .watching import Watch
@@ -87,6 +88,8 @@ def compare(
     shared = Request.of({name: options.pop(name, None) for name in SHARED})
     folder = OutputFolder(output)
     folder.check(resume=True, overwrite=overwrite)
+    if not overwrite:
+        refuse_others_report(folder.path, "compare")
     path = folder.path / "results.json"
     stored = None if overwrite else stored_results(path)
     shared = shared.as_begun(stored.settings if stored else None)
@@ -120,11 +123,11 @@ def compare(
         raise AdaptError(
             "Every run failed. The first, {method} with seed {seed}: {error}".format(**results.failures[0])
         )
-    headline, report = TASKS[whole.reader.name].headline, folder.path / "report.html"
+    headline, report = TASKS[whole.reader.name].headline, folder.path / REPORT
     standings = standings_of(trials, headline)
     results.summary = {"headline": headline.name, "standings": [asdict(standing) for standing in standings]}
     results.save(path)
-    write_whole(report, render_report(whole, results, trials, standings))
+    write_text(report, render_report(whole, results, trials, standings))
     return Comparison(headline, dict(zip(names, standings, strict=True)), results.failures, report)
 
 

@@ -50,7 +50,7 @@ def held_indices(examples: Examples, share: float, seed: int, keys: list[list[st
     """
     classes = [set(names) for names in keys]
     left = Counter(name for names in classes for name in names)
-    units = _stratified_order(_units(examples), classes, left, random.Random(seed))
+    units = _stratified_order(units_of(examples), classes, left, random.Random(seed))
     target = share * len(examples)
     held: set[int] = set()
 
@@ -84,7 +84,7 @@ def held_indices(examples: Examples, share: float, seed: int, keys: list[list[st
     return sorted(held)
 
 
-def _units(examples: Examples) -> list[list[int]]:
+def units_of(examples: Examples) -> list[list[int]]:
     """The sets of rows that a shared input or group ties together."""
     parent = list(range(len(examples)))
 

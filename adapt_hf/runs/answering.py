@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from ..console import notice
@@ -19,7 +20,9 @@ from ..data.text.synonyms import SHARE, swap_synonyms
 from ..errors import AdaptError, listed
 from ..runtime.abstaining import KEYWORDS, NEVER, ONLY_CLASSES, Abstention
 from ..runtime.answers import Prediction
+from ..scoring.evaluation import EvaluationFolder
 from ..scoring.judging import ACCURACY
+from ..scoring.own_rows import OwnRows
 from ..scoring.scorecard import Scorecard
 from ..storage.record import Record
 from ..tasks.scoring import Scoring
@@ -77,30 +80,51 @@ class BasePredictor(ABC):
                 yield {**abstention(prediction), "input": original}
 
     def evaluate(
-        self, data: Any, perturb: str | None = None, perturb_share: float | None = None, **options: Any
+        self,
+        data: Any,
+        perturb: str | None = None,
+        perturb_share: float | None = None,
+        *,
+        output: str | Path | None = None,
+        **options: Any,
     ) -> dict[str, Any]:
         """Scores on labelled rows; of data with splits, on the test split if it has labels, or else validation.
 
         `perturb="synonyms"` first swaps `perturb_share` of the words (0.1) for WordNet synonyms. With `predict`'s
         options for abstaining, no answer is the right one for a label that the model lacks, and wrong for any other.
+        `output` is a folder for `evaluation.json` and `report.html`.
         """
         if perturb != "synonyms" and (perturb is not None or perturb_share is not None):
             raise AdaptError("The one perturbation is --perturb synonyms, and --perturb-share goes with it.")
         abstention = self.abstention(options)
         settings = DataOptions(**options)
         read = partial(self.read, options=settings, labelled=True)
-        if perturb is None:
-            return self.score(scored_parts(stream_evaluation(data, settings), read), abstention=abstention)
-        (examples,) = scored_parts([load_evaluation(data, settings)], read)
-        examples, swapped = swap_synonyms(examples, SHARE if perturb_share is None else perturb_share)
-        return {"words_swapped": swapped, **self.score([examples], abstention=abstention)}
+        folder = None if output is None else EvaluationFolder(output)
+        own = OwnRows(self.record.traces if self.record else [])
+        tables = stream_evaluation(data, settings) if perturb is None else [load_evaluation(data, settings)]
+        parts: Iterable[Examples] = map(own.watch, scored_parts(tables, read))
+        scores: dict[str, Any] = {}
+        if perturb is not None:
+            (examples,) = parts
+            examples, swapped = swap_synonyms(examples, SHARE if perturb_share is None else perturb_share)
+            parts, scores = [examples], {"words_swapped": swapped}
+        scores |= self.score(parts, abstention, folder)
+        if warning := own.warning():
+            notice(warning)
+        if folder:
+            folder.write(scores, self.record, warning)
+        return scores
 
-    def score(self, parts: Iterable[Examples], abstention: Abstention = NEVER) -> dict[str, Any]:
+    def score(
+        self, parts: Iterable[Examples], abstention: Abstention = NEVER, folder: EvaluationFolder | None = None
+    ) -> dict[str, Any]:
         """The scores of all the parts together. Only counts are kept from one part to the next."""
         card = Scorecard(self.outputs, bool(abstention))
         for part in self._noting_cuts(parts):
             examples = match_labels(part, self.outputs, True) if abstention else self.task.conform(part, self.outputs)
-            card.add(examples.rows, list(map(abstention, self.answer(examples))))
+            card.add(examples.rows, answers := list(map(abstention, self.answer(examples))))
+            if folder:
+                folder.add(examples, answers)
         return card.scores()
 
     def read(self, table: Table, options: DataOptions, labelled: bool) -> Examples:

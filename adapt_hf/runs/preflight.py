@@ -13,6 +13,7 @@ from ..recipes.encoders import default_encoder
 from ..recipes.heads import head_fields, trained_head
 from ..recipes.plan import Base, Plan, make_plan
 from ..recipes.request import Request
+from ..scoring.own_rows import trace_of
 from ..storage.loading import locate, read_config, reading
 from ..storage.record import Record
 from ..storage.sentence_files import Usage, read_usage
@@ -69,4 +70,5 @@ def checked_plan(splits: Splits, request: Request) -> Plan:
     notice_cuts(rows.source, task.cut_rows(rows, plan.base.processor), len(rows), plan.base.processor)
     if args.load_best_model_at_end:
         notice("The evaluation rows choose the checkpoint, so their scores will flatter it a little.")
-    return replace(plan, record=replace(plan.record, scored_on=splits.scored_on))
+    traces = [*getattr(Record.of(base.config), "traces", ()), trace_of(rows)]
+    return replace(plan, record=replace(plan.record, scored_on=splits.scored_on, traces=traces))

@@ -24,6 +24,7 @@ ACCURACY = Headline("accuracy", "accuracy")
 MICRO_F1 = Headline("micro_f1", "micro F1")
 ENTITY_F1 = Headline("f1", "entity F1")
 MEAN_ERROR = Headline("mae", "mean absolute error", is_error=True)
+HEADLINES = {one.name: one for one in (ACCURACY, MICRO_F1, ENTITY_F1, MEAN_ERROR)}
 
 
 class Call(NamedTuple):

@@ -10,6 +10,7 @@ from ..version import __version__
 
 # That of the models' configs too, which cannot be imported without torch.
 FORMAT_VERSION = 2
+START_ANEW = "Give another --output, or --overwrite to start anew."
 
 
 def check_format(stored: dict[str, Any], source: object, newest: int = FORMAT_VERSION) -> None:
@@ -19,6 +20,11 @@ def check_format(stored: dict[str, Any], source: object, newest: int = FORMAT_VE
             f"{source} has format version {version}, from a newer adapt-hf; this one ({__version__}) reads up to "
             f"version {newest}. Upgrade adapt-hf."
         )
+
+
+def changes_between(then: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    changed = [name for name in then | now if then.get(name) != now.get(name)]
+    return [f"{name} was {then.get(name, 'not given')}, now {now.get(name, 'not given')}" for name in changed]
 
 
 def publishable(settings: dict[str, Any]) -> dict[str, Any]:
@@ -46,6 +52,7 @@ class Record:
         estimate: A rough guess at the main score, as in `Run`.
         language: The ISO 639 codes of the rows' languages, if known.
         fingerprint: A digest of the data and settings, by which `resume` knows a finished run.
+        traces: Of the training rows, and of an earlier model's: `evaluate` knows a set of them again by these.
     """
 
     task: str
@@ -60,6 +67,7 @@ class Record:
     fingerprint: str | None = None
     requested_method: str | None = None
     estimate: dict[str, Any] = field(default_factory=dict)
+    traces: list[dict[str, Any]] = field(default_factory=list)
     version: str = __version__
     format_version: int = FORMAT_VERSION
 

@@ -7,7 +7,6 @@ import pytest
 
 import adapt_hf
 from adapt_hf import AdaptError
-from adapt_hf.comparing import results as results_module
 from adapt_hf.comparing import workflow
 from adapt_hf.comparing.intervals import Tallies
 from adapt_hf.comparing.standings import standings_of
@@ -186,7 +185,7 @@ def test_a_failed_write_leaves_the_old_results(compare, folder, fake_training, m
         raise OSError(28, "No space left on device")
 
     before = stored(folder)
-    monkeypatch.setattr(results_module.os, "fsync", full)
+    monkeypatch.setattr("os.fsync", full)
     with pytest.raises(AdaptError, match="No space left"):
         compare(folder, seeds=3)
     assert stored(folder) == before

@@ -1,0 +1,91 @@
+"""The runs of a review: which rows each trains on, and with what plan."""
+
+import math
+import random
+from collections import Counter
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..console import notice
+from ..data.cells import counted
+from ..data.splits import Splits
+from ..errors import AdaptError
+from ..recipes.plan import Plan
+from ..tasks import TASKS
+
+Units = list[list[int]]
+# Five folds take the steps of four trainings. The run on half of a fold's rows gets this share of a fifth one.
+HALF_RUN_STEPS = 0.5
+
+
+class Job(NamedTuple):
+    """A run that trains on the rows `seen`, and answers the rows `unseen`."""
+
+    name: str
+    seen: list[int]
+    unseen: list[int]
+    plan: Plan
+
+
+def dealt(units: Units, classes: list[list[str]], count: int, seed: int) -> list[Units]:
+    """`count` hands of whole units, each with about its share of every class. A unit goes by its rarest class."""
+    totals = Counter(name for unit in units for index in unit for name in set(classes[index]))
+
+    def rarest(unit: list[int]) -> tuple[int, str]:
+        return min(((totals[name], name) for index in unit for name in classes[index]), default=(len(classes) + 1, ""))
+
+    hands: list[Units] = [[] for _ in range(count)]
+    held, sizes = [Counter[str]() for _ in hands], [0] * count
+    for unit in sorted(random.Random(seed).sample(units, len(units)), key=lambda unit: (rarest(unit), -len(unit))):
+        name = rarest(unit)[1]
+        hand = min(range(count), key=lambda hand: (held[hand][name], sizes[hand]))
+        hands[hand].append(unit)
+        held[hand].update(name for index in unit for name in set(classes[index]))
+        sizes[hand] += len(unit)
+    return hands
+
+
+def rows_in(units: Units) -> list[int]:
+    return sorted(index for unit in units for index in unit)
+
+
+def jobs_of(splits: Splits, units: Units, folds: int, plan: Plan) -> tuple[list[Job], Job | None]:
+    """The folds' runs, and one on half as many rows that shows what more labels are worth."""
+    rows, classes = splits.train, splits.classes
+    kind = "group" if "group" in rows.rows[0] else "distinct row"
+    cure = "Add rows" + ' from other groups, or ignore the groups with --group-column ""' * (kind == "group")
+    if len(units) < 2:
+        raise AdaptError(f"{rows.source} has only one {kind}, so none can be held out. {cure}.")
+    if len(units) < folds:
+        notice(f"{rows.source} has only {counted(len(units), kind)}, so there are {len(units)} folds and not {folds}.")
+    hands = dealt(units, classes, min(folds, len(units)), plan.seed)
+    rests = [[unit for other in hands if other is not hand for unit in other] for hand in hands]
+    if not all(_trainable(splits, rows_in(rest)) for rest in rests):
+        raise AdaptError(
+            f"{rows.source} is too small to cross-validate: with one fold held out, the other rows leave nothing to "
+            f"tell apart. Each class needs two {kind}s or more. {cure}."
+        )
+
+    def job(name: str, own: Units, steps: float | None = None) -> Job:
+        seen = rows_in(own)
+        unseen = sorted(set(range(len(rows))).difference(seen))
+        return Job(name, seen, unseen, with_steps(plan, steps or len(seen) / len(rows)))
+
+    half = job("Half the rows", dealt(rests[0], classes, 2, plan.seed)[0], HALF_RUN_STEPS)
+    full = [job(f"Fold {number} of {len(hands)}", rest) for number, rest in enumerate(rests, 1)]
+    return full, half if len(rests[0]) > 1 and _trainable(splits, half.seen) else None
+
+
+def with_steps(plan: Plan, share: float) -> Plan:
+    """At its share of the rows, a run passes over each of them as often as the whole plan does."""
+    counts = {name: plan.training.get(name, 0) for name in ("max_steps", "warmup_steps")}
+    fewer = {name: math.ceil(round(count * share, 6)) for name, count in counts.items() if count >= 1}
+    return replace(plan, training={**plan.training, **fewer})
+
+
+def _trainable(splits: Splits, seen: list[int]) -> bool:
+    try:
+        TASKS[splits.reader.name].check_trainable(splits.train.select(seen))
+    except AdaptError:
+        return False
+    return True

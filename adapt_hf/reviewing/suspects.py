@@ -1,0 +1,93 @@
+"""How doubtful each row's label is, going by models that did not see the row."""
+
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from ..data.cells import quoted
+from ..data.examples import Examples
+from ..data.identity import input_keys
+from ..runtime.entities import text_and_offsets
+from ..runtime.schemes import OUTSIDE
+from ..scoring.judging import ACCURACY, ENTITY_F1, MEAN_ERROR, MICRO_F1, Prediction, headline_of, judge
+
+FROZEN_WEIGHT = 0.5
+
+Row = dict[str, Any]
+
+
+class Suspect(NamedTuple):
+    """`ours` is in the form of the row's own label. `doubt` runs from 0 to 1, and is a half where the odds are even."""
+
+    row: int
+    ours: Any
+    doubt: float
+    note: str
+
+
+def suspects_of(rows: Examples, answers: list[Prediction], frozen: list[list[float]] | None) -> list[Suspect]:
+    """The most doubtful first. `frozen` has other log probabilities of the classes, to blend with the answers'."""
+    headline = headline_of(answers[0])
+    if frozen is not None:
+        answers = list(map(_blended, answers, frozen))
+    doubted = {ACCURACY: _of_class, MICRO_F1: _of_labels, MEAN_ERROR: _of_value, ENTITY_F1: _of_entities}[headline]
+    found = list(map(doubted, rows.rows, answers))
+    if headline == MEAN_ERROR:
+        usual = 2 * float(np.mean([error for _, error, _ in found])) or 1.0
+        found = [(ours, error / (error + usual), note) for ours, error, note in found]
+    suspects = [
+        Suspect(index, ours, doubt, " ".join(filter(None, [conflict, note])))
+        for index, ((ours, doubt, note), conflict) in enumerate(zip(found, _conflicts(rows), strict=True))
+    ]
+    return sorted(suspects, key=lambda one: -one.doubt)
+
+
+def _blended(answer: Prediction, frozen: list[float]) -> Prediction:
+    own = np.log(np.clip(list(answer["scores"].values()), 1e-12, None))
+    chances = softmax((1 - FROZEN_WEIGHT) * own + FROZEN_WEIGHT * np.array(frozen))
+    return {"scores": dict(zip(answer["scores"], chances.tolist(), strict=True))}
+
+
+def _of_class(row: Row, answer: Prediction) -> tuple[Any, float, str]:
+    """The likeliest other class's part of its probability and the given one's together."""
+    scores = answer["scores"]
+    other = max(score for name, score in scores.items() if name != row["label"])
+    return max(scores, key=scores.get), other / (other + scores[row["label"]]), ""
+
+
+def _of_labels(row: Row, answer: Prediction) -> tuple[Any, float, str]:
+    doubt = max(1 - score if name in row["label"] else score for name, score in answer["scores"].items())
+    return answer["labels"], doubt, ""
+
+
+def _of_value(row: Row, answer: Prediction) -> tuple[Any, float, str]:
+    return float(f"{answer['value']:.4g}"), abs(answer["value"] - row["label"]), ""
+
+
+def _of_entities(row: Row, answer: Prediction) -> tuple[Any, float, str]:
+    """A labelled entity that was not found has no probability, and counts as even odds."""
+    calls = judge(row, answer).calls
+    wrong = [call for call in calls if call.truth != call.predicted]
+    doubts = [0.5 + (call.confidence or 0) / 2 for call in wrong] + [(1 - (call.confidence or 1)) / 2 for call in calls]
+    notes = (f"{quoted(one.words)}: {one.truth or 'unmarked'}, ours {one.predicted or 'unmarked'}." for one in wrong)
+    tags = [OUTSIDE] * len(offsets := text_and_offsets(row)[1])
+    for one in answer["entities"]:
+        words = [index for index, (start, end) in enumerate(offsets) if one["start"] <= start and end <= one["end"]]
+        for index in words:
+            tags[index] = f"{'B' if index == words[0] else 'I'}-{one['label']}"
+    return tags, max(doubts, default=0.0), " ".join(notes)
+
+
+def _conflicts(rows: Examples) -> list[str]:
+    """For each row, a sentence if the same input has another label elsewhere."""
+    keys, labels = input_keys(rows), [str(row.get("label", row.get("tags"))) for row in rows.rows]
+    places: dict[Any, dict[str, str]] = defaultdict(dict)
+    for key, label, place in zip(keys, labels, rows.places, strict=True):
+        places[key].setdefault(label, place)
+    others = (
+        next((place for label, place in places[key].items() if label != own), None)
+        for key, own in zip(keys, labels, strict=True)
+    )
+    return [f"The same input has another label in {place}." if place else "" for place in others]

@@ -1,0 +1,1 @@
+"""`review`: its interval, its time, and the wrong labels that it finds."""

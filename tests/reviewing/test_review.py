@@ -1,0 +1,227 @@
+import json
+import shutil
+from collections import Counter
+
+import numpy as np
+import pytest
+from openpyxl import load_workbook
+
+import adapt_hf
+from adapt_hf import AdaptError
+from adapt_hf.data.splits import read_splits
+from adapt_hf.data.table import DataOptions
+from adapt_hf.recipes.request import Request
+from adapt_hf.reviewing import advice, frozen, workflow
+from adapt_hf.reviewing.folds import dealt
+from adapt_hf.runs.preflight import checked_plan
+from adapt_hf.scoring.judging import ACCURACY, MEAN_ERROR
+from tests import tiny
+from tests.runs.conftest import write_csv
+from tests.storage.kinds import KINDS, data_and_encoder
+
+MARKUP = '=1+1 <script>alert("x")</script> مرحبا'
+QUICK = {"max_steps": 2, "folds": 2}
+
+
+def noisy_rows():
+    """Row 0 has a wrong label, row 1 has a copy, and the last row is alone in its class."""
+    rows = [row | {"customer": f"c{index // 2}", "id": f"{index:03}"} for index, row in enumerate(tiny.rows(45))]
+    rows[0] |= {"text": "invoice charged refund price card", "label": "login"}
+    copy = rows[1] | {"text": rows[1]["text"].upper(), "customer": "other"}
+    return [*rows, copy, {"text": MARKUP, "label": "<b>odd</b>", "customer": "odd", "id": "x"}]
+
+
+@pytest.fixture(scope="module")
+def reviewed(tmp_path_factory, encoder):
+    """The folder, the data, the options, and the plan and rows of each run."""
+    folder, runs, train = tmp_path_factory.mktemp("reviewed"), [], workflow.train_calibrated
+    data = write_csv(folder / "tickets.csv", noisy_rows())
+    options = {"model": encoder, "group_column": "customer", "max_steps": 6, "folds": 3}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(workflow, "train_calibrated", lambda *args: runs.append(args[:2]) or train(*args))
+        adapt_hf.review(data, folder / "out", **options)
+    return folder / "out", data, options, runs
+
+
+@pytest.fixture
+def again(reviewed, tmp_path):
+    """A copy of the folder, and the same call on it."""
+    folder, data, options, _ = reviewed
+    copy = shutil.copytree(folder, tmp_path / "out")
+    return copy, lambda data=data, **changes: adapt_hf.review(data, copy, **options | changes)
+
+
+def stored(folder, name="review.json"):
+    return json.loads((folder / name).read_text(encoding="utf-8"))
+
+
+def test_each_row_is_answered_once_by_trains_recipe_without_its_copies_and_group(reviewed):
+    folder, data, options, runs = reviewed
+    request = Request.of({name: value for name, value in options.items() if name != "folds"})
+    splits = read_splits(data, request.data)
+    whole, rows = checked_plan(splits, request), splits.train
+    held = [set(rows.places) - set(seen.places) for _, seen in runs[:3]]
+    assert Counter(place for fold in held for place in fold) == Counter(rows.places)
+    for (plan, seen), fold in zip(runs, held, strict=False):
+        unseen = [row for row, place in zip(rows.rows, rows.places, strict=True) if place in fold]
+        assert not {row["group"] for row in unseen} & set(seen.column("group"))
+        assert not {row["text"].lower() for row in unseen} & {text.lower() for text in seen.texts}
+        assert (plan.identity, plan.calibrates, plan.names) == (whole.identity, True, whole.names)
+        assert plan.training["max_steps"] == np.ceil(6 * len(seen) / len(rows))
+    assert sum(plan.training["max_steps"] for plan, _ in runs) <= 3 * 6
+    assert set(runs[3][1].places) < set(runs[0][1].places)
+    found = stored(folder)
+    low, high = found["scores"]["accuracy_interval"]
+    assert (found["format_version"], found["scores"]["rows"]) == (1, len(rows))
+    assert max(low, 0.4) < found["scores"]["accuracy"] < high
+    assert found["thresholds"][0]["accuracy"] == pytest.approx(found["scores"]["accuracy"])
+    assert found["needs_rows"][0]["label"] == "<b>odd</b>"
+
+
+def test_a_wrong_label_comes_early_and_is_left_as_given(reviewed):
+    header, *cells = load_workbook(reviewed[0] / "suspects.xlsx").active.values
+    rows = [dict(zip(header, own, strict=True)) for own in cells]
+    wrong = next(row for row in rows[:3] if row["place (not read)"] == "line 2")
+    assert (wrong["label"], wrong["our label (not read)"], wrong["id (not read)"]) == ("login", "billing", "000")
+    doubts = [row["doubt (not read)"] for row in rows]
+    assert doubts == sorted(doubts, reverse=True)
+
+
+def test_users_text_stays_text(reviewed):
+    page = (reviewed[0] / "report.html").read_text(encoding="utf-8")
+    assert "&lt;script&gt;" in page
+    assert "<script" not in page
+    assert "<b>odd" not in page
+    cells = [cell for row in load_workbook(reviewed[0] / "suspects.xlsx").active.rows for cell in row]
+    assert [cell.data_type for cell in cells if cell.value == MARKUP] == ["s"]
+
+
+def test_a_corrected_sheet_is_a_training_file_and_is_never_replaced(again, caplog):
+    folder, review = again
+    book = load_workbook(sheet := folder / "suspects.xlsx")
+    next(row for row in book.active.rows if row[0].value == noisy_rows()[0]["text"])[1].value = "billing"
+    book.save(sheet)
+    corrected, wanted = sheet.read_bytes(), noisy_rows()
+    wanted[0]["label"] = "billing"
+    rows = read_splits(sheet, DataOptions(group_column="customer")).train.rows
+    assert sorted(tuple(row.values()) for row in rows) == sorted((*row.values(),)[:3] for row in wanted)
+    review()
+    assert "stays as it is" in caplog.text
+    with pytest.raises(AdaptError, match="may hold your corrections"):
+        review(overwrite=True)
+    with pytest.raises(AdaptError, match="is the input"):
+        review(sheet, overwrite=True)
+    (folder / "folds.json").write_text("")
+    with pytest.raises(AdaptError, match="may hold your corrections"):
+        review(overwrite=True)
+    assert sheet.read_bytes() == corrected
+
+
+def test_a_stopped_review_goes_on_to_the_same_result(again, reviewed, monkeypatch):
+    folder, review = again
+    progress, train, names = stored(folder, "folds.json"), workflow.train_calibrated, []
+    del progress["answers"]["Fold 3 of 3"], progress["answers"]["Half the rows"]
+    (folder / "folds.json").write_text(json.dumps(progress))
+
+    def stopping(plan, rows, oversight):
+        names.append(oversight.description)
+        if len(names) == 2:
+            raise KeyboardInterrupt
+        return train(plan, rows, oversight)
+
+    monkeypatch.setattr(workflow, "train_calibrated", stopping)
+    with pytest.raises(KeyboardInterrupt, match="3 runs saved"):
+        review()
+    assert review() == stored(reviewed[0])
+    assert names == ["Fold 3 of 3", "Half the rows", "Half the rows"]
+
+
+def test_another_review_or_a_later_format_is_refused(again):
+    folder, review = again
+    with pytest.raises(AdaptError, match="seed was 42, now 1"):
+        review(seed=1)
+    with pytest.raises(AdaptError, match="the data has changed"):
+        review(noisy_rows()[1:])
+    (folder / "folds.json").write_text(json.dumps(stored(folder, "folds.json") | {"format_version": 2}))
+    with pytest.raises(AdaptError, match="format version 2"):
+        review()
+    (folder / "folds.json").unlink()
+    with pytest.raises(AdaptError, match=r"another report\.html"):
+        review()
+
+
+def test_the_command_prints_the_findings(again, reviewed, cli):
+    _, data, options, _ = reviewed
+    words = ["review", data, "--output", again[0], *(f"--{name}={value}" for name, value in options.items())]
+    assert json.loads(cli(*words, "--json", "--resume").out) == stored(reviewed[0])
+    done = cli(*words)
+    assert all(part in done.out for part in ("accuracy", "share answered", "taken for", "<b>odd</b>", "suggest"))
+    assert f"suspects.xlsx --output model --model {options['model']} --group-column customer" in done.err
+
+
+@pytest.mark.parametrize(
+    "flags", ["--holdout 0.2", "--eval x.csv", "--push_to_hub", "--save_steps 3", "--language de", "--folds 1"]
+)
+def test_options_that_cannot_be_honoured_are_refused(cli, tmp_path, flags):
+    done = cli("review", "unread.csv", "--output", tmp_path / "out", *flags.split())
+    assert (done.status, flags.split()[0][2:] in done.err, list(tmp_path.iterdir())) == (2, True, [])
+
+
+@pytest.mark.parametrize("kind", KINDS[1:])
+def test_every_task_is_reviewed_and_its_sheet_reads_back(kind, tmp_path):
+    data, encoder = data_and_encoder(kind, tmp_path)
+    found = adapt_hf.review(data, tmp_path / "out", model=encoder, calibrate=False, **QUICK)
+    given, back = (read_splits(source, DataOptions()) for source in (data, tmp_path / "out" / "suspects.xlsx"))
+    order = [given.train.places.index(one["place"]) for one in found["suspects"]]
+    assert sorted(order) == list(range(len(given.train)))
+    wanted = [row | {"label": pytest.approx(row["label"])} if kind == "regression" else row for row in given.train.rows]
+    assert (back.reader, back.train.rows) == (given.reader, [wanted[index] for index in order])
+    low, high = found["scores"][f"{found['headline']}_interval"]
+    assert low <= found["scores"][found["headline"]] <= high
+
+
+def test_rows_too_long_for_a_workbook_stay_whole(encoder, tmp_path):
+    rows = [*tiny.rows(6), {"text": "invoice " * 5000 + "end", "label": "billing"}]
+    found = adapt_hf.review(rows, tmp_path, model=encoder, calibrate=False, max_length=16, **QUICK)
+    assert rows[-1] in read_splits(tmp_path / found["sheet"], DataOptions()).train.rows
+
+
+def test_too_few_rows_are_refused_before_any_run(encoder, tmp_path):
+    with pytest.raises(AdaptError, match="too small to cross-validate"):
+        adapt_hf.review(tiny.rows(2), tmp_path, model=encoder)
+
+
+def test_folds_share_out_each_class():
+    classes = [["a"]] * 40 + [["b"]] * 5 + [["c"]] * 10
+    hands = dealt([[index] for index in range(55)], classes, 5, 0)
+    assert [Counter(classes[index][0] for (index,) in hand) for hand in hands] == [{"a": 8, "b": 1, "c": 2}] * 5
+
+
+def test_the_frozen_fit_leaves_out_a_row_and_its_copies():
+    rows = read_splits([*tiny.rows(9), tiny.rows(9)[0]], DataOptions()).train
+    features = np.random.default_rng(0).normal(size=(9, 5))[[*range(9), 0]]
+    x = np.column_stack([features, np.ones(10)])
+    y = np.eye(3)[[rows.labels.index(label) for label in rows.column("label")]]
+    for index, left_out in ((0, [0, 9]), (4, [4])):
+        others, targets = np.delete(x, left_out, 0), np.delete(y, left_out, 0)
+        fit = np.linalg.solve(others.T @ others + frozen.RIDGE * np.eye(6), others.T @ targets)
+        assert frozen.left_out_scores(x, y, rows)[index] == pytest.approx(x[index] @ fit)
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "verdict"), [(100, 160, "yes"), (150, 153, "probably"), (198, 198, "little")]
+)
+def test_whether_more_labels_would_help(before, now, verdict):
+    def answers(right):
+        return [{"label": "a" if index < right else "b", "score": 1} for index in range(200)]
+
+    rows, units = [{"label": "a"}] * 200, [[index] for index in range(200)]
+    more = advice.more_labels(rows, units, answers(now), dict(enumerate(answers(before))), (80, 160), ACCURACY)
+    assert (more["verdict"], more["gain"]) == (verdict, pytest.approx((now - before) / 200))
+
+
+def test_the_interval_allows_for_the_rows_that_the_folds_lacked():
+    more = {"gain": 0.1, "rows": [50, 100]}
+    assert advice.with_all_rows([0.5, 0.7], more, 200, ACCURACY) == pytest.approx([0.5, 0.8])
+    assert advice.with_all_rows([0.5, 0.7], more, 200, MEAN_ERROR) == pytest.approx([0.4, 0.7])
+    assert advice.with_all_rows([0.5, 0.7], more | {"gain": -0.1}, 200, ACCURACY) == [0.5, 0.7]

@@ -55,6 +55,11 @@ class Options:
     def take(cls, given: dict[str, Any]) -> Self:
         """Remove this group's options from `given`, and check them."""
         own = {one.name: given.pop(one.name, None) for one in fields(cls)}
+        for name, other in ((one.name, one.metadata["also"]) for one in fields(cls) if "also" in one.metadata):
+            if (value := given.pop(other, None)) is not None:
+                if own[name] is not None:
+                    raise AdaptError(f"{name} and {other} are one option. Give it once.")
+                own[name] = value
         return cls(**{name: value for name, value in own.items() if value is not None})
 
     def given(self) -> dict[str, Any]:
@@ -80,6 +85,21 @@ class RunOptions(Options):
         super().__post_init__()
         if self.eval is not None and self.holdout is not None:
             raise AdaptError("Give --eval or --holdout, not both: each says which rows to score on.")
+
+
+@dataclass(frozen=True)
+class PoolOptions(Options):
+    """What else to learn from"""
+
+    unlabelled: Any = option(None, "rows without labels, which may be in the same file", "DATA", also="unlabeled")
+    pool_rows: int | None = option(None, "the most unlabelled rows to use (default 2,000 or more)", "N", at_least(1))
+    teacher: str | Path | None = option(None, "a stronger encoder or a trained model, to label those rows", "MODEL")
+    labels: Any = option(None, "the classes as A,B,C, or a file with a description of each", "LIST")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.unlabelled is None and (self.teacher or self.pool_rows):
+            raise AdaptError("--teacher and --pool-rows are for unlabelled rows. Give some with --unlabelled DATA.")
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def train(args: Namespace) -> None:
         run.trainer.accelerator.end_training()  # or a launched process may abort as it exits
     if args.first_process:
         display.show_run(run, args.output, time.monotonic() - start)
-        if not run.metrics:
+        if not run.metrics and args.data:
             notice("No scores: every row was used for training. --eval DATA or --holdout 0.2 gives some.")
 
 

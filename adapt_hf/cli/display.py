@@ -84,7 +84,10 @@ def show_run(run: Any, output: str, seconds: float) -> None:
     record, (minutes, rest) = run.record, divmod(round(seconds), 60)
     encoder = f" of {record.base_model}" if record.base_model else ""
     took = "" if run.trainer is None else f" It took {f'{minutes} min ' if minutes else ''}{rest} s."
-    print(f"Saved {output}: {record.method} training{encoder} on {counted(record.rows, 'row')}.{took}")
+    rows = counted(record.rows, "row") if record.rows else "the labels' names"
+    if pool := record.settings.get("unlabelled_rows"):
+        rows += f" and {counted(pool, 'unlabelled row')}"
+    print(f"Saved {output}: {record.method} training{encoder} on {rows}.{took}")
     if is_verbose() and (curvature := getattr(run.model, "curvature", 0)):
         print(f"Curvature: {curvature:.3f}")
     if run.metrics:

@@ -5,10 +5,11 @@ import difflib
 from collections.abc import Sequence
 from dataclasses import fields
 from functools import partial
+from pathlib import Path
 from typing import Any, get_args
 
 from ..errors import AdaptError
-from ..options import RUN_GROUPS, DataOptions, Options, OutputOptions
+from ..options import RUN_GROUPS, DataOptions, Options, OutputOptions, PoolOptions
 from ..version import __version__
 
 DATA_HELP = "a file, a folder of splits, clips or documents, or a Hub dataset id; DATA@NAME takes one split or sheet"
@@ -44,12 +45,14 @@ def add_options(parser: argparse.ArgumentParser, *groups: type[Options], without
                 add(f"--no-{flag}", action="store_false", help="do not")
             else:
                 add(f"--{flag}", type=kinds[0] if kinds[0] in (int, float) else str, metavar=one.metadata["metavar"])
+                if also := one.metadata.get("also"):
+                    add(f"--{also}", help=argparse.SUPPRESS)
 
 
-def add_run_flags(parser: argparse.ArgumentParser, without: str = "") -> None:
+def add_run_flags(parser: argparse.ArgumentParser, without: str = "", needs_data: bool = True) -> None:
     """What every command that trains takes."""
     parser.set_defaults(takes_training_flags=True)
-    parser.add_argument("data", metavar="DATA", help=DATA_HELP)
+    parser.add_argument("data", metavar="DATA", nargs=None if needs_data else "?", help=DATA_HELP)
     parser.add_argument("--output", "--output_dir", metavar="DIR", required=True, help="the folder to write")
     add_flag(parser, "--verbose", action="store_true", help="also show the losses and the curvature")
     add_options(parser, *RUN_GROUPS, without=without)
@@ -93,8 +96,8 @@ def build_parser() -> argparse.ArgumentParser:
         epilog="Also takes every TrainingArguments flag (--max_steps, --learning_rate, --bf16, --push_to_hub, ...), "
         "--class-weights balanced, and the options of the method's mixup: see docs/reference.md.",
     )
-    add_run_flags(train)
-    add_options(train, OutputOptions)
+    add_run_flags(train, needs_data=False)
+    add_options(train, PoolOptions, OutputOptions)
 
     predict = command("predict", "Print one JSON prediction a row.", "model")
     predict.add_argument("data", metavar="DATA", nargs="?", help=f"{DATA_HELP} (default: lines on standard input)")
@@ -153,8 +156,12 @@ def parse_command(argv: Sequence[str]) -> argparse.Namespace:
         args.data = more.pop(0)  # argparse passes over an optional positional that follows a flag
     if more and not args.takes_training_flags:
         parser.error(f"{args.command} does not take {' '.join(more)}")
-    if more and argv[argv.index(args.data) - 1] in more and not all(word.startswith("--") for word in more):
-        parser.error("put DATA before the training flags")
+    if more and args.data and (flag := argv[argv.index(args.data) - 1]) in more:
+        if getattr(args, "labels", None) and not Path(args.data.partition("@")[0]).exists():
+            more.insert(more.index(flag) + 1, args.data)  # there is no DATA, and this was the flag's value
+            args.data = None
+        elif not all(word.startswith("--") for word in more):
+            parser.error("put DATA before the training flags")
     args.training_flags = more
     return args
 
@@ -162,7 +169,7 @@ def parse_command(argv: Sequence[str]) -> argparse.Namespace:
 def options_in(args: argparse.Namespace) -> dict[str, Any]:
     """The declared options that were given, checked before anything slow is imported."""
     rest = dict(vars(args))
-    for group in (*RUN_GROUPS, OutputOptions) if args.takes_training_flags else (DataOptions,):
+    for group in (*RUN_GROUPS, PoolOptions, OutputOptions) if args.takes_training_flags else (DataOptions,):
         group.take(rest)
     return {name: value for name, value in vars(args).items() if name not in rest}
 

@@ -1,6 +1,6 @@
 """The user's data to a task, its training rows, and the rows that score it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..console import notice
@@ -22,13 +22,19 @@ COLUMN_OPTIONS = {"text": "text_column", "text_pair": "pair_column", "label": "l
 
 @dataclass(frozen=True)
 class Splits:
-    """`scored_on` says in words what the evaluation rows are. `held` are their indices, if they were held out."""
+    """`scored_on` says in words what the evaluation rows are. `held` are their indices, if they were held out.
+
+    `listed` has the classes of `--labels` with their descriptions. If `named`, the training rows are only those.
+    """
 
     reader: Reader
     train: Examples
     evaluation: Examples | None = None
     scored_on: str | None = None
     held: list[int] | None = None
+    pool: Examples | None = None
+    listed: dict[str, str | None] = field(default_factory=dict)
+    named: bool = False
 
     @property
     def classes(self) -> list[list[str]]:
@@ -38,8 +44,8 @@ class Splits:
         """With a share held out to score on, and then with `shots` training rows a class."""
         if holdout is not None:
             held = held_indices(self.train, holdout, seed, self.classes)
-            parts = self.train.without(held), self.train.select(held)
-            return Splits(self.reader, *parts, "a held-out share of the data", held).drawn(None, shots, seed)
+            rest = replace(self, train=self.train.without(held), evaluation=self.train.select(held), held=held)
+            return replace(rest, scored_on="a held-out share of the data").drawn(None, shots, seed)
         return self if shots is None else replace(self, train=sample_shots(self.train, shots, seed, self.classes))
 
     def reread_for(self, known: list[str]) -> "Splits":
@@ -53,6 +59,10 @@ class Splits:
         return replace(self, train=by_speaker(self.train), evaluation=self.evaluation and by_speaker(self.evaluation))
 
     def warnings(self, tokenizer: Any = None) -> list[str]:
+        if self.named:
+            return [
+                "With no labelled rows, the probabilities are not calibrated. adapt-hf suggest picks rows to label."
+            ]
         unreadable = tokenizer and unreadable_text(self.train.texts, tokenizer)
         telling = self.train.kind == "speech" and telling_speakers(self.train)
         return audit(self.train, self.evaluation, self.classes) + [one for one in (unreadable, telling) if one]

@@ -8,7 +8,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from transformers import PreTrainedConfig
 
@@ -19,6 +19,7 @@ from ..data.spelling import label_key
 from ..errors import AdaptError, UnusedOption, listed
 from ..models.configuration_adapt import FORMAT_VERSION
 from ..models.losses import MULTI_LABEL
+from ..runtime.entities import Decoder
 from ..storage.loading import encoder_config
 from ..storage.record import Record, publishable
 from ..storage.sentence_files import Usage
@@ -28,10 +29,10 @@ from . import recipe_for
 from .base import Brief, Recipe
 from .heads import head_fields, trained_head
 from .methods import Method
+from .names import rows_of_names
 from .pair import ALIGNED
 from .reading import reading_of
 from .request import Request
-from .text import rows_of_names
 
 AUTO_HEAD = "adapt-vib"
 # Options that leave the model as it is, so they are no part of a plan and may change when a run is resumed.
@@ -51,6 +52,18 @@ class Base(NamedTuple):
     usage: Usage | None = None
 
 
+class Teaching(NamedTuple):
+    """`teacher` is a trained model or the plan of one, and `training` has the student's arguments.
+
+    `spared` are unlabelled rows that nothing is learned from.
+    """
+
+    pool: Examples
+    spared: Examples
+    teacher: "Plan | str"
+    training: Mapping[str, Any]
+
+
 @dataclass(frozen=True)
 class Plan:
     """
@@ -61,6 +74,7 @@ class Plan:
         training: Fields of the trainer's arguments.
         names: The labels' names as training rows.
         identity: The data and settings that a resumed run must share with its checkpoint.
+        rowless: The classes that the user listed and no row has.
     """
 
     task: Task
@@ -77,10 +91,23 @@ class Plan:
     lifts_rare_labels: bool
     record: Record
     identity: Mapping[str, Any]
+    rowless: tuple[str, ...] = ()
+    teaching: Teaching | None = None
 
     def __post_init__(self) -> None:
         for name in ("head", "training", "identity"):
             object.__setattr__(self, name, MappingProxyType(dict(getattr(self, name))))
+
+    def labels(self, rows: Examples) -> list[str]:
+        """The outputs, or for entities their types."""
+        return Decoder(self.outputs).types if rows.kind == "tagging" else list(self.outputs)
+
+    def marked(self, data: Any, **settings: Any) -> Self:
+        """With more data and settings in its identity and record."""
+        identity = {**self.identity, "data": digest([self.identity["data"], data])}
+        identity["settings"] = identity["settings"] | settings
+        record = replace(self.record, settings=self.record.settings | publishable(settings))
+        return replace(self, identity=identity, record=replace(record, fingerprint=digest(identity)))
 
     def config(self) -> PreTrainedConfig:
         """A new copy of the config that the model is loaded with."""
@@ -97,7 +124,8 @@ class Plan:
         return encoder
 
 
-def make_plan(task: Task, rows: Examples, request: Request, base: Base) -> Plan:
+def make_plan(task: Task, rows: Examples, request: Request, base: Base, typical: Examples | None = None) -> Plan:
+    """`typical` are rows like those that the model will be asked about, if the training rows are not."""
     run, method, trained = request.run, request.method, trained_head(task, base.config)
     auto = method.head == "auto"
     head = (trained or AUTO_HEAD) if auto else method.head
@@ -110,7 +138,8 @@ def make_plan(task: Task, rows: Examples, request: Request, base: Base) -> Plan:
     brief = Brief(rows, encoder_config(base.config), head, auto, any_head, request.preset_for(rows), run.freeze)
     recipe = recipe_for(task.reader.name, brief)
     fields = {} if trained else head_fields(recipe, request.head)
-    processor, read = reading_of(rows, run, base.config, base.processor, base.usage, None if trained else bool(fields))
+    windows = None if trained else bool(fields)
+    processor, read = reading_of(typical or rows, run, base.config, base.processor, base.usage, windows)
     if trained:
         fields = read
     elif fields and base.usage and rows.kind in ("text", "pair"):
@@ -124,7 +153,7 @@ def make_plan(task: Task, rows: Examples, request: Request, base: Base) -> Plan:
     outputs = _outputs(task.outputs(rows), names_of(base.config) if trained else [])
     freeze, training = _freeze(recipe, request), training_settings(recipe, request.training)
     extras = _extras(recipe, request.extras, bool(trained))
-    names = rows_of_names(task.conform(rows, outputs)) if extras.pop("name_rows", False) else None
+    names = rows_of_names(task.conform(rows, outputs), {}) if extras.pop("name_rows", False) else None
     if names:
         extras["name_rows"] = True
     elif request.extras.get("name_rows"):

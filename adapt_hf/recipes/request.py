@@ -7,7 +7,7 @@ from typing import Any, Self
 from ..console import notice
 from ..data.examples import Examples
 from ..errors import AdaptError, UnusedOption
-from ..options import RUN_GROUPS, DataOptions, ExtraOptions, HeadOptions, RunOptions
+from ..options import RUN_GROUPS, DataOptions, ExtraOptions, HeadOptions, PoolOptions, RunOptions
 from .methods import Method, parse_method
 
 # Trainer options that `fit` sets itself, and the option of ours to use instead.
@@ -28,6 +28,7 @@ class Request:
     head: dict[str, Any]
     training: dict[str, Any]
     first_format: bool = False
+    pool: PoolOptions = PoolOptions()
 
     def as_begun(self, stored: dict[str, Any] | None) -> Self:
         """With the encoder and preset in a stored run's settings, where none were given."""
@@ -43,12 +44,13 @@ class Request:
     @classmethod
     def of(cls, options: dict[str, Any]) -> Self:
         rest = dict(options)
-        run, data = RunOptions.take(rest), DataOptions.take(rest)
+        run, data, pool = RunOptions.take(rest), DataOptions.take(rest), PoolOptions.take(rest)
         extras, head = ExtraOptions.take(rest).given(), HeadOptions.take(rest).given()
         method = parse_method(run.method)
         if run.preset and run.model:
             notice("--model replaces the preset's encoder, so the preset sets at most the recipe of auto.")
-        known = {one.name for group in (*RUN_GROUPS, method.arguments_class) for one in fields(group) if one.init}
+        groups = (*RUN_GROUPS, PoolOptions, method.arguments_class)
+        known = {one.name for group in groups for one in fields(group) if one.init}
         for name, value in rest.items():
             if name in REPLACED:
                 raise AdaptError(f"{name} is not an option here; use {REPLACED[name]}.")
@@ -65,4 +67,4 @@ class Request:
         for name in ("per_device_train_batch_size", "gradient_accumulation_steps"):
             if training.get(name, 1) < 1:
                 raise AdaptError(f"{name} is {training[name]}; give 1 or more.")
-        return cls(run, data, method, extras, head, {**method.mixup.settings, **training})
+        return cls(run, data, method, extras, head, {**method.mixup.settings, **training}, pool=pool)

@@ -1,15 +1,10 @@
 """Texts: one class, several labels or a number for each. benchmarks/texts/ says what each part of `auto` gave."""
 
 import math
-import re
 from dataclasses import replace
-from typing import Any
 
-from ..data.examples import Examples
 from .base import BATCH_SIZE, PRINTED_BOTTLENECK, Brief, Recipe, schedule
 
-# A name is repeated for every ten rows of a class, up to this many times.
-MOST_NAME_ROWS = 4
 FEW_CLASSES = 8
 # Dropout and a long memory of gradients slow a short run down. Many layers or many classes need them.
 QUICK = {"dropout": False, "adam_beta1": 0.5, "adam_beta2": 0.9}
@@ -49,18 +44,3 @@ def several_labels(brief: Brief) -> Recipe:
     tuned = brief.auto and brief.preset != "fast"
     training = recipe.training | (QUICK if brief.frozen_layers else {})
     return replace(recipe, training=training, extras={"name_rows": tuned}, lifts_rare_labels=tuned)
-
-
-def rows_of_names(examples: Examples) -> Examples | None:
-    """`card_arrival` and `CardArrival` read `card arrival`. Names such as `0`, `B` or `LABEL_2` give no rows."""
-    several = isinstance(examples.rows[0]["label"], list)
-    names = sorted(set().union(*examples.column("label")) if several else set(examples.column("label")))
-    texts = [re.sub(r"(?<=[a-z])(?=[A-Z])|[\s_/-]+", " ", name).strip().lower() for name in names]
-    words = {re.sub(r"\d|\b[a-z]\b|\W", "", text) for text in texts}
-    if "" in words or len(words) < len(names):
-        return None
-    repeats = min(MOST_NAME_ROWS, max(1, len(examples) // (10 * len(names))))
-    labels: list[Any] = [[name] for name in names] if several else names
-    rows = [{"text": text, "label": label} for text, label in zip(texts, labels, strict=True)] * repeats
-    places = [f"the name of {row['label']}" for row in rows]
-    return Examples(examples.source, rows, places, rows, examples.labels, examples.columns)

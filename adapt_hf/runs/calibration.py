@@ -20,6 +20,7 @@ from ..runtime.answers import Prediction, one_class
 from ..scoring.scorecard import Scorecard
 from ..training.features import row_features
 from .held_out import HeldOut, held_out_run
+from .predictor import Predictor
 from .training import Oversight, Run, train
 
 # The training rows that a model's own margin is measured on.
@@ -136,7 +137,7 @@ def own_margin(run: Run, rows: Examples) -> float:
 
 
 @torch.no_grad()
-def readings(run: Run, rows: Examples) -> tuple[np.ndarray, np.ndarray]:
+def readings(run: Predictor, rows: Examples) -> tuple[np.ndarray, np.ndarray]:
     """The rows' logits and strangeness."""
     task, head = run.task, run.model.head
     encoded = task.encode(rows, run.processor, run.model.config)

@@ -10,34 +10,36 @@ from accelerate import PartialState
 
 from ..console import each_notice_once, notice
 from ..data.audit import looks_english
-from ..data.splits import Splits, read_splits
+from ..data.splits import Splits
 from ..errors import AdaptError, listed
-from ..options import RUN_GROUPS, OutputOptions, with_keywords
+from ..options import RUN_GROUPS, OutputOptions, PoolOptions, with_keywords
 from ..recipes.plan import Plan
 from ..recipes.request import Request
 from ..storage.cards import language_codes, record_of, save_card, write_card
 from ..storage.checkpoints import Checkpoints, Interrupted, checkpoints_in, deferring_signals, handling_signals
 from ..storage.files import save_model
 from ..storage.locking import locking_output
-from ..storage.output import OutputFolder
+from ..storage.output import TEACHER, OutputFolder
 from ..storage.pushing import attach
 from ..training.hub_trainer import repository_of
 from ..training.trainer import AdaptTrainer
-from .calibration import train_calibrated
+from .gathering import gather
 from .machine import build_arguments
-from .predictor import load, summary
+from .predictor import Predictor, load, summary
 from .preflight import checked_plan, with_known_labels
+from .teaching import train_as_planned
 from .training import Oversight, Run
 
 
-@with_keywords(*RUN_GROUPS, OutputOptions)
+@with_keywords(*RUN_GROUPS, PoolOptions, OutputOptions)
 @each_notice_once()
 @locking_output
-def fit(data: Any, output: str | Path | None = None, **options: Any) -> Run:
+def fit(data: Any = None, output: str | Path | None = None, **options: Any) -> Run:
     """Train a model on labelled data.
 
     Args:
         data: A file, a folder of splits or clips, a Hub dataset id, a `Dataset`, a DataFrame or a list of dicts.
+            It may be left out if `labels` lists the classes.
         output: The folder to save into. Without one, nothing is kept on the disk.
         options: Those below, and any field of the method's training arguments.
 
@@ -51,15 +53,16 @@ def fit(data: Any, output: str | Path | None = None, **options: Any) -> Run:
         folder.check(saving.resume, saving.overwrite)
     elif saving.resume or saving.keep_checkpoints:
         raise AdaptError("resume and keep_checkpoints need an output folder.")
-    whole = read_splits(data, request.data, asked.eval, validation=asked.holdout is None)
+    whole = gather(data, request)
     whole = with_known_labels(whole, folder.labels() if folder and saving.resume else [], asked.model)
     splits, plan = planned(whole, request.as_begun(folder.stored_settings() if folder and saving.resume else None))
     replaces = folder and saving.resume and saving.overwrite and not folder.whole_checkpoints()
     if folder and replaces and not folder.finished(plan.record.fingerprint or ""):
         splits, plan = planned(whole, request)  # the model that is to be replaced has no say
-    plan = replace(plan, record=replace(plan.record, language=languages or ["en"] * looks_english(splits.train.texts)))
+    languages = languages or ["en"] * looks_english((splits.pool or splits.train).texts)
+    plan = replace(plan, record=replace(plan.record, language=languages))
     if folder is None:
-        run = scored(train_calibrated(plan, splits.train, Oversight(request.training, splits.evaluation)), plan, splits)
+        run = scored(train_as_planned(plan, splits.train, Oversight(request.training, splits.evaluation)), plan, splits)
         attach(run.model, run.processor)
         return run
     arguments = {**request.training, "output_dir": str(folder.path)}
@@ -110,7 +113,8 @@ def resume_point(plan: Plan, folder: OutputFolder, overwrite: bool) -> Path | No
                 f"Cannot resume: {folder.path} holds a finished model from other data or settings. "
                 "Give another --output, or --overwrite to replace it."
             )
-        notice(f"{folder.path} has no whole checkpoint; starting from the beginning.")
+        if not (folder.path / TEACHER).exists():
+            notice(f"{folder.path} has no whole checkpoint; starting from the beginning.")
         return None
     notice(f"Resuming from {checkpoint}.")
     if len(list(checkpoint.glob("rng_state*.pth"))) != PartialState().num_processes:
@@ -123,6 +127,21 @@ def stop_calibrating(number: int, frame: object = None) -> None:
     raise Interrupted(message, number)
 
 
+def stop_labelling(number: int, frame: object = None) -> None:
+    message = "Stopped while labelling the pool, with the teacher saved. Run the same command with --resume to go on."
+    raise Interrupted(message, number)
+
+
+def kept_teacher(folder: OutputFolder, plan: Plan, splits: Splits, arguments: dict[str, Any]) -> Predictor:
+    """The teacher is a run of its own within the folder, and goes on from whatever is there."""
+    own = OutputFolder(folder.path / TEACHER)
+    saving = OutputOptions(resume=own.holds_model() or bool(own.whole_checkpoints()), overwrite=True)
+    if saving.resume and is_finished(plan, own, saving, PartialState().is_main_process):
+        return load(own.path)
+    shared = {name: value for name, value in arguments.items() if name.startswith(("save_", "disable_tqdm"))}
+    return train_into(own, plan, replace(splits, evaluation=None), {**shared, "output_dir": str(own.path)}, saving)
+
+
 def train_into(
     folder: OutputFolder, plan: Plan, splits: Splits, arguments: dict[str, Any], saving: OutputOptions
 ) -> Run:
@@ -130,6 +149,19 @@ def train_into(
     keep, identity, by_clock = saving.keep_checkpoints, dict(plan.identity), "save_strategy" not in arguments
     checkpoint = resume_point(plan, folder, saving.overwrite) if saving.resume else None
     handlers = ExitStack()
+
+    if not saving.resume and PartialState().is_main_process:
+        folder.drop_teacher()
+
+    def teach(own: Plan) -> Predictor:
+        PartialState().wait_for_everyone()
+        if PartialState().is_main_process:
+            folder.claim(checkpoint)
+            folder.claim_teacher(identity)
+        PartialState().wait_for_everyone()
+        teacher = kept_teacher(folder, own, splits, arguments)
+        handlers.enter_context(handling_signals(stop_labelling))
+        return teacher
 
     def start(trainer: AdaptTrainer) -> None:
         args = trainer.args
@@ -147,7 +179,8 @@ def train_into(
                 stop_calibrating(signals[-1])
 
     with handlers:
-        run = train_calibrated(plan, splits.train, Oversight(arguments, splits.evaluation, start))
+        stage = "Teacher" if folder.path.name == TEACHER else "Training"
+        run = train_as_planned(plan, splits.train, Oversight(arguments, splits.evaluation, start, stage), teach)
     assert run.trainer is not None
     with deferring_signals():
         scored(run, plan, splits)

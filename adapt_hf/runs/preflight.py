@@ -3,16 +3,21 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ..console import notice
+from ..console import notice, without_notices
+from ..data.cells import quoted
 from ..data.examples import Examples
 from ..data.matching import has_other_reading
+from ..data.spelling import label_key
 from ..data.splits import Splits
-from ..errors import AdaptError
+from ..errors import AdaptError, listed
+from ..models.losses import MULTI_LABEL
 from ..recipes.base import Recipe
 from ..recipes.encoders import default_encoder
 from ..recipes.heads import head_fields, trained_head
+from ..recipes.names import rows_of_names
 from ..recipes.plan import Base, Plan, make_plan
 from ..recipes.request import Request
+from ..recipes.student import with_pool
 from ..scoring.own_rows import trace_of
 from ..storage.loading import locate, read_config, reading
 from ..storage.record import Record
@@ -24,6 +29,8 @@ from ..training.curvature_texts import read_curvature_texts
 from .answering import notice_cuts
 from .building import skeleton
 from .machine import build_arguments
+
+TEACHERS_TOO = ("use_cpu", "bf16", "fp16", "class_weights", "gradient_checkpointing")
 
 
 def open_base(task: Task, rows: Examples, request: Request) -> Base:
@@ -46,6 +53,41 @@ def with_known_labels(splits: Splits, stored: list[str], model: str | Path | Non
     return splits.reread_for(stored)
 
 
+def with_listed_names(plan: Plan, splits: Splits, request: Request) -> Plan:
+    if not splits.listed:
+        return plan
+    if request.extras.get("name_rows") is False:
+        raise AdaptError("--labels trains on names and descriptions, and --no-name-rows forbids it. Leave one out.")
+    spelled = {label_key(name): name for name in plan.outputs}
+    described = {spelled[label_key(name)]: text for name, text in splits.listed.items()}
+    rows = plan.task.conform(splits.train, list(plan.outputs))
+    present = {name for row in rows.rows for name in splits.reader.classes_of(row)}
+    plan = replace(plan, names=rows_of_names(rows, described), rowless=tuple(sorted(described.keys() - present)))
+    return plan.marked(described, name_rows=plan.names is not None)
+
+
+def teacher_of(plan: Plan, splits: Splits, request: Request) -> Plan | str:
+    """A trained model that has our labels, or else the plan of a run on the labelled rows alone."""
+    if name := request.pool.teacher:
+        config = read_config(locate(name))
+        if plan.task.made(config) and getattr(Record.of(config), "task", plan.record.task) == plan.record.task:
+            theirs = replace(plan, outputs=tuple(names_of(config))).labels(splits.train)
+            keys = set(map(label_key, theirs))
+            if lacking := [quoted(label) for label in splits.train.labels if label_key(label) not in keys]:
+                raise AdaptError(
+                    f"The teacher {name} has the labels {listed(theirs)}, and lacks {listed(lacking)}. "
+                    "Give a model that was trained on the same labels, or a plain encoder."
+                )
+            return str(name)
+        # What was asked of the student, such as a rate or a prompt, would not suit another encoder.
+        shared = {key: value for key, value in request.training.items() if key in TEACHERS_TOO}
+        own = Request.of({"model": name, "seed": plan.seed, **shared})
+        with without_notices():
+            plan = checked_plan(replace(splits, evaluation=None), own)
+    # The order of its probabilities is all that counts, unless thresholds turn them into labels.
+    return replace(plan, calibrates=plan.calibrates and plan.task.problem_type == MULTI_LABEL)
+
+
 def checked_plan(splits: Splits, request: Request) -> Plan:
     task, rows, method = TASKS[splits.reader.name], splits.train, request.method
     task.check_trainable(rows)
@@ -57,8 +99,20 @@ def checked_plan(splits: Splits, request: Request) -> Plan:
     if args.curvature_texts is not None:
         read_curvature_texts(args.curvature_texts)
 
-    base = open_base(task, rows, request)
-    plan = make_plan(task, rows, request, base)
+    typical = splits.pool if splits.named and splits.pool else rows
+    base = open_base(task, typical, request)
+    if splits.named:
+        # The prototypes start at the names, which leaves nothing to learn from them.
+        once = {} if {"max_steps", "num_train_epochs"} & set(request.training) else {"max_steps": 1}
+        own = replace(request, extras={"calibrate": False, "name_rows": False}, training=request.training | once)
+        if method.head == "auto" and not trained_head(task, base.config):
+            own = replace(own, head={"curvature": 1.0} | own.head)  # they are too few to estimate one from
+        plan = make_plan(task, rows, own, base, typical)
+        plan = replace(plan, record=replace(plan.record, rows=0))
+    else:
+        plan = with_listed_names(make_plan(task, rows, request, base), splits, request)
+    if splits.pool and request.pool.unlabelled is not None:
+        plan = with_pool(plan, rows, splits.pool, request, teacher_of(plan, splits, request))
     task.freeze(model := skeleton(plan), plan.freeze)
     method.mixup.trainer.check_options(model, args)
     if plan.calibrates and (args.fsdp or args.deepspeed):

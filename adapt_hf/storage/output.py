@@ -20,6 +20,8 @@ from .resuming import MARKER, fault_of, holds_only_model, read_marker
 CONFIG = "config.json"
 # Marks a folder while a run writes to it, so that what a kill leaves half-written is known to be ours to remove.
 CLAIM = ".adapt-hf-running"
+# Within the folder, that of the teacher of a run with unlabelled rows, until the run is finished.
+TEACHER = ".teacher"
 # What an earlier model may have left that would be read in place of, or along with, a new model's files.
 STALE = ("model*.safetensors*", "pytorch_model*.bin*", *TOKENIZER_FILES, "preprocessor_config.json")
 
@@ -55,13 +57,16 @@ class OutputFolder:
             return
         if self.holds_model():
             raise AdaptError(f"{self.path} already holds a model. Give another --output, or --overwrite to replace it.")
-        if self.whole_checkpoints():
+        if self.whole_checkpoints() or (self.path / TEACHER).exists():
             raise AdaptError(
                 f"{self.path} holds an unfinished run. Give --resume to go on, or --overwrite to start anew."
             )
 
     def resume_point(self, run: dict[str, Any], mixes: bool) -> Path | None:
         """The latest whole checkpoint, if it is of this same run. `mixes` says whether that has a mixup."""
+        if stored := read_marker(self.path / TEACHER):
+            check_format(stored, self.path)
+            self.check_same_run(stored, run)
         for checkpoint in reversed(checkpoints_in(self.path)):
             if stored := read_marker(checkpoint):
                 check_format(stored, checkpoint)
@@ -90,7 +95,7 @@ class OutputFolder:
 
     def stored_settings(self) -> dict[str, Any] | None:
         """Those of the run that `resume` would go on with, or else of the finished one."""
-        for checkpoint in reversed(self.whole_checkpoints()):
+        for checkpoint in reversed([self.path / TEACHER, *self.whole_checkpoints()]):
             if stored := read_marker(checkpoint):
                 return stored["settings"]
         for folder in (self.path / ".model-ready", self.path):
@@ -120,7 +125,16 @@ class OutputFolder:
         for checkpoint in takewhile(lambda found: found != resumed, reversed(checkpoints_in(self.path))):
             remove_checkpoint(checkpoint)
 
+    def claim_teacher(self, run: dict[str, Any]) -> None:
+        """Until the student has a checkpoint, this marker says which `run` is under way."""
+        (self.path / TEACHER).mkdir(exist_ok=True)
+        (self.path / TEACHER / MARKER).write_text(json.dumps(run))
+
+    def drop_teacher(self) -> None:
+        shutil.rmtree(self.path / TEACHER, ignore_errors=True)
+
     def release(self, keep_checkpoints: bool) -> None:
+        self.drop_teacher()
         for checkpoint in checkpoints_in(self.path):
             if not (keep_checkpoints and (checkpoint / MARKER).exists()):
                 remove_checkpoint(checkpoint)

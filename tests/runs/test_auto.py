@@ -12,7 +12,7 @@ import adapt_hf
 from adapt_hf import AdaptError
 from adapt_hf.data.splits import read_splits
 from adapt_hf.data.table import DataOptions
-from adapt_hf.recipes.text import rows_of_names
+from adapt_hf.recipes.names import rows_of_names
 from adapt_hf.runs.calibration import fit_calibration
 from adapt_hf.runs.held_out import held_half
 from adapt_hf.runs.machine import gains_from_bf16
@@ -23,7 +23,7 @@ QUICK = {"max_steps": 4, "use_cpu": True}
 
 def named(labels):
     rows = [{"text": f"row {index}", "label": label} for index, label in enumerate(labels)]
-    names = rows_of_names(read_splits(rows, DataOptions()).train)
+    names = rows_of_names(read_splits(rows, DataOptions()).train, {})
     return names and names.column("text")
 
 

@@ -1,0 +1,52 @@
+"""What a plan becomes with unlabelled rows: a teacher labels them, and a fresh student learns from all the rows."""
+
+import math
+import os
+import random
+from dataclasses import replace
+from statistics import fmean
+
+from ..data.examples import Examples
+from ..data.identity import input_keys
+from ..models.losses import SINGLE_LABEL
+from .encoders import DOCUMENT_CHARS
+from .plan import Plan, Teaching
+from .request import Request
+
+# The student takes this share of each class that the teacher predicts, the surest rows first.
+KEPT_SHARE = 0.7
+# The labelled rows are repeated until they are about this share of the student's.
+LABELLED_SHARE = 0.2
+# Larger batches even out the teacher's mistakes.
+BATCH, BATCH_SIZE = "per_device_train_batch_size", 32
+FEWEST_STEPS = 20
+# The student's familiarity is measured on rows that it does not learn from: a tenth of the pool, within these bounds.
+FEWEST_SPARED, MOST_SPARED = 20, 200
+
+
+def repeats_of(labelled: int, taught: int) -> int:
+    return max(1, round(LABELLED_SHARE / (1 - LABELLED_SHARE) * taught / labelled))
+
+
+def spared_rows(plan: Plan, pool: Examples) -> list[int]:
+    count = min(MOST_SPARED, len(pool) // 10)
+    abstains = plan.head and plan.task.problem_type == SINGLE_LABEL and pool.kind != "tagging"
+    return (
+        sorted(random.Random(plan.seed).sample(range(len(pool)), count)) if abstains and count >= FEWEST_SPARED else []
+    )
+
+
+def with_pool(plan: Plan, rows: Examples, pool: Examples, request: Request, teacher: Plan | str) -> Plan:
+    """`teacher` is a trained model, or the plan to train one by."""
+    training, spared = dict(plan.training), spared_rows(plan, pool)
+    usual = training[BATCH]
+    if BATCH not in request.training and pool.kind == "text" and fmean(map(len, pool.texts)) < DOCUMENT_CHARS:
+        training[BATCH] = BATCH_SIZE
+    if not {"max_steps", "num_train_epochs"} & set(request.training):
+        taught = math.ceil(KEPT_SHARE * (len(pool) - len(spared)))
+        batch = training[BATCH] * training.get("gradient_accumulation_steps", 1) * int(os.environ.get("WORLD_SIZE", 1))
+        epoch = (taught + repeats_of(len(rows), taught) * len(rows)) / batch
+        training["max_steps"] = math.ceil(max(FEWEST_STEPS, epoch, training["max_steps"] * usual / training[BATCH]))
+    added = {"unlabelled_rows": len(pool), "teacher": request.pool.teacher and str(request.pool.teacher)}
+    plan = plan.marked([pool.rows, input_keys(pool)], **added, student_steps=training.get("max_steps"))
+    return replace(plan, teaching=Teaching(pool.without(spared), pool.select(spared), teacher, training))

@@ -1,0 +1,89 @@
+"""All that a run learns from: labelled rows, a list of labels, and unlabelled rows. Two of the three may be missing."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from ..console import notice
+from ..data.cells import quoted
+from ..data.label_list import name_texts, read_label_list
+from ..data.labels import natural_key
+from ..data.pool import read_pool
+from ..data.readers import MULTILABEL, TEXT
+from ..data.scored import scored_parts
+from ..data.sources import load_evaluation
+from ..data.spelling import label_key
+from ..data.splits import Splits, read_as_in_training, read_splits
+from ..errors import AdaptError, listed
+from ..recipes.names import named_rows
+from ..recipes.request import Request
+
+# By default a pool is sampled to this many rows, or to that many for each labelled row if that is more.
+POOL_ROWS, POOL_ROWS_A_LABEL = 2_000, 4
+
+
+def gather(data: Any, request: Request) -> Splits:
+    asked, options = request.pool, request.data
+    names = {} if asked.labels is None else read_label_list(asked.labels, options.encoding)
+    if data is None:
+        splits = names_alone(names, request)
+    else:
+        splits = read_splits(data, options, request.run.eval, validation=request.run.holdout is None)
+        splits = with_listed(splits, names) if names else splits
+    if asked.unlabelled is None:
+        return splits
+    known = [splits.train, *filter(None, [splits.evaluation])]
+    most = asked.pool_rows or max(POOL_ROWS, POOL_ROWS_A_LABEL * len(splits.train))
+    pool = read_pool(asked.unlabelled, options, splits.train, known, most, request.run.seed)
+    if len(pool) == most and not asked.pool_rows:
+        notice("--pool-rows N learns from more unlabelled rows, and takes longer.")
+    train = replace(splits.train, columns=splits.train.columns | pool.columns) if data is None else splits.train
+    return replace(splits, train=train, pool=pool)
+
+
+def names_alone(names: dict[str, str | None], request: Request) -> Splits:
+    """The names stand in for the training rows."""
+    run, options = request.run, request.data
+    if len(names) < 2:
+        raise AdaptError("Give labelled DATA to train on, or two or more classes as in --labels a,b,c.")
+    needing = {"holdout": run.holdout, "shots": run.shots, "group_column": options.group_column, **request.extras}
+    if unusable := [name for name, value in needing.items() if value]:
+        raise AdaptError(f"With no labelled rows there is no use for {listed(unusable)}. Leave it out, or give DATA.")
+    if not request.pool.teacher and (request.method.head != "auto" or request.method.mixup_name):
+        raise AdaptError("Names alone need the method auto. Leave --method out, or give DATA.")
+    if options.task not in (None, "text") or options.pair_column:
+        raise AdaptError("Names alone serve one class for each single text. Other tasks need some labelled rows.")
+    if not request.pool.teacher:
+        check_telling(names, names)
+    texts = {name: name for name in sorted(names, key=natural_key)} | name_texts(names)
+    rows = named_rows("--labels", texts, False, {"text": "text", "label": "label"}, 1)
+    if run.eval is None:
+        return Splits(TEXT, rows, named=True)
+    table = load_evaluation(run.eval, options)
+    (scored,) = scored_parts([table], lambda one: read_as_in_training(TEXT, one, options, {}, "text"))
+    return Splits(TEXT, rows, scored, "a separate evaluation set", named=True)
+
+
+def check_telling(names: dict[str, str | None], rowless: Iterable[str]) -> None:
+    if mute := [quoted(name) for name in rowless if name not in name_texts(names)]:
+        raise AdaptError(
+            f"With no rows, {listed(mute)} must be told apart by words. "
+            "Give --labels a file with the columns label and description."
+        )
+
+
+def with_listed(splits: Splits, names: dict[str, str | None]) -> Splits:
+    """The listed classes join those of the rows, whose spelling is kept."""
+    rows = splits.train
+    if rows.kind != "text" or splits.reader not in (TEXT, MULTILABEL):
+        raise AdaptError("--labels describes the classes of single texts, which these rows are not. Leave it out.")
+    spelled = {label_key(name): name for name in rows.labels}
+    names = {spelled.get(label_key(name), name): text for name, text in names.items()}
+    if unlisted := [quoted(name) for name in rows.labels if name not in names]:
+        notice(f"{rows.source} also has {listed(unlisted)}, which --labels lacks. The model learns those too.")
+    present = set().union(*splits.classes)
+    if rowless := [name for name in names if name not in present]:
+        check_telling(dict.fromkeys(present) | names, rowless)
+        notice(f"{rows.source} has no row for {listed(map(quoted, rowless))}. A few teach far more than a name.")
+    labels = [*rows.labels, *(name for name in names if name not in rows.labels)]
+    return replace(splits, train=replace(rows, labels=labels), listed=names)

@@ -1,0 +1,71 @@
+"""A teacher's answers for unlabelled rows, as labels to train on."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from accelerate import PartialState
+from accelerate.utils import gather_object
+
+from ..data.examples import Examples
+from ..data.spelling import label_key
+from ..recipes.student import KEPT_SHARE
+from ..runtime.answers import Prediction
+from ..runtime.entities import text_and_offsets
+from ..runtime.schemes import OUTSIDE
+from .answering import BasePredictor
+
+
+class Guess(NamedTuple):
+    """A row's label or tags. Its `sureness` is held only against those of the same `kind`."""
+
+    fields: dict[str, Any]
+    kind: Hashable
+    sureness: float
+
+
+def guess_of(row: dict[str, Any], answer: Prediction, ours: dict[str, str]) -> Guess | None:
+    """`ours` has the student's labels by their keys. The teacher's other labels are none of its business."""
+    if "value" in answer:
+        return Guess({"label": answer["value"]}, None, 0)
+    if "entities" in answer:
+        found = [one for one in answer["entities"] if label_key(one["label"]) in ours]
+        spans = text_and_offsets(row)[1]
+        tags = [OUTSIDE] * len(spans)
+        for one in found:
+            inside = [index for index, (start, _) in enumerate(spans) if one["start"] <= start < one["end"]]
+            for index in inside:
+                tags[index] = f"{'B' if index == inside[0] else 'I'}-{ours[label_key(one['label'])]}"
+        kind = min((one["label"] for one in found), default=None)
+        return Guess({"tags": tags}, kind, min((one["score"] for one in found), default=1))
+    if "labels" in answer:
+        labels = [ours[key] for name in answer["labels"] if (key := label_key(name)) in ours]
+        given = [answer["scores"][name] for name in answer["labels"]]
+        others = [score for name, score in answer["scores"].items() if name not in answer["labels"]]
+        return Guess({"label": labels}, tuple(labels), min(given, default=1) - max(others, default=0))
+    if (key := label_key(answer["label"])) not in ours:
+        return None
+    second, best = sorted(answer["scores"].values())[-2:]
+    return Guess({"label": ours[key]}, key, best - second)
+
+
+def surest(guesses: list[Guess | None]) -> list[int]:
+    """The same share of each kind, so that the classes keep the shares that the teacher gave them."""
+    kinds = defaultdict(list)
+    for index, guess in enumerate(guesses):
+        if guess:
+            kinds[guess.kind].append((-guess.sureness, index))
+    return sorted(index for own in kinds.values() for _, index in sorted(own)[: math.ceil(KEPT_SHARE * len(own))])
+
+
+def label_pool(teacher: BasePredictor, pool: Examples, labels: list[str]) -> Examples:
+    """The rows that the teacher is surest of. Processes share the work, and all end with the same labels."""
+    state, ours = PartialState(), {label_key(name): name for name in labels}
+    size = math.ceil(len(pool) / state.num_processes)
+    own = pool.select(range(len(pool))[state.process_index * size :][:size])
+    answers = zip(own.rows, teacher.answer(own) if own else [], strict=True)
+    guesses = gather_object([guess_of(row, answer, ours) for row, answer in answers])
+    rows = [row | guess.fields if guess else row for row, guess in zip(pool.rows, guesses, strict=True)]
+    return replace(pool, rows=rows).select(surest(guesses))

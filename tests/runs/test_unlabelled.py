@@ -1,0 +1,197 @@
+"""Unlabelled rows, teachers, and classes that have only a name."""
+
+import json
+import signal
+from statistics import fmean
+
+import pytest
+
+from adapt_hf import AdaptError, compare, fit, load
+from adapt_hf.runs import teaching
+from adapt_hf.runs.pool_labels import Guess, guess_of, surest
+from tests import tiny
+from tests.release.test_stored_runs import stopped
+from tests.runs.conftest import write_csv
+from tests.runs.test_resuming import assert_same_weights
+from tests.speech import sounds
+from tests.tagging import sentences
+
+DESCRIBED = {name: " ".join(words) for name, words in tiny.TOPICS.items()}
+TEST = tiny.rows(60, seed=9)
+
+
+def blank(rows):
+    return [{name: value for name, value in row.items() if name not in ("label", "tags")} for row in rows]
+
+
+POOL = blank(tiny.rows(60, seed=1))
+
+
+@pytest.fixture(scope="module")
+def quick(encoder):
+    return {"model": encoder, "max_steps": 4, "use_cpu": True}
+
+
+@pytest.fixture
+def lessons(monkeypatch):
+    """The rows of each training but calibration's."""
+    seen, stock = [], teaching.train
+    monkeypatch.setattr(teaching, "train", lambda plan, rows, *more: seen.append(rows) or stock(plan, rows, *more))
+    return seen
+
+
+def relabelled(label):
+    return lambda *given, **named: [row | {"label": label(row["label"])} for row in tiny.rows(*given, **named)]
+
+
+KINDS = {
+    "pairs": lambda count, seed: tiny.rows(count, seed, pairs=True),
+    "several labels": relabelled(lambda name: [name, "urgent"] if name == "login" else [name]),
+    "numbers": relabelled(lambda name: len(name) + 0.5),
+    "entities": sentences.rows,
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_task_learns_from_the_pool(kind, quick, lessons):
+    rows, pool = KINDS[kind](12, 0), blank(KINDS[kind](40, 1))
+    run = fit(rows, unlabelled=pool, calibrate=None, **quick)
+    teacher, student = lessons
+    assert len(teacher) == run.record.rows == 12
+    assert len(student) - 12 >= 0.7 * run.record.settings["unlabelled_rows"] > 20
+    assert len(run.predict(pool[:2])) == 2
+
+
+def test_clips_without_labels_are_a_pool(tmp_path, lessons):
+    sounds.write_classes(tmp_path / "labelled")
+    for number in range(6):
+        sounds.write(tmp_path / "pool" / f"{number}.wav", sounds.tone(300 + 200 * number, seed=50 + number))
+    encoder = sounds.save_encoder(tmp_path / "encoder", "whisper")
+    run = fit(tmp_path / "labelled", unlabelled=tmp_path / "pool", model=encoder, max_steps=2, use_cpu=True)
+    assert run.record.settings["unlabelled_rows"] == 6
+    assert len(lessons[1]) >= len(lessons[0]) + 5
+
+
+def test_one_file_may_hold_both_and_scored_rows_stay_out(cli, encoder, tmp_path, lessons):
+    labelled, scored = tiny.rows(12), tiny.rows(9, seed=5)
+    sheet = write_csv(tmp_path / "all.csv", labelled + [row | {"label": ""} for row in POOL + scored])
+    flags = ["--eval", write_csv(tmp_path / "test.csv", scored), "--model", encoder, "--max_steps", 2]
+    done = cli("train", sheet, "--unlabeled", sheet, "--output", tmp_path / "model", *flags)
+    assert done.status == 0 and "12 rows and 60 unlabelled rows" in done.out
+    assert "left out 21 rows already labelled, or kept for scoring" in done.err
+    assert not any(row["text"] in text for row in scored for text in lessons[1].texts)
+    assert not list((tmp_path / "model").glob(".*"))
+    assert "60 unlabelled" in (tmp_path / "model/README.md").read_text()
+
+
+def test_a_trained_teacher_gives_the_pool_its_labels(trained, quick, lessons):
+    fit(labels=[name.upper() for name in tiny.TOPICS], unlabelled=POOL, teacher=trained, **quick)
+    (student,) = lessons
+    taught = [row for row in student.rows if row["text"] not in tiny.TOPICS]
+    answers = load(trained).predict([row["text"] for row in taught])
+    assert len(taught) >= 42 and [row["label"] for row in taught] == [one["label"].upper() for one in answers]
+
+
+def test_familiarity_is_measured_on_rows_that_the_student_did_not_see(quick, lessons):
+    pool = list({row["text"]: row for row in blank(tiny.rows(260, seed=1))}.values())
+    run = fit(labels=DESCRIBED, unlabelled=pool, **quick)
+    assert 0.63 * len(pool) <= len(set(lessons[1].texts)) - 3 < 0.66 * len(pool)
+    assert 0.3 < fmean(one["familiarity"] for one in run.predict(TEST)) < 0.7
+
+
+def test_an_encoder_as_teacher_is_trained_and_the_student_keeps_its_own(quick, tmp_path, lessons):
+    wide = tiny.save_encoder(tmp_path, hidden_size=32)
+    run = fit(tiny.rows(12), unlabelled=POOL, teacher=wide, **quick)
+    assert len(lessons) == 2 and run.model.config.encoder_config.hidden_size == 16
+    assert str(tmp_path) not in json.dumps(run.model.config.adapt_hf)
+
+
+def test_calibration_and_the_estimate_rest_on_real_labels(quick):
+    estimate = fit(tiny.rows(12), unlabelled=POOL, **quick).estimate
+    assert estimate["rows"] + estimate["trained_on"] == 12
+
+
+@pytest.fixture(scope="module")
+def unbroken(quick, tmp_path_factory):
+    fit(tiny.rows(12), folder := tmp_path_factory.mktemp("unbroken"), unlabelled=POOL, **quick)
+    return folder
+
+
+@pytest.mark.parametrize("stage", ["teacher", "labelling", "student"])
+def test_a_stop_in_any_stage_resumes_to_the_same_model(stage, quick, unbroken, tmp_path, monkeypatch, lessons):
+    def run(pool=POOL, **more):
+        return fit(tiny.rows(12), tmp_path, unlabelled=pool, **quick, **more)
+
+    if stage == "labelling":
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt, match="teacher saved"):
+            patch.setattr(teaching, "label_pool", lambda *_: signal.raise_signal(signal.SIGINT))
+            run()
+    else:
+        stopped(
+            run, lambda args, state: state.global_step == 2 and (".teacher" in args.output_dir) == (stage == "teacher")
+        )
+    with pytest.raises(AdaptError, match="unfinished run"):
+        run()
+    with pytest.raises(AdaptError, match="Cannot resume"):
+        run(POOL[1:], resume=True)
+    lessons.clear()
+    run(resume=True)
+    assert len(lessons) == 1 + (stage == "teacher")
+    assert_same_weights(tmp_path, unbroken)
+
+
+def test_names_alone_make_a_model_that_says_it_is_not_calibrated(cli, encoder, tmp_path):
+    names = write_csv(tmp_path / "labels.csv", [{"label": a, "description": b} for a, b in DESCRIBED.items()])
+    done = cli("train", "--labels", names, "--output", tmp_path / "model", "--model", encoder, "--max_steps", 4)
+    assert done.status == 0 and "not calibrated" in done.err and "the labels' names" in done.out
+    assert "not calibrated" in (tmp_path / "model/README.md").read_text()
+    answers = load(tmp_path / "model").predict(list(DESCRIBED.values()))
+    assert [one["label"] for one in answers] == list(DESCRIBED)
+
+
+def test_a_listed_class_without_rows_is_predicted(quick, caplog):
+    run = fit([row for row in tiny.rows(24) if row["label"] != "login"], labels=DESCRIBED, **quick)
+    assert "no row for 'login'" in caplog.text
+    assert run.predict(["password account locked"])[0]["label"] == "login"
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "said"),
+    [
+        (None, {}, "Give labelled DATA"),
+        (None, {"labels": "0,1"}, "description"),
+        (None, {"labels": "yes,no", "holdout": 0.2}, "no use for holdout"),
+        (tiny.rows(), {"teacher": "any"}, "Give some with --unlabelled"),
+        (tiny.rows(), {"unlabelled": tiny.rows()}, "no unlabelled row left"),
+        (tiny.rows(), {"unlabelled": POOL, "unlabeled": POOL}, "one option"),
+        (sentences.rows(), {"labels": "BILL,POST"}, "single texts"),
+    ],
+)
+def test_what_cannot_work_is_refused(data, options, said, quick):
+    with pytest.raises(AdaptError, match=said):
+        fit(data, **options, **quick)
+
+
+def test_a_teacher_that_lacks_a_label_is_refused(trained, quick):
+    with pytest.raises(AdaptError, match="lacks 'other'"):
+        fit([*tiny.rows(), {"text": "help", "label": "other"}], unlabelled=POOL, teacher=trained, **quick)
+
+
+def test_compare_refuses_a_pool(tmp_path):
+    with pytest.raises(AdaptError, match="labelled rows alone"):
+        compare(tiny.rows(), tmp_path, unlabelled=POOL)
+
+
+def test_a_rare_class_keeps_its_share_however_unsure_the_teacher_is_of_it():
+    guesses = [Guess({}, "common", 1 + index) for index in range(90)] + [Guess({}, "rare", i / 10) for i in range(10)]
+    assert surest([*guesses, None]) == [*range(27, 90), *range(93, 100)]
+
+
+def test_entities_become_tags_of_the_same_words():
+    found = [
+        {"label": "per", "start": 0, "end": 7, "score": 0.9},
+        {"label": "PER", "start": 8, "end": 10, "score": 0.8},
+    ]
+    found.append({"label": "DATE", "start": 11, "end": 16, "score": 0.1})
+    guess = guess_of({"tokens": ["Ann", "Lee", "Bo", "today"]}, {"entities": found}, {"per": "PER"})
+    assert guess == ({"tags": ["B-PER", "I-PER", "B-PER", "O"]}, "PER", 0.8)

@@ -1,5 +1,6 @@
 from .comparing.workflow import compare as compare
 from .errors import AdaptError as AdaptError
+from .exporting.workflow import export as export
 from .geometry.adapted import adapt as adapt
 from .geometry.curvature import estimate_curvature as estimate_curvature
 from .geometry.hyperbolicity import delta_hyperbolicity as delta_hyperbolicity
@@ -13,7 +14,7 @@ from .models.modeling_tagging import BertForAdaptVIBTokenClassification as BertF
 from .models.modeling_text import BertForAdaptVIB as BertForAdaptVIB
 from .reviewing.workflow import review as review
 from .runs.fitting import fit as fit
-from .runs.predictor import load as load
+from .runs.opening import load as load
 from .runs.training import Run as Run
 from .training.arguments import AdaptArguments as AdaptArguments
 from .training.mixup.arguments import CIAugArguments as CIAugArguments

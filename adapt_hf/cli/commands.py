@@ -49,7 +49,7 @@ def abstaining_in(args: Namespace) -> dict[str, Any]:
 
 def predict(args: Namespace) -> None:
     abstaining = abstaining_in(args)
-    from ..runs.predictor import load
+    from ..runs.opening import load
 
     if args.text and args.data:
         raise AdaptError("Give DATA or --text, not both.")
@@ -73,7 +73,7 @@ def predict(args: Namespace) -> None:
 
 def evaluate(args: Namespace) -> None:
     abstaining = abstaining_in(args)
-    from ..runs.predictor import load
+    from ..runs.opening import load
 
     predictor = load(args.model, args.bf16)
     options = abstaining | options_in(args)
@@ -115,12 +115,22 @@ def compare(args: Namespace) -> None:
     print(f"\n{brackets}The full report: {comparison.report}")
 
 
+def export(args: Namespace) -> None:
+    options = options_in(args)
+    from ..exporting import workflow
+
+    display.show_export(workflow.export(args.model, args.output, args.int8, args.check, args.overwrite, **options))
+
+
 def push(args: Namespace) -> None:
-    from ..runs.predictor import load
-    from ..storage.pushing import push_with
+    from ..runs.opening import load
+    from ..storage.pushing import push_export, push_with
 
     loaded, folder = load(args.model), Path(args.model).expanduser()
-    commit = push_with(loaded.model, loaded.processor, folder, args.repo, private=args.private or None)
+    if hasattr(loaded, "folder"):
+        commit = push_export(loaded.folder, args.repo, args.private or None)
+    else:
+        commit = push_with(loaded.model, loaded.processor, folder, args.repo, private=args.private or None)
     print(f"Pushed {commit.commit_url}")
 
 

@@ -102,6 +102,20 @@ def show_run(run: Any, output: str, seconds: float) -> None:
         )
 
 
+def show_export(made: Any) -> None:
+    check = made.check
+    print(
+        f"Saved {made.folder}: {made.graph}, {made.size / 1e6:.1f} MB ({made.size / made.source_size:.0%} of torch's)."
+    )
+    print(f"\nBeside the model in torch, on {made.checked_on} ({counted(check.rows, 'row')}):")
+    changed = "value, over the largest" if check.agreement is None else "probability"
+    rows = [] if check.agreement is None else [("same answer", f"{check.agreement:.1%}")]
+    rows.append((f"largest change in a {changed}", f"{check.largest_change:.2g}"))
+    if check.score:
+        rows.append((check.score, f"{check.source_score:.4f} -> {check.export_score:.4f}"))
+    show_table([*rows, ("speed-up", f"{check.speed_up:.1f}x")], ["", ""])
+
+
 def show_inspection(report: dict[str, Any]) -> None:
     task = report["task"] if report["trains_as"] == "text" else report["trains_as"]
     print(f"Task {task}, {counted(report['rows'], 'row')}.")

@@ -143,7 +143,14 @@ def build_parser() -> argparse.ArgumentParser:
     add_flag(compare, "--seeds", metavar="N", type=int, default=5, help="runs of each, from --seed on (default 5)")
     add_flag(compare, "--overwrite", action="store_true", help="discard the runs saved in --output")
 
-    push = command("push", "Upload a trained model and its card to the Hub.", "model", "repo")
+    export = command("export", "Write a model as ONNX, to run without torch.", "model")
+    add_flag(export, "--output", metavar="DIR", required=True, help="the folder to write")
+    add_flag(export, "--int8", action="store_true", help="quantise: a quarter of the size, and faster")
+    add_flag(export, "--check", metavar="DATA", help="rows to compare it with the model on (default: made-up inputs)")
+    add_flag(export, "--overwrite", action="store_true", help="replace an export in --output")
+    add_options(export, DataOptions, without="group_column")
+
+    push = command("push", "Upload a trained model or an export, with its card, to the Hub.", "model", "repo")
     add_flag(push, "--private", action="store_true", help="only you and your organisation can see it")
     return parser
 

@@ -27,8 +27,8 @@ def sentences_apart(ids: Tensor, mask: Tensor, separator: int, padding: int) -> 
 
 def aligned_features(states: Tensor, mask: Tensor) -> Tensor:
     """What a pair is about, what its second sentence adds to the first, and how well each covers the other."""
-    a, b = (F.normalize(states, dim=-1) * mask[..., None]).chunk(2)
-    in_a, in_b = mask.bool().chunk(2)
+    a, b = (F.normalize(states, dim=-1) * mask[..., None]).unflatten(0, (2, -1)).unbind()
+    in_a, in_b = mask.bool().unflatten(0, (2, -1)).unbind()
     with torch.autocast(states.device.type, enabled=False):
         cosines = (a @ b.mT).masked_fill(~(in_a[:, :, None] & in_b[:, None]), -1)
     best_a, best_b = cosines.amax(2), cosines.amax(1)

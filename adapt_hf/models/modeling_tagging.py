@@ -26,7 +26,7 @@ class WordShapes(nn.Module):
         self.dropout = nn.Dropout(SHAPE_DROPOUT)
 
     def forward(self, shapes: Tensor) -> Tensor:
-        shapes = shapes * (self.dropout(torch.ones(len(shapes), 1, device=shapes.device)) > 0)
+        shapes = shapes * (self.dropout(torch.ones(shapes.shape[0], 1, device=shapes.device)) > 0)
         return nn.functional.embedding(shapes, self.weight, padding_idx=0)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import transformers
 from huggingface_hub import CardData, EvalResult, ModelCard, ModelCardData
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from transformers import PreTrainedModel
 
 from ..console import notice
@@ -87,6 +87,14 @@ def record_of(model: PreTrainedModel) -> Record:
     return Record.of(model.config) or Record("", "", hub_id(model.name_or_path), columns={}, rows=0, settings={})
 
 
+def template(name: str) -> Template:
+    templates = Environment(
+        loader=PackageLoader(__package__), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    templates.filters.update(literal=literal, prose=prose)
+    return templates.get_template(f"{name}.md.jinja")
+
+
 def write_card(model: PreTrainedModel, record: Record, details: Details | None = None) -> str:
     """The card of a model that lies in the current folder; `addressed` gives it a Hub id."""
     details, pipeline, config = details or Details(), pipeline_of(model), model.config
@@ -115,11 +123,7 @@ def write_card(model: PreTrainedModel, record: Record, details: Details | None =
         pipeline_tag=pipeline,
         tags=list(dict.fromkeys(["adapt-hf", *(model.model_tags or []), *details.tags])),
     )
-    templates = Environment(
-        loader=PackageLoader(__package__), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    templates.filters.update(literal=literal, prose=prose)
-    text = templates.get_template(f"{pipeline or 'card'}.md.jinja").render(
+    text = template(pipeline or "card").render(
         title=title,
         details=details,
         pipeline=pipeline,

@@ -13,6 +13,7 @@ from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from ..console import notice
 from ..errors import AdaptError
 from .cards import CARD, addressed, inheriting, is_edited
+from .exports import GRAPH_FILES, SCRIPT
 from .files import MODEL_FILES, PROCESSOR_FILES, matches
 
 LOG_IN = "Run `hf auth login` or set HF_TOKEN, with a token that may write."
@@ -68,16 +69,31 @@ class Repository:
         return True
 
     def upload(
-        self, files: Sequence[Path], card: bytes, message: str | None = None, description: str | None = None
+        self,
+        files: Sequence[Path],
+        card: bytes,
+        message: str | None = None,
+        description: str | None = None,
+        root: Path | None = None,
     ) -> CommitInfo:
-        """One commit, so that the repository holds either the earlier model or all of this one."""
-        names = {file.name for file in files}
+        """One commit, so that the repository holds either the earlier model or all of this one.
+
+        The files go to its top, or with `root` to their paths from there.
+        """
+        names = {file.relative_to(root or file.parent).as_posix(): file for file in files}
         if "config.json" not in names:
             raise AdaptError(f"Cannot push to {self.id}: only a whole transformers model, with its config, is pushed.")
-        replaced = MODEL_FILES + (PROCESSOR_FILES if names & set(PROCESSOR_FILES) else ())
+        replaced = MODEL_FILES + (PROCESSOR_FILES if names.keys() & PROCESSOR_FILES else ())
         with self.explaining():
             there = self.api.list_repo_files(self.id, revision=self.revision)
-            operations: list[Any] = [CommitOperationAdd(file.name, file) for file in files]
+            if SCRIPT in names and any(matches(name, ("*.safetensors", "pytorch_model*.bin")) for name in there):
+                raise AdaptError(
+                    f"{self.id} holds a model's weights, which an export would replace, so nothing was sent. "
+                    f"Give another name, such as {self.id}-onnx."
+                )
+            if SCRIPT in there and set(there) & set(GRAPH_FILES):
+                replaced += (SCRIPT, *GRAPH_FILES)
+            operations: list[Any] = [CommitOperationAdd(name, file) for name, file in names.items()]
             operations += [
                 CommitOperationDelete(name) for name in there if name not in names and matches(name, replaced)
             ]

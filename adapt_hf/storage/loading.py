@@ -132,6 +132,8 @@ def reading(source: str, part: str) -> Iterator[None]:
 def read_config(source: str) -> PreTrainedConfig:
     with reading(source, "config.json"):
         stored, _ = PreTrainedConfig.get_config_dict(source)
+        if "adapt_hf_export" in stored:
+            raise AdaptError(f"{source} is an export, which can only predict. Give the model that it was made from.")
         check_format(stored, source)
         check_format(stored.get("adapt_hf") or {}, source)
         if (kind := stored.get("model_type")) and kind not in CONFIG_MAPPING and "auto_map" not in stored:

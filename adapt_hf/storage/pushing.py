@@ -9,7 +9,9 @@ from huggingface_hub import CommitInfo
 from transformers import AutoFeatureExtractor, AutoTokenizer, PreTrainedModel
 
 from ..console import notice
+from ..errors import AdaptError
 from .cards import Details, as_list, inheriting, is_bare, is_edited, record_of, stored_card, write_card
+from .exports import EXPORT_FILES
 from .files import allowed_files, save_model
 from .hub import Repository
 
@@ -45,6 +47,15 @@ def push_with(
     with repository.explaining(), tempfile.TemporaryDirectory() as staging:
         save_model(model, processor, Path(staging), max_shard_size=max_shard_size)
         return repository.upload(allowed_files(Path(staging)), card, commit_message, commit_description)
+
+
+def push_export(folder: Path, repo_id: str, private: bool | None = None) -> CommitInfo:
+    """The export's own files, as they are."""
+    if (card := stored_card(folder)) is None:
+        raise AdaptError(f"{folder} has no README.md to publish as its card. Write one, or export the model again.")
+    repository = Repository(repo_id, private)
+    repository.open()
+    return repository.upload([folder / name for name in EXPORT_FILES if (folder / name).exists()], card, root=folder)
 
 
 def own_processor(model: PreTrainedModel) -> Any:

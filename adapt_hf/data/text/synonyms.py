@@ -8,8 +8,6 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
 from ...console import notice
 from ...errors import AdaptError
 from ..examples import Examples
@@ -31,6 +29,8 @@ def wordnet() -> Synonyms:
 
 @cache
 def _read_wordnet(folder: Path) -> Synonyms:
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # here, as it takes a second to import
+
     found = defaultdict(set)
     for path in (folder / name for name in _FILES):
         try:

@@ -1,0 +1,34 @@
+"""The card of an export."""
+
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import ModelCardData
+
+from ..runs.predictor import Predictor
+from ..storage.cards import inheriting, is_edited, pipeline_of, record_of, save_card, sealed, template
+from ..storage.exports import INT8_GRAPH
+
+
+def save_export_card(source: Predictor, made: Any, real_rows: bool, source_card: bytes | None, draft: Path) -> None:
+    """It takes over the licence and the tags of the source's card, and names no file of the user's."""
+    record, pipeline = record_of(source.model), pipeline_of(source.model)
+    in_js = pipeline == "text-classification" and record.task != "pair" and made.check.agreement is not None
+    metadata = ModelCardData(
+        base_model=record.base_model,
+        language=record.language or None,
+        library_name="onnx",
+        pipeline_tag=pipeline,
+        tags=["adapt-hf", "onnx", *["transformers.js"] * in_js],
+    )
+    text = template("export").render(
+        record=record,
+        made=made,
+        int8=made.graph == INT8_GRAPH,
+        task=source.task.reader.name,
+        labels=source.outputs,
+        real_rows=real_rows,
+        in_js=in_js,
+    )
+    earlier = None if source_card is None or is_edited(source_card) else source_card
+    save_card(inheriting(sealed(metadata, text).encode(), earlier).decode(), made.folder, draft)

@@ -1,0 +1,113 @@
+"""Trace a model, check the graph, quantise it if asked, and check again."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..console import notice, without_notices
+from ..data.examples import Examples
+from ..data.scored import scored_parts
+from ..data.sources import load_evaluation, load_inputs
+from ..data.table import DataOptions
+from ..errors import AdaptError
+from ..runs.predictor import Predictor, load
+from ..storage.cards import stored_card
+from ..storage.exports import FLOAT_GRAPH, INT8_GRAPH, needing_onnx
+
+with needing_onnx():
+    import onnxscript  # noqa: F401 (torch would ask for it only once the model is loaded)
+
+    from ..runs.exported import ExportedPredictor
+    from .card import save_export_card
+    from .checking import Check, answers_of, compared, require_close, require_same
+    from .folder import drafting, write_companions, write_graph
+    from .nodes import forget_origins
+    from .probes import probes
+    from .quantising import Quantiser
+    from .speech_graphs import speech_graph, speech_settings
+    from .text_graphs import text_graph, text_settings
+
+MOST_CHECKED_ROWS = 2000
+
+
+@dataclass
+class Export:
+    """`size` is the graph's, and `source_size` that of the model's weights in float, both in bytes."""
+
+    folder: Path
+    graph: str
+    size: int
+    source_size: int
+    checked_on: str
+    check: Check
+
+
+def export(
+    model: str | Path,
+    output: str | Path,
+    int8: bool = False,
+    check: Any = None,
+    overwrite: bool = False,
+    **options: Any,
+) -> Export:
+    """Write a trained model as an ONNX graph, with a `predict.py` that runs it without torch.
+
+    The export is compared with the model, and nothing is written if it answers otherwise.
+
+    Args:
+        int8: Quantise the encoder, for a quarter of the size and more speed.
+        check: Rows to compare on, in any form that `evaluate` or `predict` takes. `options` say how to read them.
+    """
+    if options and check is None:
+        raise AdaptError(
+            f"{', '.join(options)}: these options are for the rows of --check. Give it, or leave them out."
+        )
+    folder = Path(output).expanduser()
+    with drafting(folder, overwrite) as draft:
+        source = load(model)
+        source.model.cpu().float()
+        hears = source.task.reader.name == "speech"
+        settings = speech_settings(source) if hears else text_settings(source)
+        shapes = probes(source, seed=0)
+        rows = probes(source, seed=1) if check is None else rows_to_check(source, check, DataOptions(**options))
+        on_shapes, on_rows = answers_of(source, shapes), answers_of(source, rows)
+        source_size = sum(weights.nbytes for weights in source.model.parameters())
+        write_companions(draft, source)
+
+        graph = speech_graph(source) if hears else text_graph(source)
+        quantiser = Quantiser(graph) if int8 else None
+        if not quantiser:
+            forget_origins(graph)
+        size = write_graph(draft, FLOAT_GRAPH, graph, source, settings)
+        exported = ExportedPredictor(draft)
+        if quantiser:
+            exported.model.run = partial(lambda run, inputs: quantiser.observe(run(inputs)), exported.model.run)
+        require_same(compared(source, shapes, on_shapes, answers_of(exported, shapes)), shapes.source)
+        if quantiser:
+            del exported
+            quantiser.quantise()
+            forget_origins(graph)
+            size = write_graph(draft, INT8_GRAPH, graph, source, settings)
+            exported = ExportedPredictor(draft)
+        result = compared(source, rows, on_rows, answers_of(exported, rows))
+        (require_close if int8 else require_same)(result, rows.source)
+
+        made = Export(folder, INT8_GRAPH if int8 else FLOAT_GRAPH, size, source_size, rows.source, result)
+        save_export_card(source, made, check is not None, stored_card(Path(model).expanduser()), draft)
+    return made
+
+
+def rows_to_check(source: Predictor, data: Any, options: DataOptions) -> Examples:
+    """With their labels, if they have any that the model knows."""
+    try:
+        (rows,) = scored_parts([load_evaluation(data, options)], partial(source.read, options=options, labelled=True))
+        rows = source.task.conform(rows, source.outputs)
+    except AdaptError as error:
+        with without_notices():
+            rows = source.read(load_inputs(data, options), options, labelled=False)
+        notice(f"Comparing the answers only, without scores. {error}")
+    if len(rows) > MOST_CHECKED_ROWS:
+        notice(f"Checking on {MOST_CHECKED_ROWS:,} of the {len(rows):,} rows of {rows.source}.")
+        rows = rows.select(index * len(rows) // MOST_CHECKED_ROWS for index in range(MOST_CHECKED_ROWS))
+    return rows

@@ -103,7 +103,7 @@ def report_merges(source: str, name_of: dict[str, str]) -> None:
 def _refuse_free_text(table: Table, column: str, labels: list[str]) -> None:
     """One row a class is a real way to train, so labels that never repeat must also look like sentences or ids."""
     different = set(labels)
-    if len(labels) < 6 or len(different) < 0.9 * len(labels) or column in table.class_names:
+    if len(labels) < 6 or len(different) < 0.9 * len(labels) or column in (*table.class_names, *table.class_columns):
         return
     sentences = sum(len(label.split()) > 3 or len(label) > 50 for label in different) > len(different) / 2
     numbered = all(any(map(str.isdigit, label)) for label in different)

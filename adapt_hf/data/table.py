@@ -18,6 +18,7 @@ class Table:
         class_names: The names behind each integer-coded (`ClassLabel`) column.
         folder: The folder that relative paths in the cells start from.
         for_scoring: Whether its labels will be matched to a model's, and so need not look like classes by themselves.
+        class_columns: Columns that are known to hold classes, however seldom their values repeat.
     """
 
     source: str
@@ -27,3 +28,4 @@ class Table:
     class_names: dict[str, list[str]] = field(default_factory=dict)
     folder: str | None = None
     for_scoring: bool = False
+    class_columns: tuple[str, ...] = ()

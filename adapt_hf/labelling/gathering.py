@@ -87,7 +87,12 @@ def gather(
                 "Give the same kind of rows in both; --text-column, --pair-column and --task say which they are."
             )
     task = reader_of(sieve.first, options).name if options.task else next(iter(tasks), pool.kind)
-    names = _names(listed_names or _offered(labelled) | _offered(evaluation), [*earlier, *scored], bool(listed_names))
+    given = listed_names or _offered(labelled) | _offered(evaluation)
+    names = with_names(given, [name for part in (*earlier, *scored) for name in part.labels])
+    if listed_names and (others := list(names)[len(given) :]):
+        notice(
+            f"The labelled rows also have {listed(map(quoted, others))}, which --labels lacks. They are offered too."
+        )
     return Material(pool, earlier, scored, names, "text" if task == "pair" else task, sieve.column)
 
 
@@ -168,12 +173,8 @@ def _offered(data: Any) -> dict[str, str | None]:
     return offered_names(Path(name).expanduser()) if is_book else {}
 
 
-def _names(given: dict[str, str | None], parts: list[Examples], complete: bool) -> dict[str, str | None]:
+def with_names(given: dict[str, str | None], others: list[str]) -> dict[str, str | None]:
+    """The given names, and then the others that are not just another spelling."""
     by_key = {label_key(name): name for name in given}
-    others = [by_key.setdefault(label_key(name), name) for part in parts for name in part.labels]
-    others = [name for name in dict.fromkeys(others) if name not in given]
-    if others and complete:
-        notice(
-            f"The labelled rows also have {listed(map(quoted, others))}, which --labels lacks. They are offered too."
-        )
-    return given | dict.fromkeys(others)
+    names = [*given, *(by_key.setdefault(label_key(name), name) for name in others)]
+    return {name: given.get(name) for name in names}

@@ -1,8 +1,9 @@
 """Which rows a round offers, and our guess for each."""
 
+import json
 from dataclasses import replace
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,29 +14,50 @@ from ..data.sampling import sample_rows
 from ..data.spelling import label_key
 from .choosing import choose, margins, ridge_scores
 from .gathering import Material
-from .vectors import default_encoders, features, is_trained
+from .vectors import default_encoders, features, folder_of
 
 MOST_LABELLED = 5_000
 
 
-def pick(material: Material, count: int, model: str | None, seed: int) -> tuple[list[int], list[Any]]:
-    """The places of the rows in the pool, and their guesses: None where nothing is known yet."""
+class Picks(NamedTuple):
+    """The places of the rows in the pool, their guesses or None, and the material with what a trained model adds."""
+
+    chosen: list[int]
+    guesses: list[Any]
+    material: Material
+
+
+def pick(material: Material, count: int, model: str | None, seed: int) -> Picks:
     pool, labelled = material.pool, _labelled(material, seed)
     named = _named(material, labelled)
     vectors, known, of_names = features((model,) if model else default_encoders(pool), pool, labelled, named)
-    if material.task == "tagging" and (labelled or (model and is_trained(model))):
-        from .predicting import pick_sentences
+    predictor = None
+    if model and _is_trained(model):
+        from .predicting import guesses_of, open_trained
 
-        return pick_sentences(material, labelled, vectors, known, count, model, seed)
+        predictor, material = open_trained(model, material)
+    if material.task == "tagging" and (labelled or predictor):
+        from .predicting import pick_sentences, quick_tagger
+
+        if tagger := predictor or quick_tagger(labelled, model, seed):
+            return Picks(*pick_sentences(tagger, pool, vectors, known, count, seed), material)
+    if material.task == "tagging":
+        return Picks(choose(vectors, known, None, count), [None] * count, material)
     labels = labelled.column("label") + named.column("label")
     guesses, sureness = _guesses(material, np.concatenate([known, of_names]), labels, vectors)
     # The doubts of a model that has seen only names say little about the rows.
     chosen = choose(vectors, known, sureness if labelled else None, count)
-    if model and is_trained(model):
-        from .predicting import guesses_of
+    return Picks(
+        chosen, guesses_of(predictor, pool.select(chosen)) if predictor else [guesses[n] for n in chosen], material
+    )
 
-        return chosen, guesses_of(model, pool.select(chosen))
-    return chosen, [guesses[index] for index in chosen]
+
+def _is_trained(name: str) -> bool:
+    """Whether a model that has been opened is one of ours, and not only an encoder."""
+    if (folder := folder_of(name)) is None or not (config := folder / "config.json").is_file():
+        return False
+    fields = json.loads(config.read_bytes())
+    return "adapt_hf" in fields or fields.get("model_type", "").startswith("adapt")
 
 
 def _labelled(material: Material, seed: int) -> Examples:
@@ -62,7 +84,7 @@ def _guesses(
     material: Material, known: np.ndarray, labels: list[Any], pool: np.ndarray
 ) -> tuple[list[Any], np.ndarray | None]:
     """A guess for each row of the pool, and how sure it is. Regression has no doubts: rows unlike the known will do."""
-    if material.task == "regression" and labels:
+    if material.task == "regression" and len(labels) > 1:
         values = ridge_scores(known, np.array(labels, float)[:, None], pool)[:, 0]
         return [float(f"{value:.3g}") for value in values], None
     several, keys = material.task == "multilabel", [set(map(label_key, _as_list(label))) for label in labels]

@@ -1,7 +1,6 @@
 """A vector for each row, from the cache where it has one. A round that finds them all never imports torch."""
 
 import hashlib
-import json
 from collections.abc import Hashable, Sequence
 from itertools import accumulate
 from pathlib import Path
@@ -84,15 +83,6 @@ def folder_of(name: str) -> Path | None:
     except HFValidationError:
         return None
     return Path(config).parent if isinstance(config, str) else None
-
-
-def is_trained(name: str) -> bool:
-    """Whether a model that has been opened before is a classifier or a tagger, and not only an encoder."""
-    config = (folder := folder_of(name)) and folder / "config.json"
-    if not config or not config.is_file():
-        return False
-    fields = json.loads(config.read_bytes())
-    return "adapt_hf" in fields or fields.get("model_type", "").startswith("adapt")
 
 
 def _inputs(parts: list[Examples]) -> Examples:

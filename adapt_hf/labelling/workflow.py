@@ -74,7 +74,7 @@ def suggest(
         if material.labelled:
             notice("The labelled rows are not carried into a sample to score on, as the model will be trained on them.")
     else:
-        chosen, guesses = pick(material, rows, None if model is None else str(model), seed)
+        chosen, guesses, material = pick(material, rows, None if model is None else str(model), seed)
     carried = material.scored if random else material.labelled
     sheet = lay_out(material, material.pool.select(chosen), guesses, carried, path)
     if path is not None:

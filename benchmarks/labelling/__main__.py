@@ -1,5 +1,6 @@
 """Models trained on the rows that four rounds of `suggest` choose, against as many random rows and twice as many."""
 
+import math
 import sys
 from functools import partial
 from itertools import product
@@ -13,8 +14,8 @@ from ..texts.running import finished, fitted
 from ..texts.suites import NO_FLAGS, SETS
 from .rounds import chosen_rows, random_rows, usual_total
 
-# How the rows are found, and their number as a multiple of the set's usual one.
-ARMS = {"random": ("random", 1), "chosen": ("chosen", 1), "random-twice": ("random", 2)}
+# How the rows are found, and their number as a share of the set's usual one.
+ARMS = {"random": ("random", 0.5), "chosen": ("chosen", 0.5), "random-twice": ("random", 1)}
 
 
 def measure(data: Path, key: Run) -> Run:
@@ -26,23 +27,25 @@ def measure(data: Path, key: Run) -> Run:
 
 
 def table(runs: list[Run], score: str) -> str:
-    """A set's column has the seeds for which all its runs are there."""
-    columns = {}
-    for name, total in dict.fromkeys((run["set"], run["labels"]) for run in runs if run["rows"] == "chosen"):
-        found = {(run["rows"], run["labels"] / total, run["seed"]): run[score] for run in runs if run["set"] == name}
-        seeds = [
-            seed for seed in sorted({key[2] for key in found}) if all((*arm, seed) in found for arm in ARMS.values())
-        ]
-        if seeds:
-            heading = f"{name}: {total} labels, {len(seeds)} seed{'s' * (len(seeds) > 1)}"
-            columns[heading] = {title: [100 * found[*arm, seed] for seed in seeds] for title, arm in ARMS.items()}
+    """A set has a line for each number of chosen rows, on the seeds that also have twice as many random ones."""
+    found = {(run["set"], run["rows"], run["labels"], run["seed"]): 100 * run[score] for run in runs}
+    lines, means = [], []
+    for name, total in sorted({(name, total) for name, rows, total, _ in found if rows == "chosen"}):
+        # Half of an odd number was rounded down.
+        twice = next((n for n in (2 * total, 2 * total + 1) if (name, "random", n, 0) in found), None)
+        arms = [(name, "random", total), (name, "chosen", total), (name, "random", twice)]
+        if seeds := [seed for seed in {run["seed"] for run in runs} if all((*arm, seed) in found for arm in arms[1:])]:
+            cells = [[found.get((*arm, seed), math.nan) for seed in seeds] for arm in arms]
+            lines.append([name, total, len(seeds), *map(shown, cells)])
+            means.append(list(map(fmean, cells)))
+    lines.append(["mean", "", "", *(shown([fmean(arm)]) for arm in zip(*means, strict=True))])
+    return markdown([score, "labels", "seeds", "random", "`suggest`", "twice as many random"], lines)
 
-    def line(title: str) -> list[str]:
-        cells = [column[title] for column in columns.values()]
-        shown = [f"{fmean(cell):.1f}" + (f" ± {stdev(cell):.1f}" if cell[1:] else "") for cell in cells]
-        return [f"`{title}`", *shown, f"{fmean(map(fmean, cells)):.1f}"]
 
-    return markdown([score, *columns, "mean"], map(line, ARMS)) if columns else ""
+def shown(scores: list[float]) -> str:
+    if math.isnan(mean := fmean(scores)):
+        return "-"
+    return f"{mean:.1f}" + (f" ± {stdev(scores):.1f}" if scores[1:] else "")
 
 
 def main() -> int:
@@ -52,8 +55,8 @@ def main() -> int:
     parser.add_argument("--seeds", type=int, default=3)
     args, jobs = parser.parse_args(), []
     for seed, name, arm in product(range(args.seeds), args.sets if args.data else [], args.arms):
-        rows, times = ARMS[arm]
-        key = {"set": name, "rows": rows, "labels": times * usual_total(args.data, name), "seed": seed}
+        rows, share = ARMS[arm]
+        key = {"set": name, "rows": rows, "labels": int(share * usual_total(args.data, name)), "seed": seed}
         jobs.append(Job(key, partial(measure, args.data, key)))
     failed = run_missing(jobs, args.results, args.workers)
     print(*(table(saved_runs(args.results), score) for score in ("accuracy", "macro_f1")), sep="\n\n")

@@ -13,6 +13,7 @@ from huggingface_hub import constants
 import adapt_hf
 from adapt_hf import AdaptError, suggest
 from adapt_hf.data.columns import GUESS
+from adapt_hf.data.formats.workbook import offered_names
 from adapt_hf.labelling import cache, encoding, workflow
 from adapt_hf.labelling.choosing import choose, unit
 from tests import tiny
@@ -68,7 +69,8 @@ def test_guesses_come_from_labels_or_descriptions_and_else_there_are_none(key):
 
 def test_a_trained_model_makes_the_guesses(key, encoder):
     run = adapt_hf.fit(tiny.rows(), "model", model=encoder, max_steps=2, calibrate=False)
-    rows = suggest(list(key), model="model", rows=12)
+    rows = suggest(list(key), "round.xlsx", model="model", rows=12)
+    assert list(offered_names(Path("round.xlsx"))) == list(tiny.TOPICS)
     assert [row[GUESS] for row in rows] == [answer["label"] for answer in run.predict(new(rows))]
     with pytest.raises(AdaptError, match="trained for the task text"):
         suggest(list(key), model="model", task="tagging")

@@ -91,6 +91,13 @@ def test_text_stays_text(suffix):
     assert learnt(later).texts == [row["text"] for row in rows]
 
 
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_each_row_may_get_a_class_of_its_own(inbox, suffix):
+    suggest(inbox, f"one.{suffix}", rows=8)
+    fill(f"one.{suffix}", names := [f"a question about shop {number}" for number in range(8)])
+    assert learnt(f"one.{suffix}").labels == names
+
+
 def test_no_file_with_labels_is_replaced_unasked(inbox, cli):
     command = ["suggest", inbox, "--rows", 3, "--output", "one.csv"]
     assert "3 rows to label" in cli(*command).out

@@ -1,6 +1,7 @@
 """Label Studio's JSON export: tasks, each with its `data` and its `annotations`."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 from ...console import notice
@@ -55,7 +56,8 @@ def labelled(table: Table, options: DataOptions) -> Table:
         if any(isinstance(cell, list) for cell in cells):
             cells = class_cells(table, [cell or [] for cell in cells], options)
         named = len(controls) > 1 or name_key(name) == name_key(str(options.label_column))
-        table = with_column(table, name if named else "label", cells)
+        column = name if named else "label"
+        table = replace(with_column(table, column, cells), class_columns=(*table.class_columns, column))
     if len(controls) > 1 and options.label_column is None:
         notice(f"{table.source} answers the questions {column_list(controls)}. --label-column chooses one.")
     return table

@@ -43,9 +43,10 @@ def labelled(table: Table, options: DataOptions) -> Table:
         if options.task is None:
             notice(f"{table.source}: {quoted(several)} is read as a list of labels. For one class, use --task text.")
         table = with_column(table, column, [None if none else _names(c) for c, none in zip(cells, blank, strict=True)])
-    if options.blank_labels == "none":
-        return table
-    return left_out(table, ["not labelled yet" if none else None for none in blank])
+    if options.blank_labels != "none":
+        table = left_out(table, ["not labelled yet" if none else None for none in blank])
+    # Rows are picked to differ, so each may well have a class of its own.
+    return replace(table, class_columns=(column,))
 
 
 def _has_several(cell: Any) -> bool:

@@ -128,7 +128,8 @@ def build_parser() -> argparse.ArgumentParser:
         epilog="Also takes train's training flags. The same command goes on where it stopped.",
     )
     add_run_flags(review, without="eval holdout")
-    add_flag(review, "--folds", metavar="N", type=int, default=5, help="parts, each held out once (default 5)")
+    add_options(review, PoolOptions)
+    add_flag(review, "--folds", metavar="N", type=int, default=4, help="parts, each held out once (default 4)")
     add_flag(review, "--json", action="store_true", help="print review.json")
     add_flag(review, "--overwrite", action="store_true", help="discard the runs saved in --output")
 

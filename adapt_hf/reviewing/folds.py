@@ -14,7 +14,7 @@ from ..recipes.plan import Plan
 from ..tasks import TASKS
 
 Units = list[list[int]]
-# Five folds take the steps of four trainings. The run on half of a fold's rows gets this share of a fifth one.
+# The run on half of a fold's rows gets this share of a training's steps.
 HALF_RUN_STEPS = 0.5
 
 
@@ -77,7 +77,12 @@ def jobs_of(splits: Splits, units: Units, folds: int, plan: Plan) -> tuple[list[
 
 
 def with_steps(plan: Plan, share: float) -> Plan:
-    """At its share of the rows, a run passes over each of them as often as the whole plan does."""
+    """At its share of the rows, a run passes over each of them as often as the whole plan does.
+
+    A student keeps its steps, since its unlabelled rows are all still there.
+    """
+    if plan.teaching and isinstance(plan.teaching.teacher, Plan):
+        plan = replace(plan, teaching=plan.teaching._replace(teacher=with_steps(plan.teaching.teacher, share)))
     counts = {name: plan.training.get(name, 0) for name in ("max_steps", "warmup_steps")}
     fewer = {name: math.ceil(round(count * share, 6)) for name, count in counts.items() if count >= 1}
     return replace(plan, training={**plan.training, **fewer})

@@ -2,6 +2,7 @@
 
 import gc
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +10,21 @@ from ..console import each_notice_once, notice, without_notices
 from ..data.cells import counted
 from ..data.examples import Examples
 from ..data.sampling import units_of
-from ..data.splits import read_splits
 from ..errors import AdaptError
-from ..options import RUN_GROUPS, with_keywords
+from ..options import RUN_GROUPS, PoolOptions, with_keywords
 from ..recipes.plan import Plan
 from ..recipes.request import Request
-from ..runs.calibration import train_calibrated
 from ..runs.fitting import planned
+from ..runs.gathering import gather
 from ..runs.preflight import with_known_labels
+from ..runs.teaching import train_as_planned
 from ..runs.training import Oversight
 from ..scoring.judging import ACCURACY
 from ..scoring.own_rows import OwnRows
 from ..scoring.pages import OWNERS, REPORT, refuse_others_report, write_json, write_text
+from ..storage.loading import locate, read_config
 from ..storage.locking import locking_output
+from ..storage.record import Record
 from .folds import Job, jobs_of
 from .frozen import frozen_features, frozen_scores
 from .progress import Progress, stored_progress
@@ -39,10 +42,10 @@ REFUSED = {
 }
 
 
-@with_keywords(*RUN_GROUPS, without="eval holdout")
+@with_keywords(*RUN_GROUPS, PoolOptions, without="eval holdout")
 @each_notice_once()
 @locking_output
-def review(data: Any, output: str | Path, *, folds: int = 5, overwrite: bool = False, **options: Any) -> dict[str, Any]:
+def review(data: Any, output: str | Path, *, folds: int = 4, overwrite: bool = False, **options: Any) -> dict[str, Any]:
     """Cross-validate what `fit` would train, and rank the labels by how doubtful they are.
 
     Each run is saved as it ends, and the same call goes on where it stopped.
@@ -61,6 +64,8 @@ def review(data: Any, output: str | Path, *, folds: int = 5, overwrite: bool = F
         AdaptError: The data or the options cannot work, or `output` holds another review.
     """
     folder = Path(output).expanduser()
+    if data is None:
+        raise AdaptError("review needs labelled rows. adapt-hf suggest picks some to label.")
     request = _request(options, folds, overwrite)
     path = folder / OWNERS["review"]
     refuse_others_report(folder, "review")
@@ -72,8 +77,10 @@ def review(data: Any, output: str | Path, *, folds: int = 5, overwrite: bool = F
             f"{corrected} may hold your corrections, so it is not replaced. Move it, or give another --output."
         )
 
-    whole = with_known_labels(read_splits(data, request.data, validation=False), [], request.run.model)
-    splits, plan = planned(whole, request)
+    whole = with_known_labels(gather(data, request), [], request.run.model)
+    if whole.evaluation:
+        notice(f"{whole.evaluation.source} is left alone: review scores the training rows. evaluate scores others.")
+    splits, plan = planned(replace(whole, evaluation=None, scored_on=None), request)
     rows, units = plan.task.conform(splits.train, list(plan.outputs)), units_of(splits.train)
     jobs, half = jobs_of(splits, units, folds, plan)
     progress = Progress(plan.identity["data"], {**plan.identity["settings"], "folds": len(jobs)})
@@ -116,14 +123,19 @@ def _request(options: dict[str, Any], folds: int, overwrite: bool) -> Request:
 
 
 def _flattery(plan: Plan, rows: Examples) -> str | None:
-    """A model to go on from may have learned the rows that are held out."""
-    earlier = OwnRows(plan.record.traces[:-1])
-    earlier.watch(rows)
-    if found := earlier.found():
-        return f"{rows.source} holds {found} that the starting model was trained on, so the scores flatter it."
-    if plan.continued and not earlier.traces:
-        return "If the starting model was trained on any of these rows, the scores flatter it."
-    return None
+    """A model to go on from, or a trained teacher, may have learned the rows that are held out."""
+    trained = {"the starting model": plan.base.config} if plan.continued or Record.of(plan.base.config) else {}
+    if plan.teaching and isinstance(plan.teaching.teacher, str):
+        trained["the teacher"] = read_config(locate(plan.teaching.teacher))
+    warnings = []
+    for name, config in trained.items():
+        earlier = OwnRows(getattr(Record.of(config), "traces", []))
+        earlier.watch(rows)
+        if found := earlier.found():
+            warnings.append(f"{rows.source} holds {found} that {name} was trained on, so the scores are too good.")
+        elif not earlier.traces:
+            warnings.append(f"If {name} was trained on any of these rows, the scores are too good.")
+    return " ".join(warnings) or None
 
 
 def _run_missing(jobs: list[Job], rows: Examples, progress: Progress, path: Path, arguments: dict[str, Any]) -> None:
@@ -132,7 +144,7 @@ def _run_missing(jobs: list[Job], rows: Examples, progress: Progress, path: Path
     for job in (job for job in jobs if job.name not in progress.answers):
         try:
             with without_notices():  # they would be about a part of the rows
-                run = train_calibrated(job.plan, rows.select(job.seen), Oversight(arguments, description=job.name))
+                run = train_as_planned(job.plan, rows.select(job.seen), Oversight(arguments, description=job.name))
                 progress.answers[job.name] = run.answer(rows.select(job.unseen))
         except KeyboardInterrupt:
             saved = counted(len(progress.answers), "run")

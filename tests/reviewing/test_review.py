@@ -34,11 +34,11 @@ def noisy_rows():
 @pytest.fixture(scope="module")
 def reviewed(tmp_path_factory, encoder):
     """The folder, the data, the options, and the plan and rows of each run."""
-    folder, runs, train = tmp_path_factory.mktemp("reviewed"), [], workflow.train_calibrated
+    folder, runs, train = tmp_path_factory.mktemp("reviewed"), [], workflow.train_as_planned
     data = write_csv(folder / "tickets.csv", noisy_rows())
     options = {"model": encoder, "group_column": "customer", "max_steps": 6, "folds": 3}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(workflow, "train_calibrated", lambda *args: runs.append(args[:2]) or train(*args))
+        patch.setattr(workflow, "train_as_planned", lambda *args: runs.append(args[:2]) or train(*args))
         adapt_hf.review(data, folder / "out", **options)
     return folder / "out", data, options, runs
 
@@ -119,7 +119,7 @@ def test_a_corrected_sheet_is_a_training_file_and_is_never_replaced(again, caplo
 
 def test_a_stopped_review_goes_on_to_the_same_result(again, reviewed, monkeypatch):
     folder, review = again
-    progress, train, names = stored(folder, "folds.json"), workflow.train_calibrated, []
+    progress, train, names = stored(folder, "folds.json"), workflow.train_as_planned, []
     del progress["answers"]["Fold 3 of 3"], progress["answers"]["Half the rows"]
     (folder / "folds.json").write_text(json.dumps(progress))
 
@@ -129,7 +129,7 @@ def test_a_stopped_review_goes_on_to_the_same_result(again, reviewed, monkeypatc
             raise KeyboardInterrupt
         return train(plan, rows, oversight)
 
-    monkeypatch.setattr(workflow, "train_calibrated", stopping)
+    monkeypatch.setattr(workflow, "train_as_planned", stopping)
     with pytest.raises(KeyboardInterrupt, match="3 runs saved"):
         review()
     assert review() == stored(reviewed[0])

@@ -75,8 +75,7 @@ def show_review(found: dict[str, Any]) -> None:
     print(f"\n{found['more_labels']['sentence']}")
     if found["needs_rows"]:
         print(f"More rows are needed for {listed((cell(one['label']) for one in found['needs_rows']), SHOWN)}.")
-    doubted = sum(one["doubt"] >= 0.5 for one in found["suspects"])
-    print(f"Doubtful labels: {doubted:,} of {len(found['suspects']):,}.")
+    print(f"Doubtful labels: {found['doubtful']:,} of {len(found['suspects']):,}.")
     print("Rows chosen by suggest are harder than typical ones, so scores on them are too low.")
 
 

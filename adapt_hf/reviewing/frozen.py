@@ -1,11 +1,13 @@
 """A second opinion on each text's class, from the untrained encoder. It has learned no wrong label by heart."""
 
-from collections import defaultdict
+import math
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 from accelerate import PartialState
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
+from sklearn.preprocessing import normalize
 
 from ..data.examples import Examples
 from ..data.identity import input_keys
@@ -13,7 +15,9 @@ from ..recipes.plan import Plan
 from ..runs.building import build_model
 from ..training.features import row_features
 
-RIDGE, BATCH_SIZE = 1.0, 32
+RIDGE, BATCH_SIZE = 0.5, 32
+# A second fit does without this share of the rows, the most doubtful. More rows than these are fitted in blocks.
+DISTRUSTED_SHARE, MOST_ROWS = 0.1, 3_000
 
 
 def frozen_features(plan: Plan, rows: Examples) -> np.ndarray:
@@ -24,27 +28,31 @@ def frozen_features(plan: Plan, rows: Examples) -> np.ndarray:
     return row_features(model.to(PartialState().device), encoded, task.collator(processor), BATCH_SIZE).numpy()
 
 
-def frozen_scores(features: np.ndarray, plan: Plan, rows: Examples) -> np.ndarray:
-    """Each row's log probabilities, by a ridge fit on all the other inputs."""
-    labels = rows.column("label") + (plan.names.column("label") if plan.names else [])
-    targets = np.array([plan.outputs.index(label) for label in labels])
-    x = features.astype(float) - features.mean(0)
-    x /= np.linalg.norm(x, axis=1, keepdims=True).clip(1e-9)
-    scores = left_out_scores(np.column_stack([x, np.ones(len(x))]), np.eye(len(plan.outputs))[targets], rows)
+def frozen_scores(features: np.ndarray, outputs: Sequence[str], *parts: Examples) -> np.ndarray:
+    """The log probabilities of the first part's rows, each by a kernel ridge fit on the other inputs of all parts."""
+    numbers: dict[Hashable, int] = {}
+    inputs = np.array([numbers.setdefault(key, len(numbers)) for part in parts for key in input_keys(part)])
+    targets = np.array([outputs.index(label) for part in parts for label in part.column("label")])
+    x, y = features[np.unique(inputs, return_index=True)[1]].astype(float), np.zeros((len(numbers), len(outputs)))
+    np.add.at(y, (inputs, targets), 1)
+    x, y = normalize(x - x.mean(0)), normalize(y, "l1")
+    scores, by_class, blocks = np.empty_like(y), np.argsort(y.argmax(1)), math.ceil(len(x) / MOST_ROWS)
+    for own in (by_class[start::blocks] for start in range(blocks)):
+        kernel = np.exp(x[own] @ x[own].T - 1)
+        first = left_out_scores(kernel, y[own], np.arange(len(own)))
+        leads = (first * y[own]).sum(1) - np.where(y[own] > 0, first.min(), first).max(1)
+        scores[own] = left_out_scores(kernel, y[own], np.argsort(leads)[int(DISTRUSTED_SHARE * len(own)) :])
+    scores, targets = scores[inputs[: len(parts[0])]], targets[: len(parts[0])]
 
     def surprise(scale: float) -> float:
-        return -log_softmax(scale * scores, axis=1)[range(len(rows)), targets[: len(rows)]].mean()
+        return -log_softmax(scale * scores, axis=1)[range(len(targets)), targets].mean()
 
     return log_softmax(minimize_scalar(surprise, bounds=(0, 50), method="bounded").x * scores, axis=1)
 
 
-def left_out_scores(x: np.ndarray, y: np.ndarray, rows: Examples) -> np.ndarray:
-    """What a ridge fit without a row and its copies gives that row, for all of them from one fit."""
-    solved = np.linalg.solve(x.T @ x + RIDGE * np.eye(x.shape[1]), x.T)
-    fitted, copies = x @ (solved @ y), defaultdict(list)
-    for index, key in enumerate(input_keys(rows)):
-        copies[key].append(index)
-    for own in copies.values():
-        leverage = x[own[0]] @ solved[:, own[0]]
-        fitted[own] = (fitted[own] - leverage * y[own].sum(0)) / (1 - leverage * len(own))
-    return fitted[: len(rows)]
+def left_out_scores(kernel: np.ndarray, y: np.ndarray, trusted: np.ndarray) -> np.ndarray:
+    """What a fit on the `trusted` rows other than itself gives each row, for all of them from one inverse."""
+    inverse = np.linalg.inv(kernel[np.ix_(trusted, trusted)] + RIDGE * np.eye(len(trusted)))
+    scores = kernel[:, trusted] @ (weights := inverse @ y[trusted])
+    scores[trusted] = y[trusted] - weights / inverse.diagonal()[:, None]
+    return scores

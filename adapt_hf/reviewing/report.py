@@ -12,7 +12,7 @@ from ..scoring.scorecard import Scorecard
 from .advice import more_labels, needing_rows, with_all_rows
 from .folds import Job, Units
 from .progress import FORMAT_VERSION, Progress
-from .suspects import Suspect
+from .suspects import DOUBTFUL, Suspect
 
 SHOWN_SUSPECTS = 15
 
@@ -64,6 +64,6 @@ def page_of(found: dict[str, Any], rows: Examples, suspects: list[Suspect], **fi
     first = [
         shown(rows, one.row, Call(None, None)) | own
         for one, own in zip(suspects[:SHOWN_SUSPECTS], found["suspects"], strict=False)
-        if one.doubt >= 0.5
+        if one.doubt >= DOUBTFUL
     ]
     return render_scores("reviewing/report.html.jinja", rows.source, found, first_suspects=first, **fields)

@@ -14,12 +14,14 @@ from ..runtime.schemes import OUTSIDE
 from ..scoring.judging import ACCURACY, ENTITY_F1, MEAN_ERROR, MICRO_F1, Prediction, headline_of, judge
 
 FROZEN_WEIGHT = 0.5
+# From this doubt on, a label counts as doubtful. A number reaches it at this many times the mean error.
+DOUBTFUL, DOUBTFUL_ERRORS = 0.8, 3
 
 Row = dict[str, Any]
 
 
 class Suspect(NamedTuple):
-    """`ours` is in the form of the row's own label. `doubt` runs from 0 to 1, and is a half where the odds are even."""
+    """`ours` is in the form of the row's own label. `doubt` runs from 0 to 1."""
 
     row: int
     ours: Any
@@ -35,7 +37,7 @@ def suspects_of(rows: Examples, answers: list[Prediction], frozen: list[list[flo
     doubted = {ACCURACY: _of_class, MICRO_F1: _of_labels, MEAN_ERROR: _of_value, ENTITY_F1: _of_entities}[headline]
     found = list(map(doubted, rows.rows, answers))
     if headline == MEAN_ERROR:
-        usual = 2 * float(np.mean([error for _, error, _ in found])) or 1.0
+        usual = DOUBTFUL_ERRORS * (1 / DOUBTFUL - 1) * float(np.mean([error for _, error, _ in found])) or 1.0
         found = [(ours, error / (error + usual), note) for ours, error, note in found]
     suspects = [
         Suspect(index, ours, doubt, " ".join(filter(None, [conflict, note])))
@@ -51,10 +53,8 @@ def _blended(answer: Prediction, frozen: list[float]) -> Prediction:
 
 
 def _of_class(row: Row, answer: Prediction) -> tuple[Any, float, str]:
-    """The likeliest other class's part of its probability and the given one's together."""
     scores = answer["scores"]
-    other = max(score for name, score in scores.items() if name != row["label"])
-    return max(scores, key=scores.get), other / (other + scores[row["label"]]), ""
+    return max(scores, key=scores.get), 1 - scores[row["label"]], ""
 
 
 def _of_labels(row: Row, answer: Prediction) -> tuple[Any, float, str]:

@@ -30,7 +30,7 @@ from .frozen import frozen_features, frozen_scores
 from .progress import Progress, stored_progress
 from .report import answers_of, findings_of, listed_suspects, page_of
 from .sheet import changed_sheet, refuse_sheet_as_data, sheet_digest, write_sheet
-from .suspects import suspects_of
+from .suspects import DOUBTFUL, suspects_of
 
 FINDINGS = "review.json"
 _OWN_ROWS = "each row is scored in its turn, by a model that did not see it. To score other rows, use train --eval."
@@ -92,7 +92,9 @@ def review(data: Any, output: str | Path, *, folds: int = 4, overwrite: bool = F
         notice(warning)
     _run_missing([*jobs, half] if half else jobs, rows, progress, path, request.training)
     if progress.frozen is None and rows.kind == "text" and plan.task.headline == ACCURACY:
-        progress.frozen = frozen_scores(frozen_features(plan, rows), plan, rows).tolist()
+        progress.frozen = frozen_scores(
+            frozen_features(plan, rows), plan.outputs, *filter(None, [rows, plan.names])
+        ).tolist()
         progress.save(path)
 
     suspects = suspects_of(rows, list(answers_of(jobs, progress).values()), progress.frozen)
@@ -103,7 +105,8 @@ def review(data: Any, output: str | Path, *, folds: int = 4, overwrite: bool = F
         progress.sheets = {sheet.name: sheet_digest(sheet)}
         progress.save(path)
     found = findings_of(plan, rows, units, jobs, half, progress)
-    found |= {"sheet": sheet.name, "suspects": listed_suspects(rows, suspects, jobs)}
+    found |= {"sheet": sheet.name, "doubtful": sum(one.doubt >= DOUBTFUL for one in suspects)}
+    found["suspects"] = listed_suspects(rows, suspects, jobs)
     write_json(folder / FINDINGS, found)
     write_text(folder / REPORT, page_of(found, rows, suspects, warning=warning))
     return found

@@ -40,7 +40,8 @@ class Findings:
                 self.passed[confidence >= np.array(THRESHOLDS)] += 1, right
             for call in (call for call in judgement.calls if call.truth != call.predicted):
                 mistake = shown(examples, index, call)
-                self.worst.append((judgement.earned if numeric else call.confidence or 0, mistake))
+                abstained = self.headline == ACCURACY and call.predicted is None
+                self.worst.append((judgement.earned if numeric else 0 if abstained else call.confidence or 0, mistake))
                 if not numeric:
                     self.counts[pair := (call.truth, call.predicted)] += 1
                     surest = sorted([*self.examples[pair], mistake], key=lambda one: -(one["confidence"] or 0))

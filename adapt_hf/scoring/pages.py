@@ -19,6 +19,7 @@ OWNERS = {"compare": "results.json", "review": "folds.json", "evaluate": "evalua
 MATRIX_CLASSES = 100
 TITLES = {
     **{"accuracy": "Accuracy", "micro_f1": "Micro F1", "f1": "Entity F1", "macro_f1": "Macro F1"},
+    **{"coverage": "Rows answered", "answered_accuracy": "Right, of those"},
     **{"precision": "Precision", "recall": "Recall", "ece": "Calibration error"},
     **{"pearson": "Pearson's r", "spearman": "Spearman's ρ", "mse": "Mean squared error", "mae": "Mean absolute error"},
 }
@@ -82,5 +83,7 @@ def render_scores(template: str, source: str, found: dict[str, Any], **fields: A
     headline, classes = HEADLINES[found["headline"]], found["scores"].get("per_class", {})
     counts = Counter({(name, name): round(own["recall"] * own["support"]) for name, own in classes.items()})
     counts.update({(one["truth"], one["predicted"]): one["count"] for one in found["confusions"]})
+    if "coverage" in found["scores"]:  # the rows that rightly got no answer
+        counts[None, None] = found["scores"]["rows"] - counts.total()
     matrix = None if headline == MICRO_F1 else matrix_of(counts, list(classes))
     return render(template, source, **found | {"headline": headline}, **fields, matrix=matrix, titles=TITLES)

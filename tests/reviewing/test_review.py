@@ -197,15 +197,38 @@ def test_folds_share_out_each_class():
     assert [Counter(classes[index][0] for (index,) in hand) for hand in hands] == [{"a": 8, "b": 1, "c": 2}] * 5
 
 
-def test_the_frozen_fit_leaves_out_a_row_and_its_copies():
-    rows = read_splits([*tiny.rows(9), tiny.rows(9)[0]], DataOptions()).train
-    features = np.random.default_rng(0).normal(size=(9, 5))[[*range(9), 0]]
-    x = np.column_stack([features, np.ones(10)])
-    y = np.eye(3)[[rows.labels.index(label) for label in rows.column("label")]]
-    for index, left_out in ((0, [0, 9]), (4, [4])):
-        others, targets = np.delete(x, left_out, 0), np.delete(y, left_out, 0)
-        fit = np.linalg.solve(others.T @ others + frozen.RIDGE * np.eye(6), others.T @ targets)
-        assert frozen.left_out_scores(x, y, rows)[index] == pytest.approx(x[index] @ fit)
+def test_the_frozen_fit_leaves_each_row_out():
+    x, y = np.random.default_rng(0).normal(size=(2, 9, 3))
+    kernel, trusted = x @ x.T, np.arange(2, 9)
+    for index, scores in enumerate(frozen.left_out_scores(kernel, y, trusted)):
+        others = trusted[trusted != index]
+        fit = np.linalg.solve(x[others].T @ x[others] + frozen.RIDGE * np.eye(3), x[others].T @ y[others])
+        assert scores == pytest.approx(x[index] @ fit)
+
+
+@pytest.mark.parametrize("block", [1000, 25])
+def test_copies_of_a_wrong_label_do_not_vouch_for_each_other(block, monkeypatch):
+    monkeypatch.setattr(frozen, "MOST_ROWS", block)
+    rows = [{"text": f"row {index}", "label": "abc"[index % 3]} for index in range(60)]
+    rows = read_splits([*rows, *[{"text": "an a", "label": "b"}] * 30], DataOptions()).train
+    features = np.eye(3)[np.arange(61) % 3] + np.random.default_rng(0).normal(0, 0.1, (61, 3))
+    scores = frozen.frozen_scores(features[np.arange(90).clip(max=60)], "abc", rows)
+    assert scores.argmax(1).tolist() == [0, 1, 2] * 20 + [0] * 30
+
+
+def test_no_labelled_row_enters_the_pool_and_a_teacher_that_knows_them_is_named(encoder, tmp_path, caplog):
+    rows, pool, plans, train = tiny.rows(12), tiny.rows(30), [], workflow.train_as_planned
+    adapt_hf.fit(rows, teacher := tmp_path / "teacher", model=encoder, max_steps=1, calibrate=False)
+    options = {"unlabelled": pool, "teacher": teacher, "labels": "billing,delivery,login,price", **QUICK}
+    with pytest.raises(AdaptError, match="lacks 'price'"):
+        adapt_hf.review(rows, tmp_path / "out", model=encoder, **options)
+    options |= {"labels": "billing,delivery,login", "calibrate": False}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(workflow, "train_as_planned", lambda *args: plans.append(args[0]) or train(*args))
+        adapt_hf.review(rows, tmp_path / "out", model=encoder, **options)
+    unlabelled = {row["text"] for row in pool} - {row["text"] for row in rows}
+    assert [set(plan.teaching.pool.texts) for plan in plans] == [unlabelled] * 3
+    assert "the very rows that the teacher was trained on" in caplog.text
 
 
 @pytest.mark.parametrize(

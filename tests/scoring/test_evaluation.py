@@ -57,6 +57,9 @@ def test_evaluate_writes_a_report_and_warns_of_training_rows(cli, encoder, tmp_p
     assert ("&lt;i&gt;" in page, "<i>my" in page) == (True, False)
     stored = json.loads((tmp_path / "out/evaluation.json").read_text(encoding="utf-8"))
     assert (stored["format_version"], stored["scores"]) == (1, json.loads(done.out))
+    foreign = write_csv(tmp_path / "foreign.csv", [*rows[24:], {"text": "hello", "label": "greeting"}])
+    assert cli("evaluate", model, foreign, "--min-score", 1, "--output", tmp_path / "none").status == 0
+    assert "left unanswered: 8" in (tmp_path / "none/report.html").read_text(encoding="utf-8")
     (tmp_path / "out/evaluation.json").unlink()
     assert cli("evaluate", model, other, "--output", tmp_path / "out").status == 2
 

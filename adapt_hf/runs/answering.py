@@ -122,7 +122,8 @@ class BasePredictor(ABC):
         card = Scorecard(self.outputs, bool(abstention))
         for part in self._noting_cuts(parts):
             examples = match_labels(part, self.outputs, True) if abstention else self.task.conform(part, self.outputs)
-            card.add(examples.rows, answers := list(map(abstention, self.answer(examples))))
+            inputs = replace(part, rows=[{key: row[key] for key in row if key != "label"} for row in part.rows])
+            card.add(examples.rows, answers := list(map(abstention, self.answer(inputs if abstention else examples))))
             if folder:
                 folder.add(examples, answers)
         return card.scores()

@@ -3,84 +3,27 @@
 python -m benchmarks.review DATA --suites interval --sets trec-16 --seeds 0
 """
 
-import random
 import sys
 import tempfile
 from collections import defaultdict
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
-
-import adapt_hf
-from adapt_hf.data.examples import Examples
-from adapt_hf.data.splits import read_splits
-from adapt_hf.recipes.request import Request
-from adapt_hf.reviewing.frozen import frozen_features
-from adapt_hf.runs.preflight import checked_plan
 
 from ..runner import Job, Run, markdown, parser_for, run_missing, saved_runs
-from ..texts.speed import timed
-from ..texts.suites import NO_FLAGS, SETS, Set
+from ..texts.suites import NO_FLAGS
+from .intervals import interval, simulated
+from .planted import WRONG, planted
 
-OPTIONS: dict[str, Any] = {"preset": "fast", "disable_tqdm": True}
-ROWS, WRONG, LOOKED_AT, TEST_ROWS = 300, 30, 60, 500
-PLANTED = ["trec", "sst2", "subj", "offensive", "banking77", "hwu64"]
-
-
-def interval(data: Path, name: str, seed: int, folder: Path) -> Run:
-    train, test = replace(SETS[name], test_rows=TEST_ROWS).draw(data, seed)
-    fit_seconds, run = timed(partial(adapt_hf.fit, train.rows, folder / "model", seed=seed, **OPTIONS))
-    seconds, found = timed(partial(adapt_hf.review, train.rows, folder / "review", seed=seed, **OPTIONS))
-    score = found["headline"]
-    low, high = found["scores"][f"{score}_interval"]
-    figures = {"estimate": found["scores"][score], "low": low, "high": high, "test": run.evaluate(test.rows)[score]}
-    return {key: round(value, 4) for key, value in (figures | {"seconds": seconds, "fit_seconds": fit_seconds}).items()}
-
-
-def with_wrong_labels(data: Path, name: str, seed: int) -> tuple[list[dict[str, Any]], set[int]]:
-    """Random rows, a tenth of which get another of their classes at random."""
-    rows, rng = Set(name, rows=ROWS).draw(data, seed)[0].rows, random.Random(seed)
-    classes, wrong = sorted({row["label"] for row in rows}), rng.sample(range(ROWS), WRONG)
-    changed = {index: rng.choice([one for one in classes if one != rows[index]["label"]]) for index in wrong}
-    return [row | {"label": changed.get(index, row["label"])} for index, row in enumerate(rows)], set(wrong)
-
-
-def cleanlab_orders(features: np.ndarray, rows: Examples, seed: int) -> dict[str, np.ndarray]:
-    """As in its tutorial for texts, and with its other score and a weaker penalty."""
-    from cleanlab.rank import get_label_quality_scores
-
-    labels, orders = np.unique(rows.column("label"), return_inverse=True)[1], {}
-    features = features / np.linalg.norm(features, axis=1, keepdims=True)
-    for c in (1, 10):
-        folds = StratifiedKFold(5, shuffle=True, random_state=seed)
-        model = LogisticRegression(C=c, max_iter=400)
-        chances = cross_val_predict(model, features, labels, cv=folds, method="predict_proba")
-        for method in ("self_confidence", "normalized_margin"):
-            orders[f"{method}, C={c}"] = np.argsort(get_label_quality_scores(labels, chances, method=method))
-    return orders
-
-
-def planted(data: Path, name: str, seed: int, folder: Path) -> Run:
-    rows, wrong = with_wrong_labels(data, name, seed)
-    request = Request.of(OPTIONS | {"name_rows": False})
-    splits = read_splits(rows, request.data)
-    theirs = cleanlab_orders(frozen_features(checked_plan(splits, request), splits.train), splits.train, seed)
-    suspects = adapt_hf.review(rows, folder / "review", seed=seed, **OPTIONS)["suspects"]
-
-    def found(order: Any) -> int:
-        return len(wrong.intersection(order[:LOOKED_AT]))
-
-    ours = [splits.train.places.index(one["place"]) for one in suspects]
-    return {"found": found(ours), "cleanlab": {setting: found(order) for setting, order in theirs.items()}}
-
-
-SUITES = {"interval": (interval, NO_FLAGS), "planted": (planted, PLANTED)}
+PLANTED = ["trec", "sst2", "subj", "banking77", "hwu64"]
+SUITES: dict[str, tuple[Any, list[str]]] = {
+    "interval": (interval, NO_FLAGS),
+    "simulated": (simulated, ["trec-16", "sst2-16", "banking77-5", "hwu64-5", "subj-16"]),
+    "planted": (planted, PLANTED),
+    "planted-frozen": (partial(planted, frozen=True), PLANTED),
+}
 
 
 def measure(data: Path, key: Run) -> Run:
@@ -97,14 +40,20 @@ def interval_table(runs: list[Run]) -> str:
     return markdown(["Set", "Seed", "`review`", "Test", "Held", "Time, in trainings"], map(row, runs))
 
 
+def simulated_table(runs: list[Run]) -> str:
+    columns = {"draws": "Draws", "held": "Held", "above": "Test above", "below": "Test below", "width": "Width"}
+    rows = ([run["set"], run["seed"], *(run[name] for name in columns)] for run in runs)
+    return markdown(["Set", "Seed", *columns.values()], rows)
+
+
 def planted_table(runs: list[Run]) -> str:
     by_set, settings = defaultdict(list), list(runs[0]["cleanlab"])
     for run in runs:
         by_set[run["set"]].append([run["found"], *map(run["cleanlab"].get, settings)])
     shares = {name: 100 * np.mean(own, 0) / WRONG for name, own in by_set.items()}
     rows = [[name, len(by_set[name]), *(f"{share:.0f}" for share in own)] for name, own in shares.items()]
-    means = (f"{fmean(column):.1f}" for column in zip(*shares.values(), strict=True))
-    return markdown(["Set", "Seeds", "`review`", *settings], [*rows, ["Mean", "", *means]])
+    means = (f"{mean:.1f}" for mean in np.mean(list(shares.values()), 0))
+    return markdown(["Set", "Seeds", "Ours", *settings], [*rows, ["Mean", "", *means]])
 
 
 def main() -> int:
@@ -121,7 +70,7 @@ def main() -> int:
     ]
     jobs = [Job(key, partial(measure, args.data, key)) for key in keys]
     failed = run_missing(jobs, args.results, args.workers) if args.data else 0
-    for suite, table in (("interval", interval_table), ("planted", planted_table)):
+    for suite, table in zip(SUITES, (interval_table, simulated_table, planted_table, planted_table), strict=True):
         if runs := [run for run in saved_runs(args.results) if run["suite"] == suite]:
             print(table(sorted(runs, key=lambda run: (run["set"], run["seed"]))), end="\n\n")
     return bool(failed)

@@ -119,6 +119,13 @@ class DataOptions(Options):
 
 
 @dataclass(frozen=True)
+class GrowthOptions(Options):
+    """Going on from a trained --model"""
+
+    add_classes: bool = option(False, "add the rows' new classes to --model, and leave its own as they are")
+
+
+@dataclass(frozen=True)
 class OutputOptions(Options):
     """The output folder and the Hub"""
 

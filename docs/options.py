@@ -4,7 +4,7 @@ import re
 from dataclasses import fields
 from pathlib import Path
 
-from adapt_hf.options import RUN_GROUPS, OutputOptions, PoolOptions
+from adapt_hf.options import RUN_GROUPS, GrowthOptions, OutputOptions, PoolOptions
 
 PAGE = Path(__file__).with_name("reference.md")
 
@@ -12,7 +12,7 @@ PAGE = Path(__file__).with_name("reference.md")
 def current_page() -> str:
     rows = [
         f"| `{one.name}` | {one.metadata['help']}{f' (default `{one.default}`)' if one.default else ''} |"
-        for group in (*RUN_GROUPS, PoolOptions, OutputOptions)
+        for group in (*RUN_GROUPS, PoolOptions, GrowthOptions, OutputOptions)
         for one in fields(group)
     ]
     table = "\n".join(["", "| Option | Meaning |", "|---|---|", *rows, "", ""])

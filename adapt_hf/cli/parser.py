@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from ..errors import AdaptError
-from ..options import RUN_GROUPS, DataOptions, Options, OutputOptions, PoolOptions
+from ..options import RUN_GROUPS, DataOptions, GrowthOptions, Options, OutputOptions, PoolOptions
 from ..version import __version__
 
 DATA_HELP = "a file, a folder of splits, clips or documents, or a Hub dataset id; DATA@NAME takes one split or sheet"
@@ -97,7 +97,7 @@ def build_parser() -> argparse.ArgumentParser:
         "--class-weights balanced, and the options of the method's mixup: see docs/reference.md.",
     )
     add_run_flags(train, needs_data=False)
-    add_options(train, PoolOptions, OutputOptions)
+    add_options(train, PoolOptions, GrowthOptions, OutputOptions)
 
     predict = command("predict", "Print one JSON prediction a row.", "model")
     predict.add_argument("data", metavar="DATA", nargs="?", help=f"{DATA_HELP} (default: lines on standard input)")
@@ -177,7 +177,9 @@ def parse_command(argv: Sequence[str]) -> argparse.Namespace:
 def options_in(args: argparse.Namespace) -> dict[str, Any]:
     """The declared options that were given, checked before anything slow is imported."""
     rest = dict(vars(args))
-    for group in (*RUN_GROUPS, PoolOptions, OutputOptions) if args.takes_training_flags else (DataOptions,):
+    for group in (
+        (*RUN_GROUPS, PoolOptions, GrowthOptions, OutputOptions) if args.takes_training_flags else (DataOptions,)
+    ):
         group.take(rest)
     return {name: value for name, value in vars(args).items() if name not in rest}
 

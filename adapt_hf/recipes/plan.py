@@ -15,7 +15,6 @@ from transformers import PreTrainedConfig
 from ..console import notice
 from ..data.examples import Examples
 from ..data.identity import input_keys
-from ..data.spelling import label_key
 from ..errors import AdaptError, UnusedOption, listed
 from ..models.configuration_adapt import FORMAT_VERSION
 from ..models.losses import MULTI_LABEL
@@ -27,6 +26,7 @@ from ..tasks.base import Task
 from ..tasks.rowwise import label_fields, names_of
 from . import recipe_for
 from .base import Brief, Recipe
+from .growing import grown_outputs, keeping_recipe, kept_labels
 from .heads import head_fields, trained_head
 from .methods import Method
 from .names import rows_of_names
@@ -69,6 +69,7 @@ class Plan:
     """
     Attributes:
         continued: Whether the base is a trained model whose head is kept.
+        kept: Its classes or entity types that the rows do not teach, and that it must not forget.
         outputs: The names of the trained model's outputs.
         head: The config fields of a new head, or those of a trained one that change; none for the stock one.
         training: Fields of the trainer's arguments.
@@ -81,6 +82,7 @@ class Plan:
     method: Method
     base: Base = field(compare=False)
     continued: bool
+    kept: tuple[str, ...]
     outputs: tuple[str, ...]
     head: Mapping[str, Any]
     freeze: str
@@ -150,7 +152,9 @@ def make_plan(task: Task, rows: Examples, request: Request, base: Base, typical:
         if rows.kind != "pair" or base.processor.sep_token_id is None:
             raise AdaptError("Aligned pooling needs sentence pairs, and a tokenizer that separates them.")
         fields["separator_id"] = base.processor.sep_token_id
-    outputs = _outputs(task.outputs(rows), names_of(base.config) if trained else [])
+    known = names_of(base.config) if trained else []
+    outputs, kept = grown_outputs(task.outputs(rows), known), kept_labels(task, rows, known, request)
+    recipe = keeping_recipe(recipe, rows, request) if kept else recipe
     freeze, training = _freeze(recipe, request), training_settings(recipe, request.training)
     extras = _extras(recipe, request.extras, bool(trained))
     names = rows_of_names(task.conform(rows, outputs), {}) if extras.pop("name_rows", False) else None
@@ -163,6 +167,7 @@ def make_plan(task: Task, rows: Examples, request: Request, base: Base, typical:
     if not request.first_format:
         settings |= {"preset": brief.preset, "prompt": getattr(processor, "init_kwargs", {}).get("prompt") or None}
         settings |= {key: fields[key] for key in ("pooling", "normalize", "window_tokens") if key in fields}
+    settings |= {"add_classes": True} if request.add_classes else {}
     settings = json.loads(json.dumps(settings, default=str))
     # Checkpoints know an aligned run by the method that was asked for.
     stored_name = method.name("auto" if recipe.head == ALIGNED else recipe.head)
@@ -181,6 +186,7 @@ def make_plan(task: Task, rows: Examples, request: Request, base: Base, typical:
         method=method,
         base=base,
         continued=bool(trained),
+        kept=tuple(kept),
         outputs=tuple(outputs),
         head=fields,
         freeze=freeze,
@@ -205,20 +211,6 @@ def training_settings(recipe: Recipe, given: dict[str, Any]) -> dict[str, Any]:
             growth = rows_a_step(settings) * int(os.environ.get("WORLD_SIZE", 1)) / rows_a_step(recipe.training)
             settings["max_steps"] = max(min(steps, FEWEST_STEPS), math.ceil(steps / growth))
     return settings
-
-
-def _outputs(needed: list[str], known: list[str]) -> list[str]:
-    """A trained model keeps its labels, and any new ones come after them."""
-
-    def others(names: list[str], among: list[str]) -> list[str]:
-        keys = set(map(label_key, among))
-        return [name for name in names if label_key(name) not in keys]
-
-    if (new := others(needed, known)) and known:
-        notice(f"Adding the labels {listed(new)} to the model's {len(known)}.")
-    if absent := others(known, needed):
-        notice(f"The model keeps {listed(absent)}, but may forget them: the training rows have none. Add a few.")
-    return [*known, *new]
 
 
 def _freeze(recipe: Recipe, request: Request) -> str:

@@ -29,6 +29,7 @@ class Request:
     training: dict[str, Any]
     first_format: bool = False
     pool: PoolOptions = PoolOptions()
+    add_classes: bool = False
 
     def as_begun(self, stored: dict[str, Any] | None) -> Self:
         """With the encoder and preset in a stored run's settings, where none were given."""

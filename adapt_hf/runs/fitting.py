@@ -12,7 +12,7 @@ from ..console import each_notice_once, notice
 from ..data.audit import looks_english
 from ..data.splits import Splits
 from ..errors import AdaptError, listed
-from ..options import RUN_GROUPS, OutputOptions, PoolOptions, with_keywords
+from ..options import RUN_GROUPS, GrowthOptions, OutputOptions, PoolOptions, with_keywords
 from ..recipes.plan import Plan
 from ..recipes.request import Request
 from ..storage.cards import language_codes, record_of, save_card, write_card
@@ -24,6 +24,7 @@ from ..storage.pushing import attach
 from ..training.hub_trainer import repository_of
 from ..training.trainer import AdaptTrainer
 from .gathering import gather
+from .growing import adding_classes
 from .machine import build_arguments
 from .predictor import Predictor, load, summary
 from .preflight import checked_plan, with_known_labels
@@ -31,7 +32,7 @@ from .teaching import train_as_planned
 from .training import Oversight, Run
 
 
-@with_keywords(*RUN_GROUPS, PoolOptions, OutputOptions)
+@with_keywords(*RUN_GROUPS, PoolOptions, GrowthOptions, OutputOptions)
 @each_notice_once()
 @locking_output
 def fit(data: Any = None, output: str | Path | None = None, **options: Any) -> Run:
@@ -46,8 +47,9 @@ def fit(data: Any = None, output: str | Path | None = None, **options: Any) -> R
     Raises:
         AdaptError: The data or the options cannot work.
     """
-    saving = OutputOptions.take(options)
+    saving, growth = OutputOptions.take(options), GrowthOptions.take(options)
     request = Request.of(hub_options(options, saving.private, saved=output is not None))
+    request = adding_classes(request) if growth.add_classes else request
     languages, asked = language_codes(saving.language), request.run
     if folder := None if output is None else OutputFolder(output):
         folder.check(saving.resume, saving.overwrite)

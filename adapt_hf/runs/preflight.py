@@ -90,7 +90,8 @@ def teacher_of(plan: Plan, splits: Splits, request: Request) -> Plan | str:
 
 def checked_plan(splits: Splits, request: Request) -> Plan:
     task, rows, method = TASKS[splits.reader.name], splits.train, request.method
-    task.check_trainable(rows)
+    if not request.add_classes or rows.kind == "tagging":  # the rows of one new class will do
+        task.check_trainable(rows)
     args = build_arguments(method, request.training)
     if splits.evaluation is None and (args.eval_strategy != "no" or args.eval_on_start or args.do_eval):
         raise AdaptError("Evaluation needs rows to score. Give --eval or --holdout.")

@@ -17,6 +17,7 @@ from ..storage.loading import encoder_config
 from ..training.progress import Progress
 from ..training.trainer import AdaptTrainer
 from .building import build_model
+from .growing import keep_classes, with_kept_entities
 from .machine import build_arguments, refusing_options
 from .predictor import Predictor, summary
 
@@ -66,6 +67,7 @@ def train(plan: Plan, rows: Examples, oversight: Oversight | None = None) -> Run
     with tempfile.TemporaryDirectory() as scratch, closing(progress):
         settings = {"output_dir": scratch, **given, **plan.training, "seed": plan.seed}
         trainer = build_trainer(plan, rows, settings, oversight.evaluation)
+        keep_classes(plan, trainer)
         for stock in (ProgressCallback, PrinterCallback):
             trainer.remove_callback(stock)
         trainer.add_callback(progress)
@@ -104,7 +106,8 @@ def build_trainer(plan: Plan, rows: Examples, settings: dict[str, Any], evaluati
     processor = task.prepare(model, plan.base.processor, rows)
     task.freeze(model, plan.freeze)
     model.to(args.device)
-    dataset = task.encode_training(task.conform(rows, outputs), processor, model, bool(plan.method.mixup_name))
+    rows = with_kept_entities(plan, task.conform(rows, outputs))
+    dataset = task.encode_training(rows, processor, model, bool(plan.method.mixup_name))
     if plan.names:
         dataset = concatenate_datasets([dataset, task.encode(plan.names, processor, model.config)])
     evaluation = task.conform(evaluation, outputs) if evaluates and evaluation else None

@@ -36,7 +36,8 @@ class Task(Scoring, ABC):
         if len(present) < 2:
             raise AdaptError(
                 f"{examples.source} has only one class ({', '.join(present)}), and training needs two or more. "
-                "Add rows of another class, or name the right column with --label-column."
+                "Add rows of another class, or name the right column with --label-column. To add this class to a "
+                "trained --model, give --add-classes."
             )
 
     @abstractmethod

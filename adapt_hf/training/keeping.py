@@ -1,0 +1,202 @@
+"""Keeps the classes of a trained model that the training rows lack.
+
+Their weights are held still. That is not enough, since a class that never meets their rows spreads over them. So each
+step also scores stand-ins for those rows: points where the model's weights say that an old class lies, scattered as the
+new rows are around their own classes. All of this happens in the space that the model's last layer reads.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ..models.alignment import aligned_units
+from ..models.losses import MULTI_LABEL, problem_of, summed_loss
+from .features import Collate, Row, like_length_batches
+
+STAND_INS, STAND_INS_A_STEP = 4096, 256
+# Unseen rows stray further from a prototype than a class's own rows do from their mean.
+SCATTER = 1.2
+# A linear layer's weights only hint at where its classes lie, so a new class starts with these lower log odds.
+CAUTION = 1.0
+# Under a stock head, an old class leads on its own rows by these multiples of its lead on the new ones. For
+# multi-label, they are the logits of a label on its own rows.
+LEADS = (1.2, 2.0, 4.0)
+PENALTY = 0.01
+
+
+class LastLayer(ABC):
+    """The part of a model that has a row of weights for each output, of which the first `old` are trained.
+
+    `points` are its inputs for the training rows, and `means` those of some of their classes.
+    """
+
+    def __init__(self, layer: Any, weight: nn.Parameter) -> None:
+        self.layer, self.weight, self.bias = layer, weight, layer.bias
+        self.parameters = [one for one in (self.weight, self.bias) if one is not None]
+
+    def score(self, points: Tensor) -> Tensor:
+        return F.linear(points, self.weight, self.bias)
+
+    @abstractmethod
+    def inputs(self, model: Any, batch: dict[str, Any]) -> Tensor: ...
+
+    @abstractmethod
+    def places(self, old: int, points: Tensor, means: Tensor) -> Tensor:
+        """Where the rows of the old classes lie: as many points for each."""
+
+    def start(self, old: int, new: Tensor, points: Tensor, means: Tensor) -> None:
+        """Set the added outputs' weights, of which those marked `new` have these `means`."""
+        for parameter in self.parameters:
+            parameter[old:] = parameter[:old].mean(0)
+
+
+class Prototypes(LastLayer):
+    def score(self, points: Tensor) -> Tensor:
+        return self.layer.classify(points)
+
+    def inputs(self, model: Any, batch: dict[str, Any]) -> Tensor:
+        return self.layer.encode(model.embed(**batch).float())[0]
+
+    def places(self, old: int, points: Tensor, means: Tensor) -> Tensor:
+        return self.weight[:old, -1]
+
+    def start(self, old: int, new: Tensor, points: Tensor, means: Tensor) -> None:
+        """A label's "no" prototype lies where most rows do, which is the same for all labels."""
+        super().start(old, new, points, means)
+        self.weight[new, -1] = means
+
+
+class Linear(LastLayer):
+    """That of the linear head, whose inputs are centred on the rows that it was first trained on."""
+
+    def inputs(self, model: Any, batch: dict[str, Any]) -> Tensor:
+        return self.layer.standardise(model.embed(**batch).float())
+
+    def units(self, points: Tensor) -> Tensor | float:
+        return aligned_units(points) if self.layer.config.pooling == "aligned" else 1.0
+
+    def places(self, old: int, points: Tensor, means: Tensor) -> Tensor:
+        units = self.units(points)
+        return F.normalize(self.weight[:old] * units, dim=1) * (means / units).norm(dim=1).mean() * units
+
+    def start(self, old: int, new: Tensor, points: Tensor, means: Tensor) -> None:
+        super().start(old, new, points, means)
+        units = self.units(points)
+        self.weight[new] = F.normalize(means / units, dim=1) * (self.weight[:old] * units).norm(dim=1).mean() / units
+        self.bias[old:] -= CAUTION
+
+
+class Uncentred(LastLayer):
+    """That of a stock or printed head. Old rows are taken to differ from the new only in what its weights can see."""
+
+    def __init__(self, model: Any) -> None:
+        layers = [one for one in model.modules() if isinstance(one, nn.Linear)]
+        *_, layer = (one for one in layers if one.out_features == model.config.num_labels)
+        super().__init__(layer, layer.weight)
+        self.several = problem_of(model.config) == MULTI_LABEL
+
+    def inputs(self, model: Any, batch: dict[str, Any]) -> Tensor:
+        seen: list[Tensor] = []
+        with self.layer.register_forward_pre_hook(lambda layer, args: seen.append(args[0].float())):
+            model(**batch)
+        return seen[0] if seen[0].ndim == 2 else seen[0].mean(1)
+
+    def places(self, old: int, points: Tensor, means: Tensor) -> Tensor:
+        own = torch.eye(old, device=points.device).repeat(len(LEADS), 1)
+        leads, at_means = points.new_tensor(LEADS).repeat_interleave(old)[:, None], self.score(means)[:, None, :old]
+        if self.several:
+            shifts = own * (leads - at_means)
+        else:
+            logits = self.score(points)[:, :old]
+            shifts = leads * own * (logits.amax(1) - logits.mean(1)).mean() * old / (old - 1) - at_means
+            shifts -= shifts.mean(2, keepdim=True)
+        return (means[:, None] + shifts @ torch.linalg.pinv(self.weight[:old].T.cpu()).to(points)).flatten(0, 1)
+
+
+def last_layer(model: Any) -> LastLayer:
+    kind = getattr(model.config, "head_type", None)
+    if kind == "prototype":
+        return Prototypes(model.head, model.head.prototypes)
+    return Linear(model.head, model.head.weight) if kind == "linear" else Uncentred(model)
+
+
+class Keeping:
+    """For a model with one answer a row, whose first `old` outputs are trained. Starts the others from the rows.
+
+    Args:
+        held: The outputs whose weights stay as they are.
+    """
+
+    @torch.no_grad()
+    def __init__(
+        self, model: Any, old: int, held: Sequence[int], rows: Sequence[Row], collate: Collate, batch_size: int
+    ) -> None:
+        self.layer, self.held, self.problem = last_layer(model), list(held), problem_of(model.config)
+        points, members = self.read(model, rows, collate, batch_size)
+        counts = members.sum(0)
+        present, shares = counts > 0, F.normalize(members, p=1, dim=1)
+        means = members.T @ points / counts.clamp(min=1)[:, None]
+        # A row is nearer to a mean that it is part of.
+        scatter = (points - shares @ means) * (1 + shares @ (1 / (counts - 1).clamp(min=1)))[:, None].sqrt()
+        places = self.layer.places(old, points, means[present])
+        classes = torch.arange(max(STAND_INS, len(places))) % len(places)
+        self.points = places[classes] + SCATTER * scatter[torch.randint(len(points), classes.shape)]
+        logits = self.layer.score(self.points)[:, :old]
+        chances = logits.sigmoid() if self.problem == MULTI_LABEL else logits.softmax(1)
+        self.targets = F.pad(chances, (0, len(counts) - old))
+        # Each old class counts as much as each class of the rows.
+        self.weight = old / max(1, int(present.sum()))
+        new = present & (torch.arange(len(counts), device=counts.device) >= old)
+        self.layer.start(old, new, points, means[new])
+        if isinstance(self.layer, Uncentred) and self.layer.bias is not None and new.any():
+            self.fit(new, points, members)
+        if hasattr(model, "embed"):
+            model.head.started.fill_(True)
+
+    def read(self, model: Any, rows: Sequence[Row], collate: Collate, batch_size: int) -> tuple[Tensor, Tensor]:
+        points, targets = [], []
+        for _, batch in like_length_batches(model, rows, collate, batch_size, "Starting the head"):
+            labels = batch.pop("labels")
+            targets.append(labels if labels.is_floating_point() else F.one_hot(labels, model.config.num_labels))
+            points.append(self.layer.inputs(model, batch))
+        return torch.cat(points), torch.cat(targets).float()
+
+    def fit(self, new: Tensor, points: Tensor, members: Tensor) -> None:
+        """A logistic regression for the `new` outputs of a linear layer, which a few steps would not find."""
+        centre = points.mean(0)
+        unit = (self.points - centre).norm(dim=1).mean().clamp(min=1e-6)
+        weight = torch.zeros_like(self.layer.weight, requires_grad=True)
+        bias = torch.zeros_like(self.layer.bias, requires_grad=True)
+        optimizer = torch.optim.LBFGS([weight, bias], max_iter=40, history_size=10, line_search_fn="strong_wolfe")
+        share = self.weight * len(points) / len(self.points)
+        sides = [(points, members, 1.0), (self.points, self.targets, share)]
+        fixed = [self.layer.score(some) for some, _, _ in sides]
+
+        def objective() -> Tensor:
+            optimizer.zero_grad()
+            loss = PENALTY * weight.square().sum()
+            for (some, targets, share), logits in zip(sides, fixed, strict=True):
+                added = new * F.linear((some - centre) / unit, weight, bias)
+                loss = loss + share * summed_loss(logits + added, targets, self.problem)
+            loss.backward()
+            return loss.detach()
+
+        optimizer.step(objective)
+        self.layer.weight += weight / unit
+        self.layer.bias += bias - weight @ centre / unit
+
+    def loss(self) -> Tensor:
+        """How far the answers for some stand-ins are from those that the model gave at first."""
+        drawn = torch.randint(len(self.points), (STAND_INS_A_STEP,))
+        logits = self.layer.score(self.points[drawn])
+        return self.weight * summed_loss(logits, self.targets[drawn], self.problem) / STAND_INS_A_STEP
+
+    def hold(self) -> None:
+        """Call it before each step of the optimizer."""
+        for parameter in self.layer.parameters:
+            assert parameter.grad is not None
+            parameter.grad[self.held] = 0

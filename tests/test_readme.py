@@ -5,14 +5,18 @@ import runpy
 import shlex
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import adapt_hf
 from adapt_hf.cli import main
 from adapt_hf.cli.parser import build_parser
+from adapt_hf.labelling import vectors
 from adapt_hf.recipes.encoders import ENCODERS, by_preset
+from tests.labelling.test_round_files import fill
 
 ROOT = Path(__file__).parents[1]
+QUICKER = {"train": "--max_steps 4", "review": "--max_steps 4 --folds 2", "compare": "--max_steps 2 --seeds 2"}
 
 
 def snippets(language):
@@ -24,17 +28,20 @@ def clone(tmp_path, encoder, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(ENCODERS, "text", by_preset((encoder, encoder)))
+    monkeypatch.setattr(vectors, "ENGLISH", (encoder,))
     return tmp_path
 
 
 def test_the_commands_run(clone):
-    commands = [
-        shlex.split(line) for block in snippets("sh") for line in block.splitlines() if line.startswith("adapt-hf")
-    ]
-    assert {command[1]: main(command[1:]) for command in commands} == dict.fromkeys(
-        ["inspect", "train", "predict", "evaluate", "compare"], 0
-    )
-    assert (clone / "comparison" / "report.html").exists()
+    key = pd.read_csv(ROOT / "examples/data/inbox/key.csv", index_col="id")["label"]
+    for line in (line for block in snippets("sh") for line in block.splitlines() if line.startswith("adapt-hf")):
+        command = shlex.split(line, comments=True)[1:]
+        assert main(command + QUICKER.get(command[0], "").split()) == 0, line
+        if command[0] == "suggest":
+            fill(command[-1], key[pd.read_excel(command[-1])["id"][:30].astype(int)])
+    assert adapt_hf.load("model").record.rows == 60
+    for made in ("review/report.html", "shipped/predict.py", "comparison/report.html"):
+        assert (clone / made).exists()
 
 
 def test_the_python_runs(clone):

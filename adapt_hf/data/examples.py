@@ -54,6 +54,9 @@ class Examples:
         for _, indices in groupby(range(len(self)), lambda index: ends[index] // CHARACTERS_AT_ONCE):
             yield self.select(indices)
 
+    def repeated(self, times: int) -> Self:
+        return self.select(list(range(len(self))) * times)
+
     def without(self, indices: Iterable[int]) -> Self:
         return self.select(sorted(set(range(len(self))).difference(indices)))
 

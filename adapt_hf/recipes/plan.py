@@ -53,7 +53,7 @@ class Base(NamedTuple):
 
 
 class Teaching(NamedTuple):
-    """`teacher` is a trained model or the plan of one, and `training` has the student's arguments.
+    """`teacher` is a trained model or the plan of one, and `training` and `names` are the student's.
 
     `spared` are unlabelled rows that nothing is learned from.
     """
@@ -62,6 +62,7 @@ class Teaching(NamedTuple):
     spared: Examples
     teacher: "Plan | str"
     training: Mapping[str, Any]
+    names: Examples | None
 
 
 @dataclass(frozen=True)

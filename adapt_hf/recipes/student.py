@@ -15,8 +15,10 @@ from .request import Request
 
 # The student takes this share of each class that the teacher predicts, the surest rows first.
 KEPT_SHARE = 0.7
-# The labelled rows are repeated until they are about this share of the student's.
-LABELLED_SHARE = 0.2
+# The labelled rows come as often as the teacher saw them, or until they are about this share of the student's.
+TEACHERS_EPOCHS, LABELLED_SHARE = 4, 0.2
+# A student that sees what its teacher saw only copies it. With words missing, it has to learn from the others.
+DROPPED_WORDS = 0.25
 # Larger batches even out the teacher's mistakes.
 BATCH, BATCH_SIZE = "per_device_train_batch_size", 32
 FEWEST_STEPS = 20
@@ -25,7 +27,16 @@ FEWEST_SPARED, MOST_SPARED = 20, 200
 
 
 def repeats_of(labelled: int, taught: int) -> int:
-    return max(1, round(LABELLED_SHARE / (1 - LABELLED_SHARE) * taught / labelled))
+    return max(TEACHERS_EPOCHS, round(LABELLED_SHARE / (1 - LABELLED_SHARE) * taught / labelled))
+
+
+def thinned(taught: Examples, seed: int) -> Examples:
+    """Only single texts, since a missing word may change how a pair is related, or what is an entity."""
+    if not taught or taught.kind != "text":
+        return taught
+    rng = random.Random(seed)
+    texts = [" ".join(word for word in text.split() if rng.random() > DROPPED_WORDS) or text for text in taught.texts]
+    return replace(taught, rows=[row | {"text": text} for row, text in zip(taught.rows, texts, strict=True)])
 
 
 def spared_rows(plan: Plan, pool: Examples) -> list[int]:
@@ -39,14 +50,14 @@ def spared_rows(plan: Plan, pool: Examples) -> list[int]:
 def with_pool(plan: Plan, rows: Examples, pool: Examples, request: Request, teacher: Plan | str) -> Plan:
     """`teacher` is a trained model, or the plan to train one by."""
     training, spared = dict(plan.training), spared_rows(plan, pool)
-    usual = training[BATCH]
+    usual, names = training[BATCH], plan.names and plan.names.repeated(TEACHERS_EPOCHS)
     if BATCH not in request.training and pool.kind == "text" and fmean(map(len, pool.texts)) < DOCUMENT_CHARS:
         training[BATCH] = BATCH_SIZE
     if not {"max_steps", "num_train_epochs"} & set(request.training):
         taught = math.ceil(KEPT_SHARE * (len(pool) - len(spared)))
         batch = training[BATCH] * training.get("gradient_accumulation_steps", 1) * int(os.environ.get("WORLD_SIZE", 1))
-        epoch = (taught + repeats_of(len(rows), taught) * len(rows)) / batch
+        epoch = (taught + repeats_of(len(rows), taught) * len(rows) + len(names or ())) / batch
         training["max_steps"] = math.ceil(max(FEWEST_STEPS, epoch, training["max_steps"] * usual / training[BATCH]))
     added = {"unlabelled_rows": len(pool), "teacher": request.pool.teacher and str(request.pool.teacher)}
     plan = plan.marked([pool.rows, input_keys(pool)], **added, student_steps=training.get("max_steps"))
-    return replace(plan, teaching=Teaching(pool.without(spared), pool.select(spared), teacher, training))
+    return replace(plan, teaching=Teaching(pool.without(spared), pool.select(spared), teacher, training, names))

@@ -12,7 +12,7 @@ from ..data.sampling import sample_rows
 from ..errors import AdaptError
 from ..models.losses import MULTI_LABEL
 from ..recipes.plan import Plan
-from ..recipes.student import repeats_of
+from ..recipes.student import repeats_of, thinned
 from .calibration import calibrate, readings, set_familiarity
 from .pool_labels import label_pool
 from .predictor import Predictor, load
@@ -37,8 +37,8 @@ def train_as_planned(
         teacher = teach(teaching.teacher) if isinstance(teaching.teacher, Plan) else load(teaching.teacher)
         if isinstance(teaching.teacher, Plan) and not plan.record.rows:
             centre_on(teaching.pool, teacher)
-        seen = joined(plan, rows, label_pool(teacher, teaching.pool, plan.labels(rows)))
-        own = replace(plan, training=teaching.training)
+        seen = joined(plan, rows, thinned(label_pool(teacher, teaching.pool, plan.labels(rows)), plan.seed))
+        own = replace(plan, training=teaching.training, names=teaching.names)
         del teacher
     run = train(own, seen, oversight)
     if plan.record.rows:
@@ -54,8 +54,7 @@ def joined(plan: Plan, rows: Examples, taught: Examples) -> Examples:
         raise AdaptError(f"The teacher gave none of these labels to any row of {taught.source}. Give another teacher.")
     if plan.record.rows and len(taught) < len(rows):
         notice(f"{taught.source} adds fewer rows than are labelled already, so expect little from it.")
-    rows = plan.task.conform(rows, list(plan.outputs))
-    rows = rows.select(list(range(len(rows))) * repeats_of(len(rows), len(taught)))
+    rows = plan.task.conform(rows, list(plan.outputs)).repeated(repeats_of(len(rows), len(taught)))
     return replace(
         rows,
         rows=rows.rows + taught.rows,

@@ -7,6 +7,10 @@ from statistics import fmean
 import pytest
 
 from adapt_hf import AdaptError, compare, fit, load
+from adapt_hf.data.splits import read_splits
+from adapt_hf.options import DataOptions
+from adapt_hf.recipes import student
+from adapt_hf.recipes.student import DROPPED_WORDS
 from adapt_hf.runs import teaching
 from adapt_hf.runs.pool_labels import Guess, guess_of, surest
 from tests import tiny
@@ -34,7 +38,8 @@ def quick(encoder):
 
 @pytest.fixture
 def lessons(monkeypatch):
-    """The rows of each training but calibration's."""
+    """The rows of each training but calibration's, with all their words."""
+    monkeypatch.setattr(student, "DROPPED_WORDS", 0)
     seen, stock = [], teaching.train
     monkeypatch.setattr(teaching, "train", lambda plan, rows, *more: seen.append(rows) or stock(plan, rows, *more))
     return seen
@@ -56,9 +61,8 @@ KINDS = {
 def test_each_task_learns_from_the_pool(kind, quick, lessons):
     rows, pool = KINDS[kind](12, 0), blank(KINDS[kind](40, 1))
     run = fit(rows, unlabelled=pool, calibrate=None, **quick)
-    teacher, student = lessons
-    assert len(teacher) == run.record.rows == 12
-    assert len(student) - 12 >= 0.7 * run.record.settings["unlabelled_rows"] > 20
+    assert len(lessons[0]) == run.record.rows == 12
+    assert len(lessons[1]) - 4 * 12 >= 0.7 * run.record.settings["unlabelled_rows"] > 20
     assert len(run.predict(pool[:2])) == 2
 
 
@@ -69,7 +73,7 @@ def test_clips_without_labels_are_a_pool(tmp_path, lessons):
     encoder = sounds.save_encoder(tmp_path / "encoder", "whisper")
     run = fit(tmp_path / "labelled", unlabelled=tmp_path / "pool", model=encoder, max_steps=2, use_cpu=True)
     assert run.record.settings["unlabelled_rows"] == 6
-    assert len(lessons[1]) >= len(lessons[0]) + 5
+    assert len(lessons[1]) >= 4 * len(lessons[0]) + 5
 
 
 def test_one_file_may_hold_both_and_scored_rows_stay_out(cli, encoder, tmp_path, lessons):
@@ -86,8 +90,8 @@ def test_one_file_may_hold_both_and_scored_rows_stay_out(cli, encoder, tmp_path,
 
 def test_a_trained_teacher_gives_the_pool_its_labels(trained, quick, lessons):
     fit(labels=[name.upper() for name in tiny.TOPICS], unlabelled=POOL, teacher=trained, **quick)
-    (student,) = lessons
-    taught = [row for row in student.rows if row["text"] not in tiny.TOPICS]
+    (lesson,) = lessons
+    taught = [row for row in lesson.rows if row["text"] not in tiny.TOPICS]
     answers = load(trained).predict([row["text"] for row in taught])
     assert len(taught) >= 42 and [row["label"] for row in taught] == [one["label"].upper() for one in answers]
 
@@ -122,6 +126,7 @@ def test_a_stop_in_any_stage_resumes_to_the_same_model(stage, quick, unbroken, t
     def run(pool=POOL, **more):
         return fit(tiny.rows(12), tmp_path, unlabelled=pool, **quick, **more)
 
+    monkeypatch.setattr(student, "DROPPED_WORDS", DROPPED_WORDS)
     if stage == "labelling":
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt, match="teacher saved"):
             patch.setattr(teaching, "label_pool", lambda *_: signal.raise_signal(signal.SIGINT))
@@ -180,6 +185,14 @@ def test_a_teacher_that_lacks_a_label_is_refused(trained, quick):
 def test_compare_refuses_a_pool(tmp_path):
     with pytest.raises(AdaptError, match="labelled rows alone"):
         compare(tiny.rows(), tmp_path, unlabelled=POOL)
+
+
+def test_the_student_misses_a_quarter_of_the_words_of_texts_and_none_of_pairs():
+    texts, pairs = (read_splits(tiny.rows(300, pairs=pairs), DataOptions()).train for pairs in (False, True))
+    thin = student.thinned(texts, 0)
+    assert len(" ".join(thin.texts).split()) / len(" ".join(texts.texts).split()) == pytest.approx(0.75, abs=0.03)
+    assert all(thin.texts) and thin.column("label") == texts.column("label")
+    assert student.thinned(pairs, 0).rows == pairs.rows
 
 
 def test_a_rare_class_keeps_its_share_however_unsure_the_teacher_is_of_it():

@@ -1,0 +1,1 @@
+"""What unlabelled rows, chosen rows and the labels' names are worth."""

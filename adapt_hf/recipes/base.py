@@ -24,6 +24,7 @@ class Brief:
         head: The head that was asked for or is already trained; otherwise the one that `auto` usually takes.
         auto: Whether the method is `auto`, which may differ from the named method with the same head.
         any_head: Whether nothing ties the run to `head`: no mixup, head option or trained model.
+        first_format: As in `Request`.
     """
 
     rows: Examples
@@ -33,10 +34,16 @@ class Brief:
     any_head: bool = False
     preset: str = "balanced"
     asked_freeze: str | None = None
+    first_format: bool = False
 
     @property
     def head_type(self) -> str:
         return HEADS[self.head].get("head_type", "stock")
+
+    @property
+    def calibration(self) -> dict[str, bool]:
+        """The extras of multi-label, entities and speech, which runs of the first format did not calibrate."""
+        return {"calibrate": self.auto and not self.first_format} if self.head_type in ("prototype", "linear") else {}
 
     @property
     def frozen_layers(self) -> int:
@@ -68,7 +75,7 @@ class Recipe:
         config: Fields of a new model's config.
         freeze: What `Task.freeze` keeps fixed.
         extras: The fields of `ExtraOptions` that this run can take, and whether each is on.
-        lifts_rare_labels: Whether a multi-label model's biases are moved towards even odds after training.
+        lifts_rare_labels: Whether a multi-label model's biases are moved towards even odds, if it is not calibrated.
     """
 
     head: str

@@ -139,7 +139,7 @@ def make_plan(task: Task, rows: Examples, request: Request, base: Base, typical:
         )
     any_head = auto and not (trained or method.mixup_name or request.head)
     brief = Brief(rows, encoder_config(base.config), head, auto, any_head, request.preset_for(rows), run.freeze)
-    recipe = recipe_for(task.reader.name, brief)
+    recipe = recipe_for(task.reader.name, replace(brief, first_format=request.first_format))
     fields = {} if trained else head_fields(recipe, request.head)
     windows = None if trained else bool(fields)
     processor, read = reading_of(typical or rows, run, base.config, base.processor, base.usage, windows)
@@ -228,7 +228,7 @@ def _extras(recipe: Recipe, given: dict[str, bool], continued: bool) -> dict[str
     """The extras that are on. A trained model may have seen the rows, so they cannot be trusted to calibrate it."""
     if unusable := sorted(name for name, wanted in given.items() if wanted and name not in recipe.extras):
         raise UnusedOption(
-            f"This run has no use for {listed(unusable)}. calibrate is for one class a text or pair, under probe or a "
+            f"This run has no use for {listed(unusable)}. calibrate is for any task but regression, under probe or a "
             "prototype head; name_rows for the classes or labels of single texts.",
             unusable,
         )

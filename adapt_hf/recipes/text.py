@@ -38,9 +38,9 @@ def one_class(brief: Brief) -> Recipe:
 
 
 def several_labels(brief: Brief) -> Recipe:
-    recipe = plain(brief)
+    recipe = replace(plain(brief), extras=brief.calibration)
     if brief.head_type != "prototype" or brief.rows.kind == "pair":
         return recipe
     tuned = brief.auto and brief.preset != "fast"
     training = recipe.training | (QUICK if brief.frozen_layers else {})
-    return replace(recipe, training=training, extras={"name_rows": tuned}, lifts_rare_labels=tuned)
+    return replace(recipe, training=training, extras=recipe.extras | {"name_rows": tuned}, lifts_rare_labels=tuned)

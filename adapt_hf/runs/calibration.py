@@ -1,7 +1,8 @@
 """Honest probabilities without giving up a training row.
 
 A fine-tuned encoder is right about all its own rows, so they say nothing about how sure it should be. A second run
-trains on half of them, and its mistakes on the other half set the real model's temperature and bias.
+trains on half of them, and its mistakes on the other half set the real model's probabilities, thresholds and
+familiarity. benchmarks/trust/ says where the constants come from.
 """
 
 import math
@@ -9,17 +10,19 @@ from collections import Counter
 
 import numpy as np
 import torch
-from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import expit, logit
 
 from ..console import notice, without_notices
 from ..data.examples import Examples
 from ..data.sampling import sample_rows
+from ..models.losses import MULTI_LABEL
 from ..recipes.plan import Plan
-from ..runtime.answers import Prediction, one_class
+from ..runtime.answers import Prediction, any_labels, log_odds, one_class
+from ..scoring.judging import judge
 from ..scoring.scorecard import Scorecard
 from ..training.features import row_features
 from .held_out import HeldOut, held_out_run
+from .odds import fit_calibration, fit_yes_or_no, label_thresholds, margin
 from .predictor import Predictor
 from .training import Oversight, Run, train
 
@@ -30,35 +33,11 @@ USUAL_MARGIN = 3.0
 # The encoder learns a rare class's rows by heart, so unseen ones drift to the common classes by more than their shares
 # warrant. Loss weights hardly change that, since the loss is near 0 either way.
 USUAL_SHARE_WEIGHT = -0.25
-# How far the factor, as a multiple of its guess, and the weight of the class shares are expected to stray. On this
-# scale, a few rows at chance can bring the factor near 0, but a few lucky ones cannot double it.
-SPREADS = np.array([0.35, 0.5])
-LOWEST_MULTIPLE = 0.02
-# Multi-label models drift in the same way. This share of each label's log odds is taken out of its bias.
+# Multi-label models drift in the same way. With no thresholds, this share of each label's log odds leaves its bias.
 RARE_LABEL_LIFT = 0.4
-
-
-def margin(logits: np.ndarray) -> float:
-    """How far a row's highest logit lies above the mean of its others, on average."""
-    classes = logits.shape[1]
-    return max(float((logits.max(1) - logits.mean(1)).mean()) * classes / (classes - 1), 1e-3)
-
-
-def fit_calibration(
-    logits: np.ndarray, targets: np.ndarray, shares: np.ndarray, factor: float, share_weight: float
-) -> tuple[float, np.ndarray]:
-    """The likeliest `factor` and `offsets` for `factor * logits + offsets`, starting from the two guesses.
-
-    The offsets are a multiple of the log of the classes' `shares`: one number, since few rows cannot fix one a class.
-    """
-    guess, log_shares = np.array([1.0, share_weight]), np.log(shares) - np.log(shares).mean()
-
-    def surprise(values: np.ndarray) -> float:
-        chances = log_softmax(values[0] * factor * logits + values[1] * log_shares, axis=1)
-        return np.square((values - guess) / SPREADS).sum() / 2 - chances[range(len(targets)), targets.astype(int)].sum()
-
-    multiple, share_weight = minimize(surprise, guess, bounds=[(LOWEST_MULTIPLE, None), (None, None)]).x
-    return float(multiple * factor), share_weight * log_shares
+# A new row lies nearer to the real model's classes than to the held-out run's. Where a share s of genuine rows is
+# stranger to that run, s to this power is to the real model.
+NEARER = 1.2
 
 
 def train_calibrated(plan: Plan, rows: Examples, oversight: Oversight | None = None) -> Run:
@@ -77,27 +56,23 @@ def calibrate(plan: Plan, rows: Examples, run: Run, oversight: Oversight | None 
     """
     if not len(rows):
         return
-    rows = plan.task.conform(rows, list(plan.outputs))
-    if plan.lifts_rare_labels:
-        lift_rare_labels(plan, rows, run)
-    if not plan.calibrates:
-        return
-    wanted = oversight is None or oversight.calibration
-    held = held_out_run(plan, rows, run, oversight) if wanted else None
-    if wanted and held is None:
+    rows, held = plan.task.conform(rows, list(plan.outputs)), None
+    if plan.calibrates and run.trainer is not None:
+        rows = plan.task.with_features(rows, run.trainer.train_dataset)
+    wanted = plan.calibrates and (oversight is None or oversight.calibration)
+    if wanted and (held := held_out_run(plan, rows, run, oversight)) is None:
         notice("There are too few distinct rows to check the probabilities on, so they are only a guess.")
     with without_notices():
-        answers = calibrate_classes(plan, rows, run, held)
+        if plan.task.problem_type == MULTI_LABEL:
+            answers = calibrate_labels(plan, rows, run, held)
+        elif rows.kind == "tagging":
+            answers = calibrate_entities(run, held) if held else []
+        else:
+            answers = calibrate_classes(plan, rows, run, held) if plan.calibrates else []
     if held is not None:
         scores, name = Scorecard(plan.outputs).add(held.unseen.rows, answers).scores(), plan.task.headline.name
         run.estimate = {"name": name, "value": scores[name], "interval": scores[f"{name}_interval"]}
         run.estimate |= {"rows": len(held.unseen), "trained_on": len(held.seen)}
-
-
-def lift_rare_labels(plan: Plan, rows: Examples, run: Run) -> None:
-    counts = Counter(name for names in rows.column("label") for name in names)
-    shares = torch.tensor([(counts[name] + 0.5) / (len(rows) + 1) for name in plan.outputs])
-    run.model.head.rescale(1.0, -RARE_LABEL_LIFT * shares.logit().to(run.model.head.centre))
 
 
 def calibrate_classes(plan: Plan, rows: Examples, run: Run, held: HeldOut | None) -> list[Prediction]:
@@ -108,19 +83,48 @@ def calibrate_classes(plan: Plan, rows: Examples, run: Run, held: HeldOut | None
     if held is not None:
         logits, strangeness = readings(held.run, held.unseen)
         targets = np.array([plan.outputs.index(label) for label in held.unseen.column("label")])
-        run.model.config.strangeness_quantiles = quantiles(strangeness)
+        run.model.config.strangeness_quantiles = quantiles(strangeness, NEARER)
         if relative:
             # With twice the rows, the real model is less unsure of unseen ones than this one is.
             logits = logits / (own_margin(held.run, held.seen) ** (2 / 3) * margin(logits) ** (1 / 3))
-    counts = Counter(rows.column("label"))
-    shares = np.array([counts[name] + 1 for name in plan.outputs])
+    shares = class_counts(plan, rows) + 1
     guesses = (USUAL_MARGIN * math.log(len(shares)), USUAL_SHARE_WEIGHT) if relative else (1.0, float(even))
     factor, offsets = fit_calibration(logits, targets, shares, *guesses)
     if even:
         # The judged rows have the data's own shares. Bayes' rule turns their odds into those of even classes.
         offsets -= np.log(shares / shares.mean())
-    run.model.head.rescale(factor / unit, torch.from_numpy(offsets).to(run.model.head.centre))
+    rescale(run, factor / unit, offsets)
     return one_class(factor * logits + offsets, plan.outputs)
+
+
+def calibrate_labels(plan: Plan, rows: Examples, run: Run, held: HeldOut | None) -> list[Prediction]:
+    """The probabilities stay honest, and it is the thresholds that favour rare labels."""
+    shares = (class_counts(plan, rows) + 0.5) / (len(rows) + 1)
+    if held is None:
+        if plan.lifts_rare_labels:
+            rescale(run, 1.0, -RARE_LABEL_LIFT * logit(shares))
+        return []
+    logits = readings(held.run, held.unseen)[0]
+    truth = np.array([[name in own for name in plan.outputs] for own in held.unseen.column("label")])
+    factor, share_weight, offset = fit_yes_or_no(logits, truth, logit(shares), 1.0)
+    rescale(run, factor, offsets := share_weight * logit(shares) + offset)
+    thresholds = label_thresholds(expit(factor * logits + offsets))
+    if "class_weights" in plan.training:
+        # A label's share is the threshold at which its misses count as much as all its false alarms.
+        thresholds = np.sqrt(thresholds * np.minimum(thresholds, shares))
+    run.model.config.label_thresholds = thresholds.tolist()
+    return any_labels(factor * logits + offsets, plan.outputs, thresholds.tolist())
+
+
+def calibrate_entities(run: Run, held: HeldOut) -> list[Prediction]:
+    """An entity is right only with all its words and both ends. That changes its score, and no tag."""
+    held.run.model.config.entity_calibration = None
+    answers = held.run.answer(held.unseen)
+    calls = [call for pair in zip(held.unseen.rows, answers, strict=True) for call in judge(*pair).calls]
+    found = np.array([(call.confidence, call.truth == call.predicted) for call in calls if call.predicted], float)
+    scores, right = found.reshape(-1, 2).T
+    run.model.config.entity_calibration = fit_yes_or_no(log_odds(scores), right, 1.0)
+    return answers
 
 
 def set_familiarity(run: Run, unseen: Examples) -> None:
@@ -128,8 +132,20 @@ def set_familiarity(run: Run, unseen: Examples) -> None:
     run.model.config.strangeness_quantiles = quantiles(readings(run, unseen)[1])
 
 
-def quantiles(strangeness: np.ndarray) -> list[float]:
-    return np.quantile(strangeness, np.linspace(0, 1, 101)).tolist()
+def quantiles(strangeness: np.ndarray, power: float = 1.0) -> list[float]:
+    """Weibull's positions are the chances for a new row, which passes the strangest of n once in n + 1 times."""
+    return np.quantile(strangeness, 1 - np.linspace(1, 0, 101) ** (1 / power), method="weibull").tolist()
+
+
+def class_counts(plan: Plan, rows: Examples) -> np.ndarray:
+    """A class that is known by its name alone is not rare, so it counts as an average one."""
+    counts = Counter(name for row in rows.rows for name in plan.task.reader.classes_of(row))
+    unknown = 0 if plan.continued else counts.total() / len(counts)
+    return np.array([counts.get(name, unknown) for name in plan.outputs], float)
+
+
+def rescale(run: Run, factor: float, offsets: np.ndarray) -> None:
+    run.model.head.rescale(factor, torch.from_numpy(offsets).to(run.model.head.centre))
 
 
 def own_margin(run: Run, rows: Examples) -> float:

@@ -70,6 +70,10 @@ class Task(Scoring, ABC):
         """The same for the training rows, once the model is built and frozen. They may be `mixed` by a mixup."""
         return self.encode(examples, processor, model.config)
 
+    def with_features(self, examples: Examples, dataset: Any) -> Examples:
+        """The rows, with whatever of their training `dataset` would spare a second run of the same plan some work."""
+        return examples
+
     @abstractmethod
     def collator(self, processor: Any) -> Callable[[list[Any]], Any]: ...
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -88,7 +89,13 @@ class SpeechTask(SpeechScoring, RowTask):
             encoder.feature_extractor._freeze_parameters()  # or it makes the waveform ask for a gradient
 
     def encode(self, examples: Examples, processor: Any, config: PreTrainedConfig) -> Sequence[Row]:
-        return self.rows(examples, processor, config)
+        return examples.column("encoded") if "encoded" in examples.rows[0] else self.rows(examples, processor, config)
+
+    def with_features(self, examples: Examples, dataset: Any) -> Examples:
+        """A frozen encoder has made one vector of each clip, which was nearly all of the work."""
+        if not isinstance(dataset, list) or len(dataset) != len(examples) or "inputs_embeds" in dataset[0]:
+            return examples
+        return replace(examples, rows=[row | {"encoded": own} for row, own in zip(examples.rows, dataset, strict=True)])
 
     def rows(self, examples: Examples, processor: Any, config: PreTrainedConfig, window: int | None = None) -> ClipRows:
         labels = self.targets(examples, config) if "label" in examples.rows[0] else None
@@ -97,6 +104,8 @@ class SpeechTask(SpeechScoring, RowTask):
     def encode_training(
         self, examples: Examples, processor: Any, model: PreTrainedModel, mixed: bool = False
     ) -> Sequence[Row]:
+        if "encoded" in examples.rows[0]:
+            return examples.column("encoded")
         frozen = frozen_layers(model) if isinstance(model, Wav2Vec2ForAdaptVIB) else None
         window = None if frozen == len(find_layers(model)) else window_of(model, processor)
         rows = self.rows(examples, processor, model.config, window)

@@ -1,0 +1,1 @@
+"""Abstaining, and the calibration error in each task."""

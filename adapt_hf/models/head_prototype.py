@@ -90,8 +90,12 @@ class PrototypeHead(BottleneckHead):
         return mean, spread, (reach >= TANGENT_LIMIT).float()
 
     def strangeness(self, features: Tensor) -> Tensor:
-        """The cosine distance to the nearest prototype."""
-        codes, prototypes = self.encode(features)[0], self.prototypes.flatten(0, 1)
+        """The cosine distance to the nearest prototype, about the encoder's own origin.
+
+        Seen from the training rows' centre, even a foreign row points roughly at one of a few classes.
+        """
+        origin = self.encode(torch.zeros_like(self.centre))[0]
+        codes, prototypes = self.encode(features)[0] - origin, self.prototypes.flatten(0, 1) - origin
         return 1 - ((codes / norm(codes)) @ (prototypes / norm(prototypes)).T).amax(-1)
 
     def on_ball(self, codes: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ familiarity. benchmarks/trust/ says where the constants come from.
 
 import math
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,6 +18,7 @@ from ..data.examples import Examples
 from ..data.sampling import sample_rows
 from ..models.losses import MULTI_LABEL
 from ..recipes.plan import Plan
+from ..recipes.text import FEW_CLASSES
 from ..runtime.answers import Prediction, any_labels, log_odds, one_class
 from ..scoring.judging import judge
 from ..scoring.scorecard import Scorecard
@@ -35,9 +37,16 @@ USUAL_MARGIN = 3.0
 USUAL_SHARE_WEIGHT = -0.25
 # Multi-label models drift in the same way. With no thresholds, this share of each label's log odds leaves its bias.
 RARE_LABEL_LIFT = 0.4
-# A new row lies nearer to the real model's classes than to the held-out run's. Where a share s of genuine rows is
-# stranger to that run, s to this power is to the real model.
-NEARER = 1.2
+# An encoder that was trained on more rows keeps new ones nearer to their classes. What is as strange as the median row
+# in the held-out run is passed by only this share of rows in the real one.
+PAST_THE_MEDIAN = 0.25
+# Up to this many held-out rows, the real model gains most from having those too.
+FEW_ROWS = 50
+
+
+class Readings(NamedTuple):
+    logits: np.ndarray
+    strangeness: np.ndarray
 
 
 def train_calibrated(plan: Plan, rows: Examples, oversight: Oversight | None = None) -> Run:
@@ -78,23 +87,44 @@ def calibrate(plan: Plan, rows: Examples, run: Run, oversight: Oversight | None 
 def calibrate_classes(plan: Plan, rows: Examples, run: Run, held: HeldOut | None) -> list[Prediction]:
     """How far new prototypes draw apart depends on the steps, so each model's logits count in its own margins."""
     relative, even = run.model.config.head_type == "prototype" and not plan.continued, "class_weights" in plan.training
-    unit = own_margin(run, rows) if relative else 1.0
-    logits, targets = np.empty((0, len(plan.outputs))), np.empty(0)
+    own = own_readings(run, rows)
+    logits, targets, gain = np.empty((0, len(plan.outputs))), np.empty(0), 1.0
     if held is not None:
-        logits, strangeness = readings(held.run, held.unseen)
+        seen, (logits, strangeness) = own_readings(held.run, held.seen), readings(held.run, held.unseen)
         targets = np.array([plan.outputs.index(label) for label in held.unseen.column("label")])
-        run.model.config.strangeness_quantiles = quantiles(strangeness, NEARER)
+        if run.model.config.head_type == "prototype" and plan.freeze != "encoder":
+            # How far a model's own rows lie from its prototypes depends on the steps too.
+            steps = quantiles(strangeness + own.strangeness.mean() - seen.strangeness.mean(), PAST_THE_MEDIAN)
+        else:
+            steps = quantiles(strangeness)
+        run.model.config.strangeness_quantiles = steps
         if relative:
+            gain = real_gain(plan, logits, targets, margin(seen.logits))
             # With twice the rows, the real model is less unsure of unseen ones than this one is.
-            logits = logits / (own_margin(held.run, held.seen) ** (2 / 3) * margin(logits) ** (1 / 3))
+            logits = logits / (margin(seen.logits) ** (2 / 3) * margin(logits) ** (1 / 3))
     shares = class_counts(plan, rows) + 1
     guesses = (USUAL_MARGIN * math.log(len(shares)), USUAL_SHARE_WEIGHT) if relative else (1.0, float(even))
     factor, offsets = fit_calibration(logits, targets, shares, *guesses)
     if even:
         # The judged rows have the data's own shares. Bayes' rule turns their odds into those of even classes.
         offsets -= np.log(shares / shares.mean())
-    rescale(run, factor / unit, offsets)
+    rescale(run, gain * factor / margin(own.logits) if relative else factor, offsets)
     return one_class(factor * logits + offsets, plan.outputs)
+
+
+def real_gain(plan: Plan, logits: np.ndarray, targets: np.ndarray, own_margin: float) -> float:
+    """How much surer than the held-out run the real model may be. `logits` are that run's, of the unseen rows.
+
+    On few rows, the contrastive loss sharpens a model that has caught on, and only memorises for one that has not.
+    Catching on shows in the accuracy above chance, and in how much of its margin a model keeps on unseen rows.
+    """
+    if plan.identity["format_version"] == 1:
+        return 1.0
+    classes = logits.shape[1]
+    above_chance = (np.mean(logits.argmax(1) == targets) * classes - 1) / (classes - 1)
+    skill = np.clip([above_chance, margin(logits) / own_margin], 0, 1).mean()
+    weight = min(1, plan.training.get("contrast", 0) / 10) * min(1, FEW_ROWS / len(targets))
+    return float(1 + weight * (0.85 * math.sqrt(math.log(min(classes, FEW_CLASSES))) * skill - 0.35))
 
 
 def calibrate_labels(plan: Plan, rows: Examples, run: Run, held: HeldOut | None) -> list[Prediction]:
@@ -104,7 +134,7 @@ def calibrate_labels(plan: Plan, rows: Examples, run: Run, held: HeldOut | None)
         if plan.lifts_rare_labels:
             rescale(run, 1.0, -RARE_LABEL_LIFT * logit(shares))
         return []
-    logits = readings(held.run, held.unseen)[0]
+    logits = readings(held.run, held.unseen).logits
     truth = np.array([[name in own for name in plan.outputs] for own in held.unseen.column("label")])
     factor, share_weight, offset = fit_yes_or_no(logits, truth, logit(shares), 1.0)
     rescale(run, factor, offsets := share_weight * logit(shares) + offset)
@@ -129,12 +159,13 @@ def calibrate_entities(run: Run, held: HeldOut) -> list[Prediction]:
 
 def set_familiarity(run: Run, unseen: Examples) -> None:
     """From genuine rows, with or without labels, that this very run did not train on. Call it after `calibrate`."""
-    run.model.config.strangeness_quantiles = quantiles(readings(run, unseen)[1])
+    run.model.config.strangeness_quantiles = quantiles(readings(run, unseen).strangeness)
 
 
-def quantiles(strangeness: np.ndarray, power: float = 1.0) -> list[float]:
+def quantiles(strangeness: np.ndarray, past_the_median: float = 0.5) -> list[float]:
     """Weibull's positions are the chances for a new row, which passes the strangest of n once in n + 1 times."""
-    return np.quantile(strangeness, 1 - np.linspace(1, 0, 101) ** (1 / power), method="weibull").tolist()
+    shares = np.interp(np.linspace(0, 1, 101), [0, 1 - past_the_median, 1], [0, 0.5, 1])
+    return np.quantile(strangeness, shares, method="weibull").tolist()
 
 
 def class_counts(plan: Plan, rows: Examples) -> np.ndarray:
@@ -148,14 +179,13 @@ def rescale(run: Run, factor: float, offsets: np.ndarray) -> None:
     run.model.head.rescale(factor, torch.from_numpy(offsets).to(run.model.head.centre))
 
 
-def own_margin(run: Run, rows: Examples) -> float:
-    return margin(readings(run, sample_rows(rows, MARGIN_ROWS, 0))[0])
+def own_readings(run: Run, rows: Examples) -> Readings:
+    return readings(run, sample_rows(rows, MARGIN_ROWS, 0))
 
 
 @torch.no_grad()
-def readings(run: Predictor, rows: Examples) -> tuple[np.ndarray, np.ndarray]:
-    """The rows' logits and strangeness."""
+def readings(run: Predictor, rows: Examples) -> Readings:
     task, head = run.task, run.model.head
     encoded = task.encode(rows, run.processor, run.model.config)
     features = row_features(run.model, encoded, task.collator(run.processor), 32).to(head.centre)
-    return head(features).logits.cpu().double().numpy(), head.strangeness(features).cpu().double().numpy()
+    return Readings(*(one.cpu().double().numpy() for one in (head(features).logits, head.strangeness(features))))

@@ -30,11 +30,11 @@ def model(encoder, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("power", [1, 1.5])
-def test_familiarity_is_the_share_of_genuine_rows_that_are_stranger(power):
-    steps = quantiles(np.linspace(0, 1, 2000), power)
+@pytest.mark.parametrize(("past", "shares"), [(0.5, [0.9, 0.5, 0.1]), (0.25, [0.85, 0.25, 0.05])])
+def test_familiarity_is_the_share_of_genuine_rows_that_are_stranger(past, shares):
+    steps = quantiles(np.linspace(0, 1, 2000), past)
     found = familiarity(torch.tensor([-1, 0.1, 0.5, 0.9, 2]), steps)
-    assert found.tolist() == pytest.approx([1, 0.9**power, 0.5**power, 0.1**power, 0], abs=0.01)
+    assert found.tolist() == pytest.approx([1, *shares, 0], abs=0.01)
 
 
 def test_foreign_rows_are_refused_and_few_genuine_ones(model):

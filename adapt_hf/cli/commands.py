@@ -37,7 +37,7 @@ def train(args: Namespace) -> None:
     if args.first_process:
         display.show_run(run, args.output, time.monotonic() - start)
         if not run.metrics and args.data:
-            notice("No scores: every row was used for training. --eval DATA or --holdout 0.2 gives some.")
+            notice("No scores: every row was trained on. adapt-hf review, --eval DATA or --holdout 0.2 gives some.")
 
 
 def abstaining_in(args: Namespace) -> dict[str, Any]:

@@ -142,6 +142,7 @@ def calibrate_labels(plan: Plan, rows: Examples, run: Run, held: HeldOut | None)
     if "class_weights" in plan.training:
         # A label's share is the threshold at which its misses count as much as all its false alarms.
         thresholds = np.sqrt(thresholds * np.minimum(thresholds, shares))
+    thresholds[[name in plan.rowless for name in plan.outputs]] = 0.5
     run.model.config.label_thresholds = thresholds.tolist()
     return any_labels(factor * logits + offsets, plan.outputs, thresholds.tolist())
 

@@ -60,11 +60,11 @@ def test_another_preset_does_not_resume(encoder, tmp_path):
         fit(tiny.rows(), tmp_path, model=encoder, preset="fast", resume=True)
 
 
-def test_rare_labels_gain_by_default_and_more_with_balanced_weights(encoder):
+def test_uncalibrated_rare_labels_gain_by_default_and_more_with_balanced_weights(encoder):
     rows = [row | {"label": [row["label"], *["urgent"] * (index % 16 == 0)]} for index, row in enumerate(tiny.rows(48))]
 
     def chance(**options):
-        answers = fit(rows, model=encoder, name_rows=False, **options).predict(tiny.rows(30, seed=1))
+        answers = fit(rows, model=encoder, name_rows=False, calibrate=False, **options).predict(tiny.rows(30, seed=1))
         return sum(answer["scores"]["urgent"] for answer in answers) / len(answers)
 
     assert chance(preset="fast") + 0.05 < chance() < chance(class_weights="balanced") - 0.05

@@ -13,6 +13,8 @@ from ..scoring.pages import written
 SMALL_GAIN, SMALL_PART = 0.02, 0.05
 # A class needs rows if it has fewer than this many, or a lower F1 than this and not yet plenty.
 FEWEST_ROWS, GOOD_F1, PLENTY = 5, 0.8, 100
+# Each row also trains the other folds' models, so their mistakes go together and a test file's interval is too narrow.
+WIDENING = 1.25
 SENTENCES = {
     "yes": "More labels would help: {change}.",
     "probably": "More labels would probably help: {change}.",
@@ -56,15 +58,16 @@ def more_labels(
     return {"verdict": verdict, "sentence": sentence, "rows": list(sizes), "gain": gain, "gain_interval": [low, high]}
 
 
-def with_all_rows(
-    bounds: list[float] | None, more: dict[str, Any], rows: int, headline: Headline
-) -> list[float] | None:
-    """The final model has more rows than a fold's, so the better bound moves by what those are likely to gain."""
-    if bounds is None or more["gain"] is None or more["rows"][0] >= more["rows"][1]:
-        return bounds
-    half, fold = more["rows"]
-    gain = max(more["gain"], 0) * math.log(rows / fold) / math.log(fold / half)
-    return [max(bounds[0] - gain, 0.0), bounds[1]] if headline.is_error else [bounds[0], min(bounds[1] + gain, 1.0)]
+def expected_interval(scores: dict[str, Any], more: dict[str, Any], headline: Headline) -> list[float] | None:
+    """For the final model. It has more rows than a fold's, so the better bound moves by what those should gain."""
+    score, bounds, gain = scores[headline.name], scores[f"{headline.name}_interval"], 0.0
+    if bounds is None:
+        return None
+    low, high = (score + WIDENING * (bound - score) for bound in bounds)
+    if more["gain"] is not None and more["rows"][0] < more["rows"][1]:
+        half, fold = more["rows"]
+        gain = max(more["gain"], 0) * math.log(scores["rows"] / fold) / math.log(fold / half)
+    return [max(low - gain, 0.0), high] if headline.is_error else [max(low, 0.0), min(high + gain, 1.0)]
 
 
 def needing_rows(per_class: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:

@@ -9,7 +9,7 @@ from ..scoring.findings import Findings, shown
 from ..scoring.judging import Call, Prediction
 from ..scoring.pages import render_scores
 from ..scoring.scorecard import Scorecard
-from .advice import more_labels, needing_rows, with_all_rows
+from .advice import expected_interval, more_labels, needing_rows
 from .folds import Job, Units
 from .progress import FORMAT_VERSION, Progress
 from .suspects import DOUBTFUL, Suspect
@@ -29,8 +29,8 @@ def findings_of(
     card = Scorecard(plan.outputs).add(rows.rows, answers, units)
     sizes = len(half.seen) if half else 0, round(fmean(len(job.seen) for job in folds))
     more = more_labels(rows.rows, units, answers, answers_of([half] if half else [], progress), sizes, headline)
-    scores, interval = card.scores(), f"{headline.name}_interval"
-    scores[interval] = with_all_rows(scores[interval], more, len(rows), headline)
+    scores = card.scores()
+    scores[f"{headline.name}_interval"] = expected_interval(scores, more, headline)
     return {
         "format_version": FORMAT_VERSION,
         "task": plan.task.reader.name,

@@ -11,7 +11,7 @@ import adapt_hf
 from adapt_hf.data.examples import Examples
 from adapt_hf.data.sampling import sample_rows, sample_shots, units_of
 from adapt_hf.labelling.vectors import MINILM, features
-from adapt_hf.reviewing.advice import more_labels, with_all_rows
+from adapt_hf.reviewing.advice import expected_interval, more_labels
 from adapt_hf.reviewing.folds import dealt, rows_in
 from adapt_hf.scoring.judging import ACCURACY, Prediction
 from adapt_hf.scoring.scorecard import Scorecard
@@ -63,8 +63,8 @@ def simulated(data: Path, name: str, seed: int, folder: Path) -> Run:
         half = rows_in(dealt(rests[0], classes, 2, number)[0])
         sizes = len(half), round(len(train) * (1 - 1 / FOLDS))
         more = more_labels(train.rows, units, folds, others(half), sizes, ACCURACY)
-        bounds = Scorecard(pool.labels).add(train.rows, folds, units).scores()["accuracy_interval"]
-        return [score, *(with_all_rows(bounds, more, len(train), ACCURACY) or ())]
+        scores = Scorecard(pool.labels).add(train.rows, folds, units).scores()
+        return [score, *(expected_interval(scores, more, ACCURACY) or ())]
 
     scores, low, high = np.transpose([draw(DRAWS * seed + number) for number in range(DRAWS)])
     above, below = int((scores > high).sum()), int((scores < low).sum())

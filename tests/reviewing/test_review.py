@@ -243,8 +243,10 @@ def test_whether_more_labels_would_help(before, now, verdict):
     assert (more["verdict"], more["gain"]) == (verdict, pytest.approx((now - before) / 200))
 
 
-def test_the_interval_allows_for_the_rows_that_the_folds_lacked():
-    more = {"gain": 0.1, "rows": [50, 100]}
-    assert advice.with_all_rows([0.5, 0.7], more, 200, ACCURACY) == pytest.approx([0.5, 0.8])
-    assert advice.with_all_rows([0.5, 0.7], more, 200, MEAN_ERROR) == pytest.approx([0.4, 0.7])
-    assert advice.with_all_rows([0.5, 0.7], more | {"gain": -0.1}, 200, ACCURACY) == [0.5, 0.7]
+@pytest.mark.parametrize(
+    ("headline", "gain", "wanted"),
+    [(ACCURACY, 0.1, [0.475, 0.825]), (MEAN_ERROR, 0.1, [0.375, 0.725]), (ACCURACY, -0.1, [0.475, 0.725])],
+)
+def test_the_interval_allows_for_shared_and_for_missing_training_rows(headline, gain, wanted):
+    scores = {"rows": 200, headline.name: 0.6, f"{headline.name}_interval": [0.5, 0.7]}
+    assert advice.expected_interval(scores, {"gain": gain, "rows": [50, 100]}, headline) == pytest.approx(wanted)

@@ -60,7 +60,8 @@ def show_round(rows: list[dict[str, Any]], args: Any) -> None:
 def show_review(found: dict[str, Any]) -> None:
     print(f"Scores to expect on new rows like these, from {found['folds']} folds:")
     show_scores(found["scores"])
-    if thresholds := [one for one in found["thresholds"] if one["answered"]]:
+    total = max((one["answered"] for one in found["thresholds"]), default=0)
+    if thresholds := [one for one in found["thresholds"] if 0 < one["answered"] < total]:
         print()
         rows = ([str(one["threshold"]), one["coverage"], one["accuracy"]] for one in thresholds)
         show_table(rows, ["score of at least", "share answered", "accuracy on those"])

@@ -54,6 +54,7 @@ def test_evaluate_writes_a_report_and_warns_of_training_rows(cli, encoder, tmp_p
     done = cli("evaluate", model, other, "--json", "--output", tmp_path / "out")
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert "flatter" not in done.err + page
+    assert f"<b>{json.loads(done.out)['accuracy']:.1%} (" in page
     assert ("&lt;i&gt;" in page, "<i>my" in page) == (True, False)
     stored = json.loads((tmp_path / "out/evaluation.json").read_text(encoding="utf-8"))
     assert (stored["format_version"], stored["scores"]) == (1, json.loads(done.out))

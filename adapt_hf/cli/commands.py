@@ -11,7 +11,7 @@ from ..console import notice
 from ..data.outputs import check_output, to_json, write_predictions
 from ..data.table import DataOptions
 from ..errors import AdaptError
-from ..options import OutputOptions, RunOptions
+from ..options import GrowthOptions, OutputOptions, RunOptions
 from ..runtime.abstaining import KEYWORDS, Abstention
 from . import display
 from .parser import flags_for_sheet, options_in, parse_options
@@ -89,7 +89,7 @@ def review(args: Namespace) -> None:
     from ..reviewing import workflow
 
     arguments = parse_method(options.get("method", RunOptions.method)).arguments_class
-    options |= parse_options(args.training_flags, [arguments], RunOptions, OutputOptions)
+    options |= parse_options(args.training_flags, [arguments], RunOptions, GrowthOptions, OutputOptions)
     found = workflow.review(args.data, args.output, folds=args.folds, **options)
     print(to_json(found)) if args.json else display.show_review(found)
     sheet = Path(args.output, found["sheet"])

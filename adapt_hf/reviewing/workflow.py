@@ -39,6 +39,7 @@ _NO_MODEL = "review keeps no model. Leave it out, and give it to train."
 REFUSED = {
     **dict.fromkeys(("eval", "holdout", "do_eval", "load_best_model", "metric_for_best", "greater_is"), _OWN_ROWS),
     **dict.fromkeys(("keep_checkpoints", "save_", "push_to_hub", "hub_", "private", "language"), _NO_MODEL),
+    "add_classes": "the new classes' rows alone cannot show how the model will do. Review the rows of all classes.",
 }
 
 

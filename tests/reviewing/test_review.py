@@ -160,7 +160,8 @@ def test_the_command_prints_the_findings(again, reviewed, cli):
 
 
 @pytest.mark.parametrize(
-    "flags", ["--holdout 0.2", "--eval x.csv", "--push_to_hub", "--save_steps 3", "--language de", "--folds 1"]
+    "flags",
+    ["--holdout 0.2", "--eval x.csv", "--push_to_hub", "--save_steps 3", "--language de", "--add_classes", "--folds 1"],
 )
 def test_options_that_cannot_be_honoured_are_refused(cli, tmp_path, flags):
     done = cli("review", "unread.csv", "--output", tmp_path / "out", *flags.split())

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from collections.abc import Iterable
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -33,7 +33,6 @@ class Growth:
     new: int
     classes: int | None = None
     named: tuple[str, ...] = ()
-    options: dict[str, Any] = field(default_factory=dict)
 
     def draw(self, data: Path, seed: int) -> tuple[Examples, Examples, set[str]]:
         """The training rows, the test rows and the new classes."""
@@ -49,9 +48,9 @@ GROWTHS = {
     "banking77": Growth(SETS["banking77-5"], 10),
     "hwu64": Growth(Set("hwu64", 5, test_rows=2000), 4, classes=20),
     "trec": Growth(SETS["trec-16"], 1),
-    "xnli": Growth(Set("xnli/en", rows=300, train="validation", test_rows=400), 1),
+    "xnli": Growth(Set("xnli/en", rows=200, train="validation", test_rows=300), 1),
     "go_emotions": Growth(
-        Set("go_emotions", rows=300, label="labels"), 1, named=("anger", "joy", "sadness", "surprise")
+        Set("go_emotions", rows=200, label="labels", test_rows=500), 1, named=("anger", "joy", "sadness", "surprise")
     ),
     "conll2003": Growth(Set("conll2003", rows=200, label="tags", test_rows=500), 1),
 }
@@ -105,17 +104,19 @@ def measure(data: Path, models: Path, growth: Growth, name: str, setting: str, s
     """The old model has the rows without a new class. The new rows are the others, with only those classes marked."""
     train, test, new = growth.draw(data, seed)
     fit, before = partial(adapt_hf.fit, seed=seed, disable_tqdm=True), models / f"{name}-{seed}"
-    first = partial(fit, preset="fast", **growth.options)
+    first = partial(fit, preset="fast")
     if setting == "all":
         seconds, run = timed(partial(first, train.rows, calibrate=False))
-    else:
-        seconds, run = timed(partial(first, train.without(having(train, new)).rows, before, resume=True))
+    elif not (before / "config.json").exists():
+        seconds, run = timed(partial(first, train.without(having(train, new)).rows, before, overwrite=True))
+    elif setting == "before":
+        seconds, run = None, adapt_hf.load(before)
     rows = only(train.select(having(train, new)).rows, new)
     if setting in ("added", "unprotected"):
         unprotected = patch("adapt_hf.recipes.plan.kept_labels", return_value=[])
         with unprotected if setting == "unprotected" else nullcontext():
             seconds, run = timed(partial(fit, rows, model=before, add_classes=True))
-    return scores(run, test, new) | {"new_classes": sorted(new), "cpu_seconds": round(seconds)}
+    return scores(run, test, new) | {"new_classes": sorted(new), "cpu_seconds": seconds and round(seconds)}
 
 
 def table(runs: list[Run]) -> str:

@@ -1,9 +1,11 @@
 """One function a command. Each imports its own workflow, so that none waits for the others' libraries."""
 
+import os
 import shlex
 import sys
 import time
 from argparse import Namespace
+from collections import deque
 from pathlib import Path
 from typing import Any
 
@@ -57,18 +59,24 @@ def predict(args: Namespace) -> None:
         raise AdaptError("Nothing to predict. Give DATA or --text, or pipe in one text a line.")
     if args.output:
         check_output(args.output, None if args.text else args.data or "-")
-    predictor = load(args.model, args.bf16)
     data = args.text or args.data or "-"
+    if shared := int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        from ..runs.sharing import load_shared
+    predictor = load_shared(args.model, args.bf16, data) if shared else load(args.model, args.bf16)
     if args.text and predictor.record and predictor.record.task == "pair":
         if len(data) % 2:
             raise AdaptError(f"{args.model} reads sentence pairs, so --text takes two texts for each row.")
         data = list(zip(data[::2], data[1::2], strict=True))
     predictions = predictor.stream(data, DataOptions(**options_in(args)), predictor.abstention(abstaining))
-    if args.output:
+    if shared and not args.first_process:
+        deque(predictions, maxlen=0)
+    elif args.output:
         write_predictions(predictions, args.output)
     else:
         for prediction in predictions:
             print(to_json(prediction))
+    if shared:
+        predictor.state.destroy_process_group()
 
 
 def evaluate(args: Namespace) -> None:

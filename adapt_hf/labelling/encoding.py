@@ -18,6 +18,7 @@ from ..runs.preflight import open_base
 from ..storage.sentence_files import POOLED
 from ..tasks import TASKS
 from ..tasks.speech_inputs import batches
+from ..training.threads import on_free_cores
 
 # The start of a row says enough of what it is about.
 MOST_TOKENS = 128
@@ -48,6 +49,7 @@ def open_encoder(name: str, like: Examples) -> Callable[[Examples], np.ndarray]:
             inputs = batches(encoded, model.device, "Clips")
         else:
             inputs = iter([BatchEncoding(task.collator(processor)(list(encoded))).to(model.device)])
-        return torch.cat([model.embed(**batch) for batch in inputs]).cpu().numpy()
+        with on_free_cores(model):
+            return torch.cat([model.embed(**batch) for batch in inputs]).cpu().numpy()
 
     return encode

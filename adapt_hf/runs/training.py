@@ -15,6 +15,7 @@ from ..errors import AdaptError
 from ..recipes.plan import Plan
 from ..storage.loading import encoder_config
 from ..training.progress import Progress
+from ..training.threads import on_free_cores
 from ..training.trainer import AdaptTrainer
 from .building import build_model
 from .growing import keep_classes, with_kept_entities
@@ -72,7 +73,7 @@ def train(plan: Plan, rows: Examples, oversight: Oversight | None = None) -> Run
             trainer.remove_callback(stock)
         trainer.add_callback(progress)
         plan.record.store(trainer.model.config)
-        with refusing_options(while_true=lambda: not trainer.state.global_step):
+        with refusing_options(while_true=lambda: not trainer.state.global_step), on_free_cores(trainer.model):
             oversight.start(trainer)
     # Without accelerate's autocast, so that its answers are those of the model as it will be loaded.
     model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False).eval()

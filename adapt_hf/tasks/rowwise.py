@@ -1,5 +1,6 @@
 """What the tasks with one answer a row share: logits in, predictions and scores out."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,7 +10,6 @@ from transformers import EvalPrediction, PreTrainedConfig, PreTrainedModel
 
 from ..data.examples import Examples
 from ..runtime.answers import row_answers, softmax
-from ..training.features import like_length_batches
 from .base import Prediction, Task
 
 
@@ -34,14 +34,11 @@ class RowTask(Task):
     def chances(self, logits: np.ndarray) -> np.ndarray:
         return softmax(logits)
 
+    @abstractmethod
     def forward(self, model: PreTrainedModel, processor: Any, examples: Examples) -> Iterator[tuple[Any, Any]]:
         """The indices of each batch's rows, and the model's output for them."""
-        dataset = self.encode(examples, processor, model.config)
-        rows = dataset.select_columns([name for name in dataset.column_names if name != "labels"]).to_list()
-        batches = like_length_batches(model, rows, self.collator(processor), self.prediction_batch_size, "Predicting")
-        return ((indices, model(**batch)) for indices, batch in batches)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def predict(self, model: PreTrainedModel, processor: Any, examples: Examples) -> list[Prediction]:
         names, thresholds = names_of(model.config), getattr(model.config, "label_thresholds", None)
         answers: dict[int, Prediction] = {}

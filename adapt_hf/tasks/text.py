@@ -1,6 +1,6 @@
 """One class for each text or sentence pair."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from datasets import Dataset, concatenate_datasets
@@ -9,6 +9,7 @@ from transformers import AutoModelForSequenceClassification, DataCollatorWithPad
 from ..data.examples import Examples
 from ..models import BertForAdaptVIB
 from ..models.losses import problem_of
+from ..training.features import like_length_batches
 from .rowwise import RowTask
 from .text_windows import WINDOWS_A_ROW, drawn_windows
 from .tokenizing import load_tokenizer
@@ -53,6 +54,13 @@ class TextTask(RowTask):
 
     def collator(self, processor: Any) -> Callable[[list[Any]], Any]:
         return DataCollatorWithPadding(processor)
+
+    def forward(self, model: PreTrainedModel, processor: Any, examples: Examples) -> Iterator[tuple[Any, Any]]:
+        """Without a `Dataset`, which takes as long to build as one row takes to answer."""
+        columns = processor(*inputs_of(examples), truncation=True)
+        rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+        batches = like_length_batches(model, rows, self.collator(processor), self.prediction_batch_size, "Predicting")
+        return ((indices, model(**batch)) for indices, batch in batches)
 
 
 def inputs_of(examples: Examples) -> list[list[str]]:

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from typing import Any
 
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from ..console import track
 from ..models.losses import is_target
+from .threads import on_free_cores
 
 Row = Mapping[str, Any]
 Collate = Callable[[list[Row]], Mapping[str, Any]]
@@ -31,12 +32,11 @@ def some_rows(dataset: Any, limit: int) -> list[Row]:
 
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:
-    was_training = model.training
-    model.eval()
-    try:
+    with on_free_cores(model), ExitStack() as undo:
+        if model.training:  # visiting every module twice takes a quarter as long as answering one row
+            undo.callback(model.train)
+            model.eval()
         yield
-    finally:
-        model.train(was_training)
 
 
 def like_length_batches(

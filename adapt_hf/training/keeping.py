@@ -34,7 +34,7 @@ class LastLayer(ABC):
     `points` are its inputs for the training rows, and `means` those of some of their classes.
     """
 
-    def __init__(self, layer: Any, weight: nn.Parameter) -> None:
+    def __init__(self, layer: Any, weight: Tensor) -> None:
         self.layer, self.weight, self.bias = layer, weight, layer.bias
         self.parameters = [one for one in (self.weight, self.bias) if one is not None]
 
@@ -186,8 +186,8 @@ class Keeping:
             return loss.detach()
 
         optimizer.step(objective)
-        self.layer.weight += weight / unit
-        self.layer.bias += bias - weight @ centre / unit
+        self.layer.weight.add_(weight / unit)
+        self.layer.bias.add_(bias - weight @ centre / unit)
 
     def loss(self) -> Tensor:
         """How far the answers for some stand-ins are from those that the model gave at first."""

@@ -1,6 +1,6 @@
 from .comparing.workflow import compare as compare
 from .errors import AdaptError as AdaptError
-from .exporting.workflow import export as export
+from .exporting import export as export
 from .geometry.adapted import adapt as adapt
 from .geometry.curvature import estimate_curvature as estimate_curvature
 from .geometry.hyperbolicity import delta_hyperbolicity as delta_hyperbolicity

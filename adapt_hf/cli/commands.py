@@ -125,9 +125,9 @@ def compare(args: Namespace) -> None:
 
 def export(args: Namespace) -> None:
     options = options_in(args)
-    from ..exporting import workflow
+    from .. import exporting
 
-    display.show_export(workflow.export(args.model, args.output, args.int8, args.check, args.overwrite, **options))
+    display.show_export(exporting.export(args.model, args.output, args.int8, args.check, args.overwrite, **options))
 
 
 def push(args: Namespace) -> None:

@@ -53,8 +53,13 @@ def write_companions(draft: Path, source: Predictor) -> None:
     task = source.task.reader.name
     (draft / SCRIPT).write_text(bundled(runner_of(task)), encoding="utf-8")
     if task != "speech":
-        source.processor.save_pretrained(draft)
+        tokenizer = source.processor
+        tokenizer.save_pretrained(draft)
         forget_paths(draft)
+        stored = json.loads((draft / "tokenizer.json").read_bytes())
+        cut = {"direction": tokenizer.truncation_side.title(), "max_length": tokenizer.model_max_length}
+        stored["truncation"] = None if task == "tagging" else {**cut, "strategy": "LongestFirst", "stride": 0}
+        (draft / "tokenizer.json").write_text(json.dumps(stored | {"padding": None}), encoding="utf-8")
 
 
 def write_graph(draft: Path, name: str, graph: ir.Model, source: Predictor, settings: dict[str, Any]) -> int:

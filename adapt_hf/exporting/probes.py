@@ -56,13 +56,15 @@ def probe_clips(source: Predictor, rng: random.Random) -> list[dict[str, Any]]:
     return clips
 
 
-def probes(source: Predictor, seed: int) -> Examples:
+def probes(source: Predictor, seed: int, long: bool = True) -> Examples:
+    """With `long`, the last is too long for one window."""
     rng = random.Random(seed)
     rows: list[dict[str, Any]]
     if source.task.reader.name == "speech":
         rows = [{"audio": clip} for clip in probe_clips(source, rng)]
     else:
         rows = [{"text": text} for text in probe_texts(source, rng)]
+    rows = rows if long else rows[:-1]
     if source.record and source.record.task == "pair":
         rows = [
             row | {"text_pair": other["text"]} for row, other in zip(rows, rng.sample(rows, len(rows)), strict=True)

@@ -32,13 +32,13 @@ def text_settings(source: Predictor) -> dict[str, Any]:
     if source.task.reader.name == "tagging":
         return settings | {
             "padding_side": "right",
+            "framed": dict(tokenizer("a", return_special_tokens_mask=True)),
             "unk_token_id": tokenizer.unk_token_id,
             "window_length": window_length(tokenizer, config),
             "entity_calibration": getattr(config, "entity_calibration", None),
         }
     return settings | {
         "padding_side": tokenizer.padding_side,
-        "truncation_side": tokenizer.truncation_side,
         "added_tokens": len(tokenizer("a", "a")["input_ids"]),
         "pairs": record.task == "pair" if record else False if getattr(config, "window_tokens", None) else None,
         "label_thresholds": getattr(config, "label_thresholds", None),

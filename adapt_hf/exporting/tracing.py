@@ -47,6 +47,7 @@ def headed(model: Any, features: Tensor) -> dict[str, Tensor]:
 def trace(model: Any, work: Callable[..., dict[str, Tensor]], inputs: Inputs, outputs: list[str]) -> ir.Model:
     """`work` takes the inputs by name, and uses no weights but those of `model`."""
     free = tuple({axis: name for axis, name in enumerate(names) if name} for _, names in inputs.values())
+    disabled = logging.root.manager.disable
     logging.disable(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
@@ -65,7 +66,7 @@ def trace(model: Any, work: Callable[..., dict[str, Tensor]], inputs: Inputs, ou
         kind = backbone(model).config.model_type
         raise AdaptError(f"torch cannot export this {kind} model ({cause}). Train on a BERT-like encoder.") from error
     finally:
-        logging.disable(logging.NOTSET)
+        logging.disable(disabled)
     encoder = next(f"'model.{name}" for name, module in model.named_modules() if module is backbone(model))
     for node in program.model.graph:
         if encoder in node.metadata_props.get("pkg.torch.onnx.name_scopes", ""):

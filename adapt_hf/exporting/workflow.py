@@ -11,22 +11,18 @@ from ..data.scored import scored_parts
 from ..data.sources import load_evaluation, load_inputs
 from ..data.table import DataOptions
 from ..errors import AdaptError
+from ..runs.exported import ExportedPredictor
 from ..runs.predictor import Predictor, load
 from ..storage.cards import stored_card
-from ..storage.exports import FLOAT_GRAPH, INT8_GRAPH, needing_onnx
-
-with needing_onnx():
-    import onnxscript  # noqa: F401 (torch would ask for it only once the model is loaded)
-
-    from ..runs.exported import ExportedPredictor
-    from .card import save_export_card
-    from .checking import Check, answers_of, compared, require_close, require_same
-    from .folder import drafting, write_companions, write_graph
-    from .nodes import forget_origins
-    from .probes import probes
-    from .quantising import Quantiser
-    from .speech_graphs import speech_graph, speech_settings
-    from .text_graphs import text_graph, text_settings
+from ..storage.exports import FLOAT_GRAPH, INT8_GRAPH
+from .card import save_export_card
+from .checking import Check, answers_of, compared, require_close, require_same
+from .folder import drafting, write_companions, write_graph
+from .nodes import forget_origins
+from .probes import probes
+from .quantising import Quantiser
+from .speech_graphs import speech_graph, speech_settings
+from .text_graphs import text_graph, text_settings
 
 MOST_CHECKED_ROWS = 2000
 
@@ -43,22 +39,9 @@ class Export:
     check: Check
 
 
-def export(
-    model: str | Path,
-    output: str | Path,
-    int8: bool = False,
-    check: Any = None,
-    overwrite: bool = False,
-    **options: Any,
+def write_export(
+    model: str | Path, output: str | Path, int8: bool, check: Any, overwrite: bool, options: dict[str, Any]
 ) -> Export:
-    """Write a trained model as an ONNX graph, with a `predict.py` that runs it without torch.
-
-    The export is compared with the model, and nothing is written if it answers otherwise.
-
-    Args:
-        int8: Quantise the encoder, for a quarter of the size and more speed.
-        check: Rows to compare on, in any form that `evaluate` or `predict` takes. `options` say how to read them.
-    """
     if options and check is None:
         raise AdaptError(
             f"{', '.join(options)}: these options are for the rows of --check. Give it, or leave them out."
@@ -69,8 +52,8 @@ def export(
         source.model.cpu().float()
         hears = source.task.reader.name == "speech"
         settings = speech_settings(source) if hears else text_settings(source)
-        shapes = probes(source, seed=0)
-        rows = probes(source, seed=1) if check is None else rows_to_check(source, check, DataOptions(**options))
+        shapes = probes(source, 0)
+        rows = probes(source, 1, long=False) if check is None else rows_to_check(source, check, DataOptions(**options))
         on_shapes, on_rows = answers_of(source, shapes), answers_of(source, rows)
         source_size = sum(weights.nbytes for weights in source.model.parameters())
         write_companions(draft, source)

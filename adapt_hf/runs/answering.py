@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..console import notice
 from ..data.cells import quoted
@@ -20,12 +20,12 @@ from ..data.text.synonyms import SHARE, swap_synonyms
 from ..errors import AdaptError, listed
 from ..runtime.abstaining import KEYWORDS, NEVER, ONLY_CLASSES, Abstention
 from ..runtime.answers import Prediction
-from ..scoring.evaluation import EvaluationFolder
 from ..scoring.judging import ACCURACY
-from ..scoring.own_rows import OwnRows
-from ..scoring.scorecard import Scorecard
 from ..storage.record import Record
 from ..tasks.scoring import Scoring
+
+if TYPE_CHECKING:
+    from ..scoring.evaluation import EvaluationFolder
 
 
 class BasePredictor(ABC):
@@ -99,6 +99,10 @@ class BasePredictor(ABC):
         abstention = self.abstention(options)
         settings = DataOptions(**options)
         read = partial(self.read, options=settings, labelled=True)
+        # Imported here, as `predict` need not wait a second for scipy.
+        from ..scoring.evaluation import EvaluationFolder
+        from ..scoring.own_rows import OwnRows
+
         folder = None if output is None else EvaluationFolder(output)
         own = OwnRows(self.record.traces if self.record else [])
         tables = stream_evaluation(data, settings) if perturb is None else [load_evaluation(data, settings)]
@@ -116,9 +120,11 @@ class BasePredictor(ABC):
         return scores
 
     def score(
-        self, parts: Iterable[Examples], abstention: Abstention = NEVER, folder: EvaluationFolder | None = None
+        self, parts: Iterable[Examples], abstention: Abstention = NEVER, folder: "EvaluationFolder | None" = None
     ) -> dict[str, Any]:
         """The scores of all the parts together. Only counts are kept from one part to the next."""
+        from ..scoring.scorecard import Scorecard
+
         card = Scorecard(self.outputs, bool(abstention))
         for part in self._noting_cuts(parts):
             examples = match_labels(part, self.outputs, True) if abstention else self.task.conform(part, self.outputs)

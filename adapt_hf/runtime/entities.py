@@ -42,6 +42,9 @@ def best_path(scores: np.ndarray) -> list[int]:
     """Viterbi over (words, tags) in the order O, B, I, B, I, ...: an I may only follow the B or I of its own type."""
     if not len(scores):
         return []
+    likeliest = scores.argmax(1).tolist()
+    if all(not tag or tag % 2 or tag - before in (0, 1) for before, tag in pairwise([0, *likeliest])):
+        return likeliest  # valid as it is, as most are
     totals = scores.copy()
     totals[0, 2::2] = -np.inf
     for before, now in pairwise(totals):

@@ -17,15 +17,14 @@ from .words import paragraph_starts, word_offsets
 class WordTokenizer:
     """As much of a transformers tokenizer as `Windows` uses."""
 
-    def __init__(self, tokenizer: Any, unk_token_id: int) -> None:
-        self.tokenizer, self.unk_token_id = tokenizer, unk_token_id
+    def __init__(self, tokenizer: Any, settings: dict[str, Any]) -> None:
+        self.tokenizer, self.unk_token_id, self.framed = tokenizer, settings["unk_token_id"], settings["framed"]
         self.convert_tokens_to_ids = tokenizer.token_to_id
 
     def __call__(self, texts: str | list[str], **_: Any) -> dict[str, Any]:
         if isinstance(texts, str):
-            framed = self.tokenizer.encode(texts)
-            return {"input_ids": framed.ids, "special_tokens_mask": framed.special_tokens_mask}
-        return {"input_ids": [one.ids for one in self.tokenizer.encode_batch_fast(texts, add_special_tokens=False)]}
+            return self.framed  # asked only to find the special tokens around a text
+        return {"input_ids": [one.ids for one in self.tokenizer.encode_batch(texts, add_special_tokens=False)]}
 
 
 class ExportedEntities(ExportedTokens):
@@ -48,7 +47,7 @@ class ExportedEntities(ExportedTokens):
                 yield from zip(indices, outputs["logits"], strict=True)
 
         tokenizer, shapes = (
-            WordTokenizer(self.tokenizer, self.settings["unk_token_id"]),
+            WordTokenizer(self.tokenizer, self.settings),
             "word_shapes" in self.input_names,
         )
         return scored_words(run, tokenizer, rows, self.settings["window_length"], shapes, len(self.labels))

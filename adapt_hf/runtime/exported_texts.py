@@ -16,7 +16,6 @@ CHARACTERS_AT_ONCE = 1_000_000
 class ExportedTexts(ExportedTokens):
     def open_processor(self) -> None:
         super().open_processor()
-        self.tokenizer.enable_truncation(self.model_max_length, direction=self.settings["truncation_side"])
         # `pairs` is None where the model does not say what it was trained on.
         self.fields = ("text",) if self.settings["pairs"] is False else ("text", "text_pair")
 
@@ -39,8 +38,14 @@ class ExportedTexts(ExportedTokens):
         return [
             index
             for index, texts in enumerate(map(self.texts_of, rows))
-            if sum(len(text.encode()) for text in texts) > room and self.tokenizer.encode(*texts).overflowing
+            if sum(len(text.encode()) for text in texts) > room and self.overflows(texts)
         ]
+
+    def overflows(self, texts: Any) -> bool:
+        given = [texts if len(texts) > 1 else texts[0]]
+        if hasattr(encoded := self.tokenizer.encode_batch(given)[0], "overflowing"):
+            return bool(encoded.overflowing)
+        return len(self.tokenizer.encode_batch(given, truncation=None)[0]) > len(encoded)  # tokenizers 1.x
 
     def texts_of(self, row: Row) -> Any:
         return (row["text"], row["text_pair"]) if "text_pair" in row else (row["text"],)
@@ -51,7 +56,7 @@ class ExportedTexts(ExportedTokens):
         answers: dict[int, Prediction] = {}
         for _, group in groupby(range(len(rows)), lambda index: ends[index] // CHARACTERS_AT_ONCE):
             part = list(group)
-            encoded = self.tokenizer.encode_batch_fast([texts[i] if len(texts[i]) > 1 else texts[i][0] for i in part])
+            encoded = self.tokenizer.encode_batch([texts[i] if len(texts[i]) > 1 else texts[i][0] for i in part])
             inputs = [
                 {"input_ids": one.ids, "attention_mask": one.attention_mask, "token_type_ids": one.type_ids}
                 for one in encoded

@@ -34,11 +34,11 @@ def like_lengths(lengths: Sequence[int]) -> Iterator[list[int]]:
 class ExportedTokens(Exported):
     def open_processor(self) -> None:
         try:
-            self.tokenizer = Tokenizer.from_file(str(self.folder / "tokenizer.json"))
+            stored: Any = Tokenizer.from_file(str(self.folder / "tokenizer.json"))
         except Exception as error:  # tokenizers has no class of its own for these
             raise damaged(self.folder, f"tokenizer.json cannot be read ({error})") from None
-        self.tokenizer.no_padding()
-        self.tokenizer.no_truncation()
+        # Only what tokenizers 0.2x and 1.x share is used of it. The file holds its rule for truncation.
+        self.tokenizer = stored.compile() if hasattr(stored, "compile") else stored
         self.model_max_length: int = self.settings["max_length"]
 
     def checked_texts(self, texts: list[Any], field: str) -> list[str]:

@@ -3,11 +3,9 @@
 import re
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Iterator
 
-from tokenizers import Regex
-from tokenizers.pre_tokenizers import Split
+from .characters import KINDS
 
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
@@ -17,19 +15,9 @@ def whole(text: str) -> str:
     return _HALF_CHARACTER.sub("\ufffd", text)
 
 
-def _finder(pattern: str) -> Callable[[str], list[tuple[int, int]]]:
-    """For patterns that name scripts or clusters. `re` knows neither, and an export has tokenizers at hand."""
-    matches = Split(Regex(pattern), "removed", invert=True).pre_tokenize_str
-    return lambda text: [span for _, span in matches(whole(text))]
-
-
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー]"
-_BLANK = r"[\s\p{Cc}\p{Default_Ignorable_Code_Point}]"
-# \X is one character as a reader sees it: a letter with its marks, or an emoji with its modifiers.
-# Flags are matched apart, because \X takes quadratic time on a row of them.
-_words = _finder(rf"(?:(?=[\p{{L}}\p{{N}}])(?!{_UNSPACED})\X)++|\p{{Regional_Indicator}}{{2}}|(?!{_BLANK})\X")
+# Over the characters' `KINDS`: a run of letters, a flag, or one character as a reader sees it, with its marks.
+_WORD = re.compile(r"a[amizk]*+|rr|e(?:[mi]*+ze)*+[mizk]*+|u(?:[miz]*+k[mizk]*+u)*+[mizk]*+|p*+[^ iz][mizk]*+|p++")
 _EMPTY_LINE = re.compile(r"(?:\r\n|\r(?!\n)|\n)[ \t]*[\r\n]|\u2029")
-_unspaced = _finder(_UNSPACED)
 _JOINERS = "\u200c\u200d"
 _VIRAMA = 9
 
@@ -42,7 +30,7 @@ _PARTICLES = (
 )
 _ENDING = re.compile(rf"(?:{_PARTICLES}|{unicodedata.normalize('NFD', _PARTICLES)}){{1,4}}$")
 _LONGEST_ENDING = 24
-_characters = _finder(r"\X")
+_SYLLABLE = re.compile(".[\u1160-\u11ff]*")
 _NEEDS_CUTS = re.compile(f"[\u1100-\u11ff\uac00-\ud7a3{_JOINERS}]")
 
 
@@ -51,7 +39,7 @@ def word_offsets(text: str) -> list[tuple[int, int]]:
 
     In scripts that put no spaces between words, an entity may end anywhere, so each character is a word.
     """
-    words = _words(text)
+    words = [found.span() for found in _WORD.finditer(text.translate(KINDS))]
     return [part for word in words for part in _cut(text, *word)] if _NEEDS_CUTS.search(text) else words
 
 
@@ -67,8 +55,7 @@ def _cut(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     stem = ending.start() if ending else end
     if stem > start:
         yield start, stem
-    if stem < end:
-        yield from ((stem + first, stem + after) for first, after in _characters(text[stem:end]))
+    yield from (found.span() for found in _SYLLABLE.finditer(text, stem, end))
 
 
 def paragraph_starts(text: str, offsets: list[tuple[int, int]]) -> list[int]:
@@ -84,12 +71,3 @@ def offsets_in(text: str, words: list[str]) -> list[tuple[int, int]]:
         start, end = (end, end) if start < 0 else (start, start + len(word))
         offsets.append((start, end))
     return offsets
-
-
-def is_unspaced(word: str) -> bool:
-    return _is_unspaced(word[:1])
-
-
-@cache
-def _is_unspaced(character: str) -> bool:
-    return bool(_unspaced(character))

@@ -11,7 +11,6 @@ import adapt_hf
 from adapt_hf.exporting import workflow
 from tests.runs.conftest import cli  # noqa: F401
 from tests.storage import kinds
-from tests.storage.conftest import hub  # noqa: F401
 
 
 @pytest.fixture(scope="package", autouse=True)

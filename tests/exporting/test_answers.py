@@ -11,12 +11,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import regex
 import soundfile
 
 from adapt_hf import AdaptError, export, fit, load
 from adapt_hf.exporting.bundling import bundled
 from adapt_hf.runs.exported import runner_of
 from adapt_hf.runtime.exported_tokens import BATCH_TOKENS, PADDING_TOKENS, like_lengths
+from adapt_hf.runtime.words import word_offsets
 from tests import tiny
 from tests.exporting.conftest import nearly
 from tests.release.material import FIXTURES
@@ -101,17 +103,23 @@ def test_the_script_needs_no_adapt_hf(made):
     assert list(map(json.loads, done.stdout.splitlines())) == nearly(load(one.model).predict(texts))
 
 
-def test_the_commands_import_no_torch(made, tmp_path):
-    (data := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, made("text").data)))
-    code = "from adapt_hf.cli import main; sys.exit(sum(main([c, *sys.argv[1:]]) for c in ('predict', 'evaluate')))"
-    done = without(HEAVY, code, made("text").export, data)
+def test_the_commands_import_no_torch(tmp_path):
+    (data := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, tiny.rows())))
+    code = "from adapt_hf.cli import main; [main([command, *sys.argv[1:]]) for command in ('predict', 'evaluate')]"
+    done = without(
+        [],
+        f"{code}; assert not (heavy := sys.modules.keys() & {HEAVY}), heavy",
+        Path(__file__).parent / "fixtures/format-1/text",
+        data,
+    )
     assert done.returncode == 0, done.stderr
-    assert '"familiarity"' in done.stdout and "accuracy" in done.stdout
+    assert '"scores"' in done.stdout and "accuracy" in done.stdout
 
 
-def test_without_the_extra_one_message_gives_the_command(made):
+@pytest.mark.parametrize("words", [("predict", "--text"), ("export", "--output")], ids=lambda words: words[0])
+def test_without_the_extra_one_message_gives_the_command(made, words, tmp_path):
     code = "from adapt_hf.cli import main; sys.exit(main(sys.argv[1:]))"
-    done = without(["onnxruntime"], code, "predict", made("text").export, "--text", "late")
+    done = without(["onnxruntime", "onnxscript"], code, words[0], made("text").export, words[1], tmp_path)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1) and "pip install '.[onnx]'" in done.stderr
 
 
@@ -155,6 +163,26 @@ def test_the_joined_files_share_no_name_and_need_few_libraries(task):
     needed |= {node.module for node in body if isinstance(node, ast.ImportFrom)}
     own = {"soundfile", "soxr"} if task == "speech" else {"tokenizers"}
     assert {name.split(".")[0] for name in needed} - sys.stdlib_module_names == {"numpy", "onnxruntime", *own}
+
+
+def test_words_are_those_that_unicode_clusters_give():
+    """The models of earlier releases were trained on the words of this pattern."""
+    unspaced = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー]"
+    blank = r"[\s\p{Cc}\p{Default_Ignorable_Code_Point}]"
+    word = regex.compile(rf"(?:(?=[\p{{L}}\p{{N}}])(?!{unspaced})\X)++|\p{{RI}}{{2}}|(?!{blank})\X")
+    pieces = [
+        *"aZ9é_.,$ \t\n\u00a0\u00ad\u200b\u0301\ufe0f日のカーب½😀❤",
+        "น้ำ",
+        "हिन्दी",
+        "👩\u200d🚀",
+        "👍🏽",
+        "🇫🇷",
+        "ာ",
+    ]
+    pieces += ["ខ្មែរ", "မင်္ဂလာ", "བོད་", "ｶﾞ"]
+    rng = random.Random(0)
+    for text in ("".join(rng.choices(pieces, k=6)) for _ in range(3000)):
+        assert word_offsets(text) == [found.span() for found in word.finditer(text)], ascii(text)
 
 
 def test_batches_hold_every_row_once_with_little_padding():

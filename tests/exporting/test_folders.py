@@ -13,7 +13,9 @@ from adapt_hf import AdaptError, export, fit, load
 from adapt_hf.exporting import checking, folder, quantising, workflow
 from tests.exporting.conftest import nearly
 from tests.runs.conftest import write_csv
+from tests.storage import conftest as storage
 
+hub = storage.hub  # a mock, and the only address that these tests can reach
 FILES = {"README.md", "config.json", "predict.py", "tokenizer.json", "tokenizer_config.json"}
 
 

@@ -1,0 +1,1 @@
+"""Exports beside their sources and beside SetFit."""

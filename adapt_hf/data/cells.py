@@ -29,7 +29,7 @@ def whole_characters(text: str) -> str:
 
 def unguarded(cell: Any) -> Any:
     """The cell without the apostrophe that keeps a spreadsheet from running it."""
-    return cell[1:] if isinstance(cell, str) and cell.startswith("'") and FORMULA.match(cell, 1) else cell
+    return cell[1:] if isinstance(cell, str) and cell.startswith("'") and FORMULA.match(cell.lstrip("'")) else cell
 
 
 def plain(value: Any) -> Any:

@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from ..console import notice
+from ..data.cells import unguarded
 from ..data.columns import GUESS
 from ..data.formats.rounds import BETWEEN_LABELS, LABEL
 from ..data.outputs.delimited import write_separated
@@ -34,6 +36,10 @@ def write_round(sheet: Sheet, output: Path) -> None:
     for path, content in sheet.clips.items():
         write_whole(path, partial(Path.write_bytes, data=content))
     suffix = output.suffix.lower()
+    if sheet.task == "tagging" and not suffix.startswith(".json"):
+        notice(
+            "A spreadsheet has entities as JSON. To mark them with the mouse, give a .json --output for Label Studio."
+        )
     if suffix == ".json":
         label_studio.write_project(sheet, output)
     elif suffix == ".jsonl":
@@ -46,7 +52,8 @@ def write_round(sheet: Sheet, output: Path) -> None:
 
 def _grid(sheet: Sheet) -> tuple[list[str], list[list[Any]]]:
     rows = [row | {name: _typed(row[name]) for name in (LABEL, GUESS)} for row in sheet.rows]
-    return list(rows[0]), [list(row.values()) for row in rows]
+    # Reading takes one apostrophe from what looks like a guarded formula, so a text that had its own gets another.
+    return list(rows[0]), [[cell if unguarded(cell) is cell else f"'{cell}" for cell in row.values()] for row in rows]
 
 
 def _typed(label: Any) -> Any:

@@ -81,7 +81,7 @@ def test_the_drop_down_takes_new_names_and_keeps_unused_ones(inbox):
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_text_stays_text(suffix):
     texts = ["=1+1", "-refund", "@card", "'=late", "007", 'two\nlines, "quoted"', "<b>é</b> 😀", "#N/A"]
-    rows = suggest([{"text": text} for text in [*texts, "spare"]], path := f"one.{suffix}", labels="=a,-b", rows=8)
+    rows = suggest([{"text": text} for text in texts], path := f"one.{suffix}", labels="=a,-b", rows=8)
     if suffix == "xlsx":
         assert {cell.data_type for cell in openpyxl.load_workbook(path)["rows"]["A"]} == {"s"}
     if suffix == "csv":

@@ -1,6 +1,6 @@
 """Processor time and peak memory of `suggest`, with a cache that starts empty.
 
-    python -m benchmarks.labelling.cost DATA
+    python -m benchmarks.labelling.cost DATA [MODEL]
 
 The pools are banking77's messages, each made different by a number at its end.
 """
@@ -18,8 +18,8 @@ from ..streaming import cost
 from ..texts.suites import SETS
 
 
-def main(data: Path) -> None:
-    rows = SETS["banking77-5"].read(data).train.rows
+def main(data: str, model: str | None = None) -> None:
+    rows, encoder = SETS["banking77-5"].read(Path(data)).train.rows, ["--model", model] if model else []
     with tempfile.TemporaryDirectory() as folder:
         os.environ["HF_ASSETS_CACHE"] = str(Path(folder, "cache"))
         output, labelled = Path(folder, "round.csv"), Path(folder, "labelled.csv")
@@ -31,17 +31,17 @@ def main(data: Path) -> None:
             megabytes, seconds = cost("suggest", str(pool), "--output", str(output), "--overwrite", *flags)
             print(f"{title}, {count:,} rows in .{suffix}: {seconds:.1f} s, {megabytes:.0f} MB", flush=True)
 
-        measure("First round", 20_000, "csv")
+        measure("First round", 20_000, "csv", *encoder)
         with output.open(encoding="utf-8-sig", newline="") as file:
             texts = [row["text"] for row in csv.DictReader(file)]
         answers = ({"text": text, "label": rows[int(text.split()[-1]) % len(rows)]["label"]} for text in texts)
         write_predictions(answers, labelled)
         for suffix in ("csv", "xlsx"):
-            measure("Second round", 20_000, suffix, "--labelled", str(labelled))
+            measure("Second round", 20_000, suffix, "--labelled", str(labelled), *encoder)
         # Only reading sees the whole pool, and the encoder's memory would hide any growth in it.
         for suffix, count in product(("csv", "xlsx"), (20_000, 200_000)):
             measure("Random sample", count, suffix, "--random")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(*sys.argv[1:])

@@ -11,6 +11,7 @@ from accelerate.utils import gather_object
 from ..data.examples import Examples
 from ..errors import AdaptError
 from ..runtime.answers import Prediction
+from ..storage.exports import is_export
 from ..storage.record import Record
 from .answering import BasePredictor
 from .opening import load
@@ -48,6 +49,8 @@ class SharedPredictor(BasePredictor):
 def load_shared(model: str, bf16: bool, data: Any) -> SharedPredictor:
     if isinstance(data, str) and (data == "-" or Path(data).is_fifo()):
         raise AdaptError("Several processes cannot all read one pipe. Save the rows in a file, and give that as DATA.")
+    if is_export(Path(model).expanduser()):
+        raise AdaptError(f"{model} is an export, which uses every core in one process. Run it without a launcher.")
     state = PartialState(cpu=not torch.cuda.is_available())
     with state.local_main_process_first():  # one download
         return SharedPredictor(load(model, bf16), state)

@@ -1,8 +1,9 @@
 """The curvature that suits a set of points."""
 
+from contextlib import nullcontext
 from typing import NamedTuple
 
-from ..console import notice
+from ..console import is_verbose, notice, without_notices
 from .hyperbolicity import Points, as_matrix, delta_hyperbolicity, noise_reference
 
 MAX_CURVATURE = 10.0
@@ -42,3 +43,9 @@ def measure_geometry(points: Points) -> Geometry:
     measured = delta_hyperbolicity(matrix)
     curvature = curvature_from_delta(measured.delta_rel, len(matrix))
     return Geometry(measured.delta_rel, measured.delta_rel_std, noise_reference(matrix).delta_rel, curvature)
+
+
+def quiet_geometry(points: Points) -> Geometry:
+    """The same for training, which speaks of curvature only if verbose."""
+    with nullcontext() if is_verbose() else without_notices():
+        return measure_geometry(points)

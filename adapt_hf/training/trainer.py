@@ -14,7 +14,7 @@ from transformers import TrainerCallback, TrainingArguments
 
 from ..console import notice
 from ..errors import AdaptError, UnusedOption
-from ..geometry.curvature import measure_geometry
+from ..geometry.curvature import quiet_geometry
 from ..models import losses
 from ..models.configuration_adapt import AdaptVIBTokenConfig
 from ..models.head import Head
@@ -157,7 +157,7 @@ class AdaptTrainer(HubTrainer):
             with self.accelerator.autocast():
                 features, targets = labelled_features(self.model, rows, self.collate, self.args.eval_batch_size)
             new = ~self.head.started
-            self.head.start_from(features, targets, lambda points: measure_geometry(self.curvature_points(points)))
+            self.head.start_from(features, targets, lambda points: quiet_geometry(self.curvature_points(points)))
             if self.class_weights is not None and self.head.config.head_type == "linear":
                 # It starts at the unweighted fit, and its few steps would not reach the weighted one.
                 self.head.rescale(1.0, new * log_odds(self.class_weights))

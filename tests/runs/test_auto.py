@@ -114,6 +114,7 @@ def test_a_handful_of_rows_still_trains(method, count, encoder, caplog):
     run = adapt_hf.fit(tiny.rows(count), model=encoder, method=method, **QUICK)
     assert sum(run.predict(["my parcel"])[0]["scores"].values()) == pytest.approx(1)
     assert ("only a guess" in caplog.text) == (count == 3)
+    assert method != "auto" or "Curvature" not in caplog.text
 
 
 def test_a_trained_model_is_not_calibrated_on_rows_that_it_may_have_seen(trained):

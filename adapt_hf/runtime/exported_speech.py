@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +15,12 @@ from .exported import Exported, Row
 class ExportedSpeech(Exported):
     fields = ("audio",)
 
+    def as_row(self, given: Any) -> Row:
+        """`adapt-hf predict` repeats any bare string as `text`, and a clip's path too."""
+        return {"text": given} if isinstance(given, str) else super().as_row(given)
+
     def checked(self, row: Row) -> Row:
-        clip = row.get("audio", row)
+        clip = row.get("audio", row.get("text", row))
         if not isinstance(clip, str | Path | bytes | dict):
             raise AdaptError("A clip is a path, a file's bytes, or a dict with array and sampling_rate.")
         return {"audio": str(clip) if isinstance(clip, Path) else {"bytes": clip} if isinstance(clip, bytes) else clip}

@@ -19,7 +19,7 @@ from .predictor import Predictor, load
 from .training import Oversight, Run, train
 
 # A class that has only its name lies far from all real rows. This share of its usual gap to the answer is made up.
-NAME_LIFT, LIFT_ROWS = 0.5, 300
+NAME_LIFT, LIFT_ROWS = 0.55, 300
 
 
 def train_as_planned(

@@ -1,7 +1,7 @@
-"""The one step that trains, and beside it the answers of models that did not see a row."""
+"""The one step that trains."""
 
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
@@ -80,21 +80,6 @@ def train(plan: Plan, rows: Examples, oversight: Oversight | None = None) -> Run
     if not all(parameter.isfinite().all() for parameter in model.parameters() if parameter.requires_grad):
         raise AdaptError("The last step left weights that are NaN or infinite. Lower the learning rate and try again.")
     return Run(plan.task, model, trainer.processing_class, trainer=trainer)
-
-
-def out_of_fold(
-    plan: Plan,
-    rows: Examples,
-    folds: Iterable[Sequence[int]],
-    answer: Callable[[Run, Examples, Examples], Iterable[Any]] = lambda run, seen, unseen: run.answer(unseen),
-    oversight: Oversight | None = None,
-) -> dict[int, Any]:
-    """By its index, the answer for each row of each fold, from a model that was trained on all the other rows."""
-    answers: dict[int, Any] = {}
-    for fold in folds:
-        seen = rows.without(fold)
-        answers.update(zip(fold, answer(train(plan, seen, oversight), seen, rows.select(fold)), strict=True))
-    return answers
 
 
 def build_trainer(plan: Plan, rows: Examples, settings: dict[str, Any], evaluation: Examples | None) -> AdaptTrainer:

@@ -79,7 +79,8 @@ class Scorecard:
             names = sorted({name for pair in self.confusion() for name in pair if name is not None})
         weights, counts = np.array(list(self.outcomes.values())), self._counts(names)
         rows, right = np.array([outcome[:2] for outcome in self.outcomes]).T
-        micro = _shares(*(np.ravel(own.sum(1)) for own in counts), weights)
+        hits, claimed, actual = (np.ravel(own.sum(1)) for own in counts)
+        micro = _shares(hits, claimed, actual, weights)
         accuracy = _share("accuracy", right, rows, weights)
         leading = {
             ACCURACY: accuracy,

@@ -11,7 +11,7 @@ from adapt_hf.data.splits import read_splits
 from adapt_hf.data.table import DataOptions
 from adapt_hf.recipes.request import Request
 from adapt_hf.runs.preflight import checked_plan
-from adapt_hf.runs.training import out_of_fold, train
+from adapt_hf.runs.training import train
 from tests import tiny
 
 
@@ -65,20 +65,6 @@ def test_one_plan_trains_the_same_model_twice_and_writes_nothing(encoder, tmp_pa
     first, second = (train(plan, rows).model.state_dict() for _ in range(2))
     assert all(torch.equal(first[name], second[name]) for name in first)
     assert list(tmp_path.iterdir()) == []
-
-
-def test_each_row_is_answered_by_a_model_that_did_not_see_it(encoder):
-    plan, rows = planned(tiny.rows(), model=encoder, max_steps=2, name_rows=False)
-    folds = [range(12, 24), range(12)]
-
-    def answer(run, seen, unseen):
-        trained_on = [row["input_ids"] for row in run.trainer.train_dataset]
-        return [(text, len(trained_on), run.processor(text)["input_ids"] in trained_on) for text in unseen.texts]
-
-    assert out_of_fold(plan, rows, folds, answer) == {index: (text, 12, False) for index, text in enumerate(rows.texts)}
-    assert (
-        out_of_fold(plan, rows, folds[:1])[12] == train(plan, rows.without(folds[0])).answer(rows.select(folds[0]))[0]
-    )
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ def run_launched(method, folder, batch_size):
     return run
 
 
-@pytest.mark.parametrize("processes", [2, 1], ids=["torchrun", "accelerate"])
+@pytest.mark.parametrize("processes", [2, pytest.param(1, marks=pytest.mark.slow)], ids=["torchrun", "accelerate"])
 def test_launched_processes_end_with_the_weights_of_one(processes, tmp_path, monkeypatch):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

@@ -14,7 +14,9 @@ install: $(VENV)/.installed ## Install the package and its tools into .venv, at 
 
 $(VENV)/.installed: setup.cfg constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	@# pip would compile on one core, and the libraries' own tests too. A few of their files are not valid Python.
+	@$(BIN)/python -m compileall -qq -j 0 -x '/tests/' $(VENV)/lib || true
 	@touch $@
 
 demo: install ## Train on the sample support tickets, score the model and predict

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from ..data.splits import Splits
 from ..recipes.plan import Plan
-from ..runs.calibration import train_calibrated
+from ..runs.teaching import train_as_planned
 from ..runs.training import Oversight, Run
 from .intervals import Tallies
 from .scoring import Scoring
@@ -53,7 +53,7 @@ def run_trial(plan: Plan, splits: Splits, method: str, watch: Watch, arguments: 
     assert splits.evaluation is not None
     watcher = Watcher(watch, plan, splits)
     oversight = Oversight({**arguments, "disable_tqdm": True}, splits.evaluation, watcher.start)
-    run = train_calibrated(plan, splits.train, oversight)
+    run = train_as_planned(plan, splits.train, oversight)
     seconds = watcher.seconds()
     scoring = Scoring.of(run, splits.evaluation)
     trial = Trial(

@@ -26,7 +26,7 @@ from ..training.features import row_features
 from .held_out import HeldOut, held_out_run
 from .odds import fit_calibration, fit_yes_or_no, label_thresholds, margin
 from .predictor import Predictor
-from .training import Oversight, Run, train
+from .training import Oversight, Run
 
 # The training rows that a model's own margin is measured on.
 MARGIN_ROWS = 32
@@ -49,13 +49,6 @@ class Readings(NamedTuple):
     strangeness: np.ndarray
 
 
-def train_calibrated(plan: Plan, rows: Examples, oversight: Oversight | None = None) -> Run:
-    """`train`, and then `calibrate`."""
-    run = train(plan, rows, oversight)
-    calibrate(plan, rows, run, oversight)
-    return run
-
-
 def calibrate(plan: Plan, rows: Examples, run: Run, oversight: Oversight | None = None) -> None:
     """Finish a trained run in place, as far as the plan says, and set its `estimate`.
 
@@ -68,8 +61,7 @@ def calibrate(plan: Plan, rows: Examples, run: Run, oversight: Oversight | None 
     rows, held = plan.task.conform(rows, list(plan.outputs)), None
     if plan.calibrates and run.trainer is not None:
         rows = plan.task.with_features(rows, run.trainer.train_dataset)
-    wanted = plan.calibrates and (oversight is None or oversight.calibration)
-    if wanted and (held := held_out_run(plan, rows, run, oversight)) is None:
+    if plan.calibrates and (held := held_out_run(plan, rows, run, oversight)) is None:
         notice("There are too few distinct rows to check the probabilities on, so they are only a guess.")
     with without_notices():
         if plan.task.problem_type == MULTI_LABEL:
@@ -176,7 +168,7 @@ def class_counts(plan: Plan, rows: Examples) -> np.ndarray:
     return np.array([counts.get(name, unknown) for name in plan.outputs], float)
 
 
-def rescale(run: Run, factor: float, offsets: np.ndarray) -> None:
+def rescale(run: Predictor, factor: float, offsets: np.ndarray) -> None:
     run.model.head.rescale(factor, torch.from_numpy(offsets).to(run.model.head.centre))
 
 

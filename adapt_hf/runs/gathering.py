@@ -65,7 +65,8 @@ def names_alone(names: dict[str, str | None], request: Request) -> Splits:
 
 
 def check_telling(names: dict[str, str | None], rowless: Iterable[str]) -> None:
-    if mute := [quoted(name) for name in rowless if name not in name_texts(names)]:
+    texts = name_texts(names)
+    if mute := [quoted(name) for name in rowless if name not in texts]:
         raise AdaptError(
             f"With no rows, {listed(mute)} must be told apart by words. "
             "Give --labels a file with the columns label and description."

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from accelerate import PartialState
-from accelerate.utils import gather_object
 
 from ..data.examples import Examples
 from ..data.spelling import label_key
@@ -16,6 +15,7 @@ from ..runtime.answers import Prediction
 from ..runtime.entities import text_and_offsets
 from ..runtime.schemes import OUTSIDE
 from .answering import BasePredictor
+from .sharing import SharedPredictor
 
 
 class Guess(NamedTuple):
@@ -62,10 +62,7 @@ def surest(guesses: list[Guess | None]) -> list[int]:
 
 def label_pool(teacher: BasePredictor, pool: Examples, labels: list[str]) -> Examples:
     """The rows that the teacher is surest of. Processes share the work, and all end with the same labels."""
-    state, ours = PartialState(), {label_key(name): name for name in labels}
-    size = math.ceil(len(pool) / state.num_processes)
-    own = pool.select(range(len(pool))[state.process_index * size :][:size])
-    answers = zip(own.rows, teacher.answer(own) if own else [], strict=True)
-    guesses = gather_object([guess_of(row, answer, ours) for row, answer in answers])
+    answers, ours = SharedPredictor(teacher, PartialState()).answer(pool), {label_key(name): name for name in labels}
+    guesses = [guess_of(row, answer, ours) for row, answer in zip(pool.rows, answers, strict=True)]
     rows = [row | guess.fields if guess else row for row, guess in zip(pool.rows, guesses, strict=True)]
     return replace(pool, rows=rows).select(surest(guesses))

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from ..console import notice
 from ..data.examples import Examples
@@ -13,7 +12,7 @@ from ..errors import AdaptError
 from ..models.losses import MULTI_LABEL
 from ..recipes.plan import Plan
 from ..recipes.student import repeats_of, thinned
-from .calibration import calibrate, readings, set_familiarity
+from .calibration import calibrate, readings, rescale, set_familiarity
 from .pool_labels import label_pool
 from .predictor import Predictor, load
 from .training import Oversight, Run, train
@@ -66,7 +65,7 @@ def joined(plan: Plan, rows: Examples, taught: Examples) -> Examples:
 def centre_on(pool: Examples, teacher: Predictor) -> None:
     """Some names lie nearer than others to any text at all. Take that head start away."""
     logits, _ = readings(teacher, sample_rows(pool, LIFT_ROWS, 0))
-    teacher.model.head.rescale(1.0, torch.from_numpy(-logits.mean(0)).to(teacher.model.head.centre))
+    rescale(teacher, 1.0, -logits.mean(0))
 
 
 def lift_named(plan: Plan, rows: Examples, run: Run) -> None:
@@ -77,4 +76,4 @@ def lift_named(plan: Plan, rows: Examples, run: Run) -> None:
     lacking = np.array([name in plan.rowless and name not in present for name in plan.outputs])
     logits, _ = readings(run, sample_rows(rows, LIFT_ROWS, 0))
     gaps = (0 if plan.task.problem_type == MULTI_LABEL else logits.max(1, keepdims=True)) - logits
-    run.model.head.rescale(1.0, torch.from_numpy(NAME_LIFT * gaps.mean(0) * lacking).to(run.model.head.centre))
+    rescale(run, 1.0, NAME_LIFT * gaps.mean(0) * lacking)

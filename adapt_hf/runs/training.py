@@ -49,14 +49,12 @@ class Oversight:
         arguments: Further trainer arguments, such as for logging. Without an `output_dir`, nothing stays on the disk.
         evaluation: Rows to score during training, if the plan asks for that.
         start: Starts the trainer, perhaps with callbacks or from a checkpoint.
-        calibration: Whether calibration may make its held-out run. Without it, the probabilities are the usual guess.
     """
 
     arguments: dict[str, Any] = field(default_factory=dict)
     evaluation: Examples | None = None
     start: Callable[[AdaptTrainer], Any] = lambda trainer: trainer.train()
     description: str = "Training"
-    calibration: bool = True
 
 
 def train(plan: Plan, rows: Examples, oversight: Oversight | None = None) -> Run:

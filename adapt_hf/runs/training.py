@@ -14,6 +14,7 @@ from ..data.examples import Examples
 from ..errors import AdaptError
 from ..recipes.plan import Plan
 from ..storage.loading import encoder_config
+from ..training.mixup.base import PartnerTrainer
 from ..training.progress import Progress
 from ..training.threads import on_free_cores
 from ..training.trainer import AdaptTrainer
@@ -66,6 +67,8 @@ def train(plan: Plan, rows: Examples, oversight: Oversight | None = None) -> Run
     with tempfile.TemporaryDirectory() as scratch, closing(progress):
         settings = {"output_dir": scratch, **given, **plan.training, "seed": plan.seed}
         trainer = build_trainer(plan, rows, settings, oversight.evaluation)
+        if isinstance(trainer, PartnerTrainer):
+            trainer.format_version = plan.identity["format_version"]
         keep_classes(plan, trainer)
         for stock in (ProgressCallback, PrinterCallback):
             trainer.remove_callback(stock)

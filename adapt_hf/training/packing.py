@@ -63,16 +63,21 @@ def is_packable(encoder: Any, mask: Tensor) -> bool:
 
 
 @contextmanager
-def without_padding(encoder: Any) -> Iterator[None]:
-    """Within this, each pass through the encoder gives the same states for its real tokens, faster."""
-    hooks = ExitStack()
+def without_padding(encoder: Any, enabled: bool = True) -> Iterator[list[Packing]]:
+    """Within this, each pass through the encoder gives the same states for its real tokens, faster.
+
+    The list that it yields holds the latest pass's packing, if that pass has one.
+    """
+    hooks, latest = ExitStack(), list[Packing]()
 
     def plan(module: nn.Module, args: tuple[Any, ...], inputs: dict[str, Any]) -> None:
         hooks.close()
-        if (mask := inputs.get("attention_mask")) is not None and is_packable(encoder, mask):
+        latest.clear()
+        if enabled and (mask := inputs.get("attention_mask")) is not None and is_packable(encoder, mask):
             packing, stack = Packing(mask), encoder.get_submodule(STACKS[encoder.config.model_type])
+            latest.append(packing)
             hooks.enter_context(stack.register_forward_pre_hook(packing.before, with_kwargs=True))
             hooks.enter_context(stack.register_forward_hook(packing.after))
 
     with hooks, encoder.register_forward_pre_hook(plan, with_kwargs=True):
-        yield
+        yield latest

@@ -8,7 +8,7 @@ from ...options import option
 from ..arguments import AdaptArguments
 
 DISTANCES = ["hyperbolic", "euclidean"]
-MIX_LAYERS_HELP = "The layers that may be mixed; 0 is the embeddings. By default 3 4 6 7 9 12, scaled to the depth."
+MIX_LAYERS_HELP = "The layers that may be mixed; 0 is the embeddings. By default 10 and 12, scaled to the depth."
 
 
 @dataclass
@@ -65,7 +65,7 @@ class SSMixArguments(PartnerArguments):
         choices=["none", "one", "data", "adaptive"],
     )
     span_share: float = option(0.1, "The share of each sentence that is replaced.")
-    plain_steps: float = option(0, "Steps without mixing at the start; below 1, their share of all steps.")
+    plain_steps: float | None = option(None, "Steps without mixing at the start; below 1, their share (default 0.8).")
     printed_form: bool = option(False, "ADAPT's eqs. 16 and 18 as printed: unscaled gradients, λ on the own label.")
     show_mixed: int = option(0, "Show this many of the first mixed rows as text.")
 
@@ -73,7 +73,7 @@ class SSMixArguments(PartnerArguments):
         self.require_range("span_share", 0, 1, "(]")
         self.require_range("plain_steps", 0, math.inf, "[)")
         self.require_range("show_mixed", 0, math.inf, "[)")
-        if self.plain_steps > 1 and self.plain_steps % 1:
+        if self.plain_steps and self.plain_steps > 1 and self.plain_steps % 1:
             raise AdaptError(f"plain_steps is {self.plain_steps}; give a whole number of steps, or a share below 1.")
 
 

@@ -13,6 +13,7 @@ from transformers.trainer_utils import get_last_checkpoint
 from ...console import notice
 from ...errors import AdaptError
 from ...geometry.curvature import estimate_curvature
+from ...models.configuration_adapt import FORMAT_VERSION
 from ...storage.resuming import MIXUP_STATE
 from ..curvature_texts import CURVATURE_ROWS
 from ..features import some_rows
@@ -20,7 +21,13 @@ from ..trainer import AdaptTrainer, calling
 
 
 class PartnerTrainer(AdaptTrainer):
-    """Keeps all that a mixup derives from the rows in `plan`: beside each checkpoint, and never in the model."""
+    """Keeps all that a mixup derives from the rows in `plan`: beside each checkpoint, and never in the model.
+
+    A run that began under format version 1 keeps that version's defaults. It also keeps its padding, since dropout
+    draws its random numbers by the shape of a batch.
+    """
+
+    format_version = FORMAT_VERSION
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -64,16 +71,23 @@ class PartnerTrainer(AdaptTrainer):
     def train(self, resume_from_checkpoint: Any = None, *args: Any, **kwargs: Any) -> Any:
         latest = resume_from_checkpoint is True
         self.checkpoint = get_last_checkpoint(self.args.output_dir) if latest else resume_from_checkpoint or None
+        self.plan = {}
+        if self.checkpoint and (path := Path(self.checkpoint, MIXUP_STATE)).exists():
+            self.plan = {name: tensor.clone() for name, tensor in load_file(path).items()}
         return super().train(resume_from_checkpoint, *args, **kwargs)
+
+    @property
+    def first_format(self) -> bool:
+        return int(self.plan.get("format_version", 1) if self.plan else self.format_version) == 1
 
     def prepare_training(self) -> None:
         super().prepare_training()
-        if self.checkpoint and (path := Path(self.checkpoint, MIXUP_STATE)).exists():
-            self.plan = {name: tensor.clone() for name, tensor in load_file(path).items()}
+        if self.plan:
             return
         if self.checkpoint:
             notice(f"{self.checkpoint} has no {MIXUP_STATE}, so mixing is planned anew from the encoder saved there.")
-        self.plan = {"epoch": torch.tensor(-1), **self.plan_training()}
+        begun = {"format_version": torch.tensor(self.format_version), "epoch": torch.tensor(-1)}
+        self.plan = begun | self.plan_training()
 
     def plan_training(self) -> dict[str, Tensor]:
         """The part of the plan that comes from the encoder before its first step."""

@@ -14,6 +14,8 @@ from torch.nn import functional as F
 
 from ...errors import AdaptError
 from ...models.losses import IGNORED
+from ..features import backbone
+from ..packing import without_padding
 from .layers import Site, editing, state_at, without_layerdrop
 from .targets import favour_present
 
@@ -44,6 +46,7 @@ def mixed_forward(
     weights: Tensor,
     tags: Tensor | None = None,
     blend: Blend = torch.lerp,
+    packed: bool = True,
 ) -> Any:
     """The model's outputs, one row a pair, with `weights` of each partner blended in at `site`.
 
@@ -69,10 +72,14 @@ def mixed_forward(
         flip = flipped.bool().view(-1, *[1] * (state.dim() - 1))
         return blend(torch.where(flip, short, long), torch.where(flip, long, short), shares[..., None]).to(state.dtype)
 
-    with without_layerdrop(model):
+    def mix_packed(state: Tensor) -> Tensor:
+        return packing[0].pack(mix(packing[0].unpack(state))) if packing and state.dim() == 3 else mix(state)
+
+    with without_layerdrop(model), without_padding(backbone(model), packed) as packing:
         # Not through `wrapped`: DDP expects every pass that it starts to finish.
         stopped = state_at(site, lambda: model(**_trimmed(shorter)))
-        with editing(site, mix):
+        stopped = packing[0].unpack(stopped) if packing and stopped.dim() == 3 else stopped
+        with editing(site, mix_packed):
             return wrapped(**longer)
 
 

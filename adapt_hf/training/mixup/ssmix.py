@@ -10,7 +10,8 @@ from torch.utils.data import DataLoader
 from ...console import notice
 from ...errors import AdaptError
 from ...models.losses import REGRESSION, problem_of
-from ..features import some_rows
+from ..features import backbone, some_rows
+from ..packing import without_padding
 from ..trainer import head_of
 from .arguments import SSMixArguments
 from .base import PartnerTrainer
@@ -19,6 +20,9 @@ from .saliency import gradient_probes, saliency, unit_scaled
 from .spans import apply_swaps, choose_swaps, entity_starts, later_pieces, pair_up, partner_shares
 from .targets import are_tags, mix_targets
 
+# As the rate falls linearly, mixing then starts at about a fifth of it, as SSMix's authors have it. At the full rate
+# the model learns to ignore salient words, since one that is swapped in hardly changes the label.
+PLAIN_SHARE = 0.8
 # Marks a batch as one of a step's two passes, and holds the name that its loss is logged under.
 _PASS = "mix_pass"
 # Inputs that describe a position and not the token in it.
@@ -51,10 +55,7 @@ class SSMixTrainer(PartnerTrainer):
         return self.loader_of(self.train_dataset, SSMixCollator(self.data_collator, self.text_tokenizer))
 
     def prepare_training(self) -> None:
-        plain, steps = self.args.plain_steps, self.state.max_steps
-        self.first_mixed_step = math.ceil(plain * steps - 1e-9) if plain < 1 else int(plain)
-        if plain and self.first_mixed_step >= steps:
-            raise AdaptError(f"plain_steps is {plain:g}, which leaves none of the {steps} steps to mix in. Lower it.")
+        self.first_mixed_step = self.count_plain_steps()
         if self.args.per_device_train_batch_size == 1:
             notice("Span mixups find partners within a batch, so in batches of 1 each row is mixed only with itself.")
         first = self.collate(some_rows(self.train_dataset, 1)).get("labels")
@@ -62,6 +63,15 @@ class SSMixTrainer(PartnerTrainer):
             notice("The model's tags have no names, so a swapped span may cut an entity. Give it id2label in IOB2.")
         self.left_to_show = self.args.show_mixed if self.is_world_process_zero() else 0
         super().prepare_training()
+
+    def count_plain_steps(self) -> int:
+        plain, steps = self.args.plain_steps, self.state.max_steps
+        if plain is None:
+            return 0 if self.first_format else int(PLAIN_SHARE * steps)
+        count = math.ceil(plain * steps - 1e-9) if plain < 1 else int(plain)
+        if plain and count >= steps:
+            raise AdaptError(f"plain_steps is {plain:g}, which leaves none of the {steps} steps to mix in. Lower it.")
+        return count
 
     @classmethod
     def shares_curvature(cls, model: Any, args: Any) -> bool:
@@ -73,6 +83,12 @@ class SSMixTrainer(PartnerTrainer):
     def estimates_curvature(cls, model: Any, args: Any) -> bool:
         own = args.saliency_curvature in ("data", "adaptive") and not cls.shares_curvature(model, args)
         return own or super().estimates_curvature(model, args)
+
+    def begin_epoch(self) -> None:
+        """An estimate that follows the encoder is of no use before the first mixed step."""
+        follows = self.args.saliency_curvature == "adaptive" and not self.first_format
+        if not follows or self.state.global_step >= self.first_mixed_step:
+            super().begin_epoch()
 
     def plan_epoch(self, epoch: int) -> dict[str, Tensor]:
         kind = self.args.saliency_curvature
@@ -88,6 +104,8 @@ class SSMixTrainer(PartnerTrainer):
         """The clean backward pass comes first, because it holds the gradients that choose the spans."""
         if self.state.global_step < self.first_mixed_step:
             return super().training_step(model, inputs, num_items_in_batch)
+        if self.plan["epoch"] < 0:
+            self.begin_epoch()
         inputs = self._prepare_inputs(inputs)
         with self.accelerator.no_sync(model), gradient_probes(self.model.get_input_embeddings()) as probes:
             clean = super().training_step(model, {**inputs, _PASS: "clean_loss"}, num_items_in_batch)
@@ -99,7 +117,9 @@ class SSMixTrainer(PartnerTrainer):
     def compute_loss(
         self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
-        outputs = model(**{name: value for name, value in inputs.items() if name not in ("labels", SENTENCES, _PASS)})
+        own = {name: value for name, value in inputs.items() if name not in ("labels", SENTENCES, _PASS)}
+        with without_padding(backbone(self.model), not self.first_format):
+            outputs = model(**own)
         loss = self.objective(outputs, inputs["labels"], num_items_in_batch, inputs.get(_PASS, "clean_loss"))
         loss = loss / 2 if _PASS in inputs else loss
         return (loss, outputs) if return_outputs else loss

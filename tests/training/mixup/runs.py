@@ -50,9 +50,10 @@ def tagged_rows(count=16):
 
 
 def trainer(method, folder, model=None, data=None, using=None, **options):
-    """The method's trainer, for two epochs of 16 rows unless told otherwise. `using` goes to the trainer itself."""
+    """The method's trainer, mixing for two epochs of 16 rows unless told otherwise. `using` is the trainer's own."""
     mixup = MIXUPS[method]
     defaults = {"num_train_epochs": 2, "per_device_train_batch_size": 8, "learning_rate": 1e-2}
+    defaults |= {"plain_steps": 0} if hasattr(mixup.trainer.arguments_class, "plain_steps") else {}
     args = mixup.trainer.arguments_class(str(folder), **{**QUIET, **defaults, **mixup.settings, **options})
     model, data = stock() if model is None else model, tiny.dataset(16) if data is None else data
     return mixup.trainer(model, args, train_dataset=data, **{"processing_class": tiny.tokenizer(), **(using or {})})

@@ -18,7 +18,7 @@ class Echo(nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.layer = nn.Identity()
+        self.layer, self.base_model = nn.Identity(), nn.Identity()
 
     def forward(self, input_ids, attention_mask):
         return self.layer(input_ids[..., None].float()).squeeze(-1), attention_mask
@@ -105,6 +105,7 @@ def test_the_mobius_blend_is_hypmix_on_scaled_states():
 
 
 def test_the_layer_set_scales_to_the_depth():
-    assert default_depths(0, 12) == [3, 4, 6, 7, 9, 12]
-    assert default_depths(0, 24) == [6, 8, 12, 14, 18, 24]
-    assert (default_depths(0, 6), default_depths(0, 1), default_depths(3, 4)) == ([2, 3, 4, 6], [1], [4])
+    assert [default_depths(0, depth) for depth in (1, 6, 12, 24)] == [[1], [5, 6], [10, 12], [20, 24]]
+    assert default_depths(3, 4) == [4]
+    assert default_depths(0, 12, printed=True) == [3, 4, 6, 7, 9, 12]
+    assert default_depths(0, 6, printed=True) == [2, 3, 4, 6]

@@ -58,7 +58,7 @@ def test_swapping_the_trainer_and_nothing_else_mixes(name, passed, tmp_path):
         runs[-1].train()
     assert not torch.equal(*map(weights, runs))
     assert all(0.05 <= weight <= 0.5 for weight in logged(runs[1], "mix_weight"))
-    assert len(logged(runs[1], "mixed_loss")) == 3
+    assert len(logged(runs[1], "mixed_loss")) == {"SSMixTrainer": 1, "CIAugTrainer": 3}[name]
 
 
 @BOTH
@@ -297,6 +297,14 @@ def test_span_mixups_halve_the_two_losses_and_can_start_plain(tmp_path):
     plain, mixed = run.state.log_history[:2], run.state.log_history[2:4]
     assert all("mixed_loss" not in log and log["loss"] == pytest.approx(log["clean_loss"]) for log in plain)
     assert all(log["loss"] == pytest.approx((log["clean_loss"] + log["mixed_loss"]) / 2) for log in mixed)
+
+
+def test_span_mixups_mix_in_the_last_fifth_with_the_curvature_of_that_moment(tmp_path):
+    run, estimated_at = trainer("adapt-ssmix", tmp_path, plain_steps=None, max_steps=14), []
+    run.data_curvature = lambda: estimated_at.append(run.state.global_step) or 1.0
+    run.train()
+    assert [log["step"] for log in run.state.log_history if "mixed_loss" in log] == [12, 13, 14]
+    assert estimated_at == [11, 12]
 
 
 def test_each_span_mixup_has_the_curvature_that_its_name_says(tmp_path):

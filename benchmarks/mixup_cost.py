@@ -1,4 +1,4 @@
-"""What the mixups cost: a step against the stock Trainer's, and CIAug's partner structure on many rows.
+"""What the mixups cost: a step against our plain step, and CIAug's partner structure on many rows.
 
     python benchmarks/mixup_cost.py steps DATA [--model NAME] [--sets trec rte]
     python benchmarks/mixup_cost.py partners
@@ -19,16 +19,14 @@ from transformers import (
     AutoModelForSequenceClassification,
     AutoTokenizer,
     PrinterCallback,
-    Trainer,
     TrainerCallback,
-    TrainingArguments,
 )
 
 from adapt_hf.geometry.curvature import estimate_curvature
-from adapt_hf.recipes.methods import MIXUPS
+from adapt_hf.recipes.methods import MIXUPS, Mixup
 from adapt_hf.training.mixup.partners import draw_eligible, eligible_by_share, find_candidates
 
-METHODS = ["ssmix", "adapt-ssmix", "ciaug"]
+METHODS = ["ssmix", "adapt-ssmix", "ciaug", "ciaug-nc"]
 BATCH_SIZE = 16
 
 
@@ -46,18 +44,15 @@ class Clock(TrainerCallback):
 
 
 def step_seconds(method: str | None, name: str, rows: list[dict], tokenizer: object, seed: int) -> float:
-    """One epoch of the stock classifier, under a mixup's trainer or the stock one. A seed fixes the batches."""
+    """One epoch of the stock classifier, under a mixup's trainer or `AdaptTrainer`. A seed fixes the batches."""
     model = AutoModelForSequenceClassification.from_pretrained(name, num_labels=1 + max(row["label"] for row in rows))
     settings = {"num_train_epochs": 1, "per_device_train_batch_size": BATCH_SIZE, "seed": seed, "data_seed": seed}
     settings |= {"use_cpu": True, "save_strategy": "no", "report_to": [], "disable_tqdm": True}
-    kind, arguments, clock = Trainer, TrainingArguments, Clock()
-    if method:
-        kind, arguments = MIXUPS[method].trainer, MIXUPS[method].trainer.arguments_class
-        # With the whole curriculum open, partners differ in length as much as they ever do.
-        settings |= MIXUPS[method].settings | ({"curriculum": False} if method == "ciaug" else {})
+    mixup, clock = MIXUPS.get(method, Mixup()), Clock()
+    settings |= mixup.settings | ({"plain_steps": 0} if "saliency_curvature" in mixup.settings else {})
     with tempfile.TemporaryDirectory() as folder:
-        args = arguments(folder, **settings)
-        trainer = kind(model, args, train_dataset=rows, processing_class=tokenizer, callbacks=[clock])
+        args = mixup.trainer.arguments_class(folder, **settings)
+        trainer = mixup.trainer(model, args, train_dataset=rows, processing_class=tokenizer, callbacks=[clock])
         trainer.remove_callback(PrinterCallback)
         trainer.train()
     return clock.per_step()
@@ -65,7 +60,7 @@ def step_seconds(method: str | None, name: str, rows: list[dict], tokenizer: obj
 
 def steps(args: argparse.Namespace) -> None:
     tokenizer = AutoTokenizer.from_pretrained(args.model)
-    print(f"| Data | Stock step | {' | '.join(METHODS)} |\n|---|---|{'---|' * len(METHODS)}")
+    print(f"| Data | Plain step | {' | '.join(METHODS)} |\n|---|---|{'---|' * len(METHODS)}")
     for name in args.sets:
         table = pd.read_json(args.data / name / "train.jsonl.gz", lines=True)
         table["label"] = pd.factorize(table["label"])[0]
@@ -76,9 +71,9 @@ def steps(args: argparse.Namespace) -> None:
                 for row in table.sample(BATCH_SIZE * (args.steps + 1), random_state=seed).to_dict("records")
             ]
             rounds.append([step_seconds(method, args.model, rows, tokenizer, seed) for method in [None, *METHODS]])
-        stock, *mixed = torch.tensor(rounds).T
-        cells = [f"{run.sum() / stock.sum():.2f}x ({min(run / stock):.2f} to {max(run / stock):.2f})" for run in mixed]
-        print(f"| {name} | {statistics.mean(stock.tolist()):.2f} s | {' | '.join(cells)} |", flush=True)
+        plain, *mixed = torch.tensor(rounds).T
+        cells = [f"{run.sum() / plain.sum():.2f}x ({min(run / plain):.2f} to {max(run / plain):.2f})" for run in mixed]
+        print(f"| {name} | {statistics.mean(plain.tolist()):.2f} s | {' | '.join(cells)} |", flush=True)
 
 
 def partners(args: argparse.Namespace) -> None:

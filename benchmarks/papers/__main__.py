@@ -17,7 +17,7 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("--scale", choices=["reduced", "paper"], default="reduced")
     parser.add_argument("--sets", nargs="+", help="only these sets")
     parser.add_argument("--tables", nargs="+", help="only the runs that these tables need")
-    parser.add_argument("--seeds", type=int, help="default: 3 at the reduced scale, 10 at the papers'")
+    parser.add_argument("--seeds", type=int, help="default: 10")
     parser.add_argument("--model", help="an encoder in place of each set's own")
     parser.add_argument("--max-steps", type=int, help="in place of each set's own length, to try the presets out")
     parser.add_argument("--seconds", type=float, default=math.inf, help="start no run after this long")

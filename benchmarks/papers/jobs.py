@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from adapt_hf.errors import AdaptError, listed
+from adapt_hf.recipes.methods import MIXUPS
 
 from .measures import MEASURES
 from .presets import DELTAS, TABLES, Arm, Table
@@ -13,7 +14,7 @@ from .sets import REDUCED, SETS
 
 # In place of a method: no training, only the geometry of the data.
 INSPECT = "inspect"
-SEEDS = {"reduced": 3, "paper": 10}
+SEEDS = 10
 # Each table gets this many seeds before any gets more.
 FIRST_ROUND = 3
 
@@ -38,13 +39,14 @@ class Job:
 
 
 def claims_on(table: Table, name: str) -> list[tuple[str, str | None]]:
-    return table.reduced_claims if name in REDUCED and table.reduced_claims else table.claims
+    return list(table.central) if name in REDUCED else table.claims
 
 
 def job_of(table: Table, name: str, label: str) -> Job:
     arm = table.arms.get(label, Arm(label))
     if name in REDUCED:
-        return Job(name, arm.method, SETS[name].options | (arm.reduced or arm.options))
+        mixing = SETS[name].mixing if arm.method in MIXUPS else {}
+        return Job(name, arm.method, SETS[name].options | mixing | arm.options)
     return Job(name, arm.method, table.settings | SETS[name].options | arm.options)
 
 
@@ -53,7 +55,7 @@ def all_jobs(scale: str, seeds: int | None = None) -> list[Job]:
     arms: dict[str, Job] = {}
     users = defaultdict(set)
     for key, table in TABLES.items():
-        for name in table.reduced if scale == "reduced" else table.sets:
+        for name in filter(None, [table.reduced]) if scale == "reduced" else table.sets:
             for label in (label for claim in claims_on(table, name) for label in claim if label):
                 job = job_of(table, name, label)
                 arms[job.arm] = job
@@ -61,7 +63,7 @@ def all_jobs(scale: str, seeds: int | None = None) -> list[Job]:
     trained = [
         Job(job.set, job.method, job.options, seed, frozenset(users[arm]))
         for arm, job in arms.items()
-        for seed in range(seeds or SEEDS[scale])
+        for seed in range(seeds or SEEDS)
     ]
     measured = [small for _, small in DELTAS.values() if small] if scale == "reduced" else list(DELTAS)
     return [Job(name, INSPECT, {}, tables=frozenset(["delta"])) for name in measured] + sorted(

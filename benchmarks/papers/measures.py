@@ -18,14 +18,12 @@ class Measure:
 
     Attributes:
         read: Takes a run, and the runs of the arm that it is compared with or a target score.
-        scale: Turns a figure into the unit that is shown.
         wanted: 1 if the claim is that the gap lies above `threshold`, and -1 if below.
         needs: What a run must record for it.
     """
 
     unit: str
     read: Callable[[Run, list[Run], float | None], Tallies]
-    scale: float = 100
     wanted: int = 1
     threshold: float = 0
     needs: str | None = None
@@ -34,7 +32,11 @@ class Measure:
 def _epochs(run: Run, others: list[Run], target: float | None) -> Tallies:
     """A run that never reaches the target counts as one epoch longer than it was."""
     target = target or TARGET_SHARE * sum(other["curve"][-1][2] for other in others) / len(others)
-    return Tallies([next((epoch for _, epoch, score in run["curve"] if score >= target), run["curve"][-1][1] + 1)])
+
+    def needed(one: Run) -> float:
+        return next((epoch for _, epoch, score in one["curve"] if score >= target), one["curve"][-1][1] + 1)
+
+    return Tallies([needed(run) * len(others) / (sum(map(needed, others)) or 1)])
 
 
 def _step_time(run: Run, others: list[Run], target: float | None) -> Tallies:
@@ -48,7 +50,7 @@ def _growth(before: float, after: float) -> Tallies:
 MEASURES = {
     "score": Measure("score in percent", lambda run, *_: Tallies(**run["tallies"])),
     "perturbed": Measure("score on swapped text", lambda run, *_: Tallies(**run["perturbed"]), needs="perturbed"),
-    "epochs": Measure("epochs", _epochs, scale=1, wanted=-1, needs="curve"),
+    "epochs": Measure("epochs in percent of the other's", _epochs, wanted=-1, needs="curve"),
     "step time": Measure("time in percent of the Euclidean step", _step_time, wanted=-1, threshold=0.05),
     "distance": Measure(
         "change in percent",

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import Any
 
-from adapt_hf.comparing.intervals import interval, wilcoxon
+from adapt_hf.comparing.intervals import Interval, interval, wilcoxon
 
 from ..runner import markdown
 from .jobs import INSPECT, Job, claims_on, job_of
-from .measures import MEASURES, Run
+from .measures import MEASURES, Measure, Run
 from .presets import DELTAS, TABLES, Table
 from .sets import PAPER, SETS
 
@@ -20,6 +20,13 @@ DELTA_TITLE = "ADAPT tables 2 to 5: δ by data set"
 
 Runs = dict[str, dict[int, Run]]
 Row = list[Any]
+
+
+def verdict_on(gap: Interval, measure: Measure, printed: float | None) -> str:
+    side = measure.wanted * gap.side_of(measure.threshold)
+    if printed is not None and side >= 0 and measure.wanted * gap.side_of(printed / 100) < 0:
+        return "smaller than the paper's" if side else "excludes the paper's gap"
+    return VERDICTS[side]
 
 
 def claim_rows(table: Table, name: str, runs: Runs) -> Iterator[Row]:
@@ -34,20 +41,23 @@ def claim_rows(table: Table, name: str, runs: Runs) -> Iterator[Row]:
         tallies = [[measure.read(side[seed], others, table.targets.get(name)) for seed in seeds] for side in sides]
         gap = interval(*tallies, comparisons=len(claims))
         p = wilcoxon(*tallies) if len(sides) == 2 else None
+        printed = None if name in PAPER else table.central[claim]
         yield [
             SETS[name].title + ("" if name in PAPER else ", reduced"),
             " against ".join(filter(None, claim)),
-            " against ".join(f"{measure.scale * fmean(one.score for one in side):z.1f}" for side in tallies),
-            "{:+z.1f} ({:+z.1f} to {:+z.1f})".format(*(measure.scale * bound for bound in gap)),
+            " against ".join(f"{100 * fmean(one.score for one in side):z.1f}" for side in tallies),
+            "{:+z.1f} ({:+z.1f} to {:+z.1f})".format(*(100 * bound for bound in gap)),
+            "-" if printed is None else f"{printed:+.1f}",
             len(seeds),
             "-" if p is None else f"{p:.2f}",
-            VERDICTS[measure.wanted * gap.side_of(measure.threshold)],
+            verdict_on(gap, measure, printed),
         ]
 
 
 def section(table: Table, runs: Runs) -> tuple[str, list[str], list[str]]:
     """Its text, and the verdicts at the paper's scale and at the reduced one."""
-    rows = {name: list(claim_rows(table, name, runs)) for name in [*table.sets, *table.reduced]}
+    small = [table.reduced] if table.reduced else []
+    rows = {name: list(claim_rows(table, name, runs)) for name in [*table.sets, *small]}
     printed = (
         [
             SETS[name].title,
@@ -60,10 +70,18 @@ def section(table: Table, runs: Runs) -> tuple[str, list[str], list[str]]:
     parts.append(markdown(["In the paper", *table.columns, "At its scale"], printed))
     if ours := [row for own in rows.values() for row in own]:
         unit = MEASURES[table.measure].unit
-        parts.append(
-            markdown(["Our runs", "Claim", unit[0].upper() + unit[1:], "Gap", "Seeds", "Wilcoxon p", "Verdict"], ours)
-        )
-    paper, reduced = ([row[-1] for name in names for row in rows[name]] for names in (table.sets, table.reduced))
+        headings = [
+            "Our runs",
+            "Claim",
+            unit[0].upper() + unit[1:],
+            "Gap",
+            "The paper's",
+            "Seeds",
+            "Wilcoxon p",
+            "Verdict",
+        ]
+        parts.append(markdown(headings, ours))
+    paper, reduced = ([row[-1] for name in names for row in rows[name]] for names in (table.sets, small))
     return "\n\n".join(parts), paper, reduced
 
 

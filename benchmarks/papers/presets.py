@@ -9,11 +9,10 @@ TARGET_TEXTS = "the target language"
 
 @dataclass(frozen=True)
 class Arm:
-    """A method with options. `reduced` replaces them at the reduced scale."""
+    """A method with options."""
 
     method: str
     options: dict[str, Any] = field(default_factory=dict)
-    reduced: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -25,8 +24,8 @@ class Table:
             not in `arms` is a method's name.
         measure: What the claims are about, as `measures.MEASURES` names it.
         sets: The paper's sets, with the figures that it prints under `columns`.
-        reduced: The sets of the reduced scale.
-        reduced_claims: Those tested at that scale, if not all.
+        reduced: The set of the reduced scale, if the result is tested there.
+        central: The claims that are tested there, each with the gap that the paper gives for the nearest set.
         targets: For counting epochs, the paper's target score on a set.
     """
 
@@ -35,11 +34,11 @@ class Table:
     settings: dict[str, Any]
     claims: list[tuple[str, str | None]]
     sets: dict[str, tuple[float | None, ...]]
-    reduced: list[str]
     columns: tuple[str, ...] = ()
     arms: dict[str, Arm] = field(default_factory=dict)
     measure: str = "score"
-    reduced_claims: list[tuple[str, str | None]] | None = None
+    reduced: str | None = None
+    central: dict[tuple[str, str | None], float | None] = field(default_factory=dict)
     targets: dict[str, float] = field(default_factory=dict)
     differs: str = ""
 
@@ -79,11 +78,8 @@ SWEEP = {
     for width in (12, 18, 24, 36, 48, 72, 96, 144, 192, 288, 384)
     if (beta, width) != (1e-5, 384)
 }
-# On six layers, each of the paper's twelve is halved and rounded up.
 LAYER_SETS = {
-    "layers " + ", ".join(map(str, layers)): Arm(
-        "ciaug", {"mix_layers": layers}, {"mix_layers": sorted({(layer + 1) // 2 for layer in layers})}
-    )
+    "layers " + ", ".join(map(str, layers)): Arm("ciaug", {"mix_layers": layers})
     for layers in ([3, 4], [1, 2], [6, 7, 9], [7, 9, 12])
 }
 ALPHAS = {f"α {alpha}": Arm("ciaug", {"curriculum_step": alpha}) for alpha in (0.02, 0.3, 0.9)}
@@ -109,7 +105,8 @@ TABLES = {
             "xnli-es-600": (52.15, 55.18, 55.97, 55.61, 56.81),
             "conll": (92.80, 94.51, 94.55, 94.68, 94.92),
         },
-        reduced=["trec-small", "conll-small"],
+        reduced="xnli-en-small",
+        central={("adapt-vib", "vib"): 3.8, ("adapt-vib", "finetune"): 7.2},
         differs="The `-paper` heads are the printed ones. The others are ours, which also start from class prototypes, "
         "so their gap to `finetune` is not the bottleneck's alone.",
     ),
@@ -131,8 +128,10 @@ TABLES = {
             "conll": (85.35, 86.29, 85.94, 76.77, 86.85),
             "conll-de": (90.91, 91.73, 91.86, 80.36, 92.64),
         },
-        reduced=["trec-small"],
-        differs="The paper does not say how its F1 is averaged. We give accuracy, which is micro F1, or entity F1.",
+        reduced="trec-500",
+        central={("ciaug", "finetune"): 0.7, ("ciaug", "tmix"): 1.6},
+        differs="The paper does not say how its F1 is averaged. We give accuracy, which is micro F1, or entity F1. It "
+        "has no figure for `tmix`, so we take its gap to the best of its plain mixups.",
     ),
     "ssmix": Table(
         "ADAPT table 4: the SSMix ladder",
@@ -148,7 +147,6 @@ TABLES = {
             "xnli-zh": (65.21, 67.81, None, 69.12),
             "xnli-sw": (55.87, 57.59, None, 58.71),
         },
-        reduced=["trec-small"],
         differs="Our copy of this table lacks most `hsmix` figures and two headings, which we take to be ar and de, "
         "as in table 5.",
     ),
@@ -170,7 +168,6 @@ TABLES = {
             "conll": (85.49, 86.77, 86.63, 86.85),
             "conll-de": (91.05, 92.32, 91.91, 92.64),
         },
-        reduced=["trec-small"],
     ),
     "vib-speech": Table(
         "ADAPT table 3: the VIB ladder on speech",
@@ -183,21 +180,20 @@ TABLES = {
             "urdu": (81.25, 90.00, 90.42, 82.50, 92.50),
             "emovo": (29.66, 37.28, 41.52, 42.55, 54.23),
         },
-        reduced=["urdu-small"],
-        reduced_claims=[(arm, "probe" if other == "finetune" else other) for arm, other in LADDER_CLAIMS],
-        differs="At the reduced scale the encoder is frozen, so `probe` stands in for `finetune`. The printed heads "
-        "pool the last layer, and the others the middle layers. Urdu SER's speakers are in both splits and nearly "
-        "give the label away. ShEMO's clips are used whole, where the paper crops them to two seconds.",
+        differs="The printed heads pool the last layer, and the others the middle layers. Urdu SER's speakers are in "
+        "both splits and nearly give the label away. ShEMO's clips are used whole, where the paper crops them to two "
+        "seconds.",
     ),
     "ciaug-convergence": Table(
         "CIAug figure 2: epochs to a target score",
-        "CIAug reaches a score in fewer epochs than mixup, and than its own ablations.",
+        "CIAug reaches a score three times as quickly as mixup, and sooner than its own ablations.",
         CIAUG,
         _beats("ciaug", "tmix", "ciaug-nc", "ciaug-nt"),
         measure="epochs",
         sets={"ahs": ()},
         targets={"ahs": 0.72},
-        reduced=["trec-small"],
+        reduced="trec-500",
+        central={("ciaug", "tmix"): -66.7},
     ),
     "ciaug-robustness": Table(
         "CIAug table 4: swapped synonyms",
@@ -207,7 +203,8 @@ TABLES = {
         measure="perturbed",
         columns=("tmix", "ciaug-nt", "ciaug"),
         sets={"rte": (55.95, 66.06, 64.62)},
-        reduced=["trec-small"],
+        reduced="trec-500",
+        central={("ciaug", "tmix"): 8.7, ("ciaug", "finetune"): None},
         differs="The swaps are those of `evaluate --perturb synonyms`; the paper's are NLPAug's. Its clean scores "
         "are 65.56, 68.95 and 68.23.",
     ),
@@ -219,7 +216,6 @@ TABLES = {
         measure="epochs",
         sets={"xnli-zh-600": (), "xnli-de-600": ()},
         targets={"xnli-zh-600": 0.42, "xnli-de-600": 0.45},
-        reduced=["trec-small"],
     ),
     "vib-time": Table(
         "ADAPT table 6: seconds a step",
@@ -233,7 +229,6 @@ TABLES = {
             "xnli-tr-600": (0.452, 0.448, 0.456, 0.459),
             "urdu": (2.711, 2.525, 2.800, 2.850),
         },
-        reduced=["trec-small"],
         differs="Runs that share a device slow each other down, and on a small encoder the head is a larger part of "
         "a step.",
     ),
@@ -244,7 +239,6 @@ TABLES = {
         BOTH_HEADS,
         measure="distance",
         sets={"xnli-hi-600": (), "xnli-ur-600": ()},
-        reduced=["trec-small"],
     ),
     "curvature": Table(
         "ADAPT figure 2: the curvature in training",
@@ -253,7 +247,8 @@ TABLES = {
         BOTH_HEADS,
         measure="curvature",
         sets={"xnli-hi-600": (), "xnli-ur-600": ()},
-        reduced=["trec-small"],
+        reduced="xnli-en-small",
+        central={("adapt-vib", None): None},
         differs="We count a fall of 1% or more. In the printed head the curvature cancels, except where points "
         "reach the ball's edge.",
     ),
@@ -265,18 +260,15 @@ TABLES = {
         arms=MIXED_DISTANCES,
         columns=("euc-ciaug", *MIXED_DISTANCES, "ciaug"),
         sets={"sst2": (91.71, 91.82, 92.43, 92.93), "rte": (62.09, 63.17, 64.26, 68.23)},
-        reduced=["trec-small"],
     ),
     "ciaug-layers": Table(
         "CIAug table 7: layer sets",
-        "Mixing at layers 3, 4, 6, 7, 9 and 12, as `ciaug` does, is best.",
+        "Mixing at layers 3, 4, 6, 7, 9 and 12, as `ciaug` does at this scale, is best.",
         CIAUG,
         _beats("ciaug", *LAYER_SETS),
         arms=LAYER_SETS,
         columns=(*LAYER_SETS, "ciaug"),
         sets={"ahs": (71.12, 72.21, 72.57, 73.77, 74.14), "mrpc": (82.84, 85.62, 83.08, 84.06, 87.00)},
-        reduced=["trec-small"],
-        differs="On the six layers of the reduced scale, each layer's number is halved and rounded up.",
     ),
     "ciaug-alpha": Table(
         "CIAug figure 3: the curriculum's pace",
@@ -285,7 +277,6 @@ TABLES = {
         _beats("ciaug", *ALPHAS),
         arms=ALPHAS,
         sets={"ahs": ()},
-        reduced=["trec-small"],
         differs="The paper's text names neither the values nor the set, so both are our choice.",
     ),
     "ciaug-others": Table(
@@ -295,7 +286,6 @@ TABLES = {
         [("ciaug", "ssmix")],
         columns=("ssmix", "ciaug"),
         sets={"sst2": (92.95, 92.93), "cola": (86.76, 95.32), "trec": (97.60, 98.20), "trec-fine": (90.24, 92.80)},
-        reduced=["trec-small"],
         differs="Its other rows (XLNet, EFL, FNet and EMix) are not methods of this package, and are not run.",
     ),
     "vib-sweep": Table(
@@ -305,14 +295,6 @@ TABLES = {
         _beats("adapt-vib-paper", *SWEEP),
         arms=SWEEP,
         sets={"xnli-en-600": ()},
-        reduced=["trec-small"],
-        reduced_claims=_beats(
-            "adapt-vib-paper",
-            "β 1e-05, width 12",
-            "β 1e-05, width 96",
-            "β 1e-04, width 384",
-            "β 1e-06, width 384",
-        ),
         differs="The paper prints no scores for the sweep, and does not say which β won.",
     ),
     "zero-shot": Table(
@@ -323,7 +305,10 @@ TABLES = {
         arms={"target curvature": Arm("adapt-ssmix", {"curvature_texts": TARGET_TEXTS})},
         columns=("finetune", "ssmix", "adapt-ssmix", "target curvature"),
         sets={"xnli-ar-de": (46.36, 43.59, 45.68, 46.58), "xnli-zh-sw": (42.65, 43.01, 43.27, 43.67)},
-        reduced=["xnli-en-de-small"],
+        reduced="xnli-en-de-small",
+        central={("target curvature", "ssmix"): 1.8, ("ssmix", "finetune"): None},
+        differs="`target curvature` is `adapt-ssmix` with the curvature of unlabelled text in the target language. The "
+        "paper's gap is the mean of its two pairs of languages.",
     ),
 }
 

@@ -21,7 +21,6 @@ from adapt_hf.recipes.request import Request
 from adapt_hf.runs.preflight import checked_plan
 
 from .. import runner
-from .frozen_speech import FrozenSpeech
 from .jobs import INSPECT, Job
 from .measures import Run
 from .presets import TARGET_TEXTS
@@ -30,7 +29,6 @@ from .sets import PAPER, SETS
 DELTA_ROWS = 400
 CURVE_POINTS = 10
 PAPER_CURVE_ROWS = 1000
-FROZEN_SPEECH = FrozenSpeech()
 
 
 @dataclass(frozen=True)
@@ -102,10 +100,8 @@ def perform(setup: Setup, job: Job, workers: int) -> Run:
     if options.get("curvature_texts") == TARGET_TEXTS:
         options["curvature_texts"] = str(setup.find(one.test.replace("test", "validation")))
     splits = replace(splits, train=some(splits.train, one.rows, job.seed)).drawn(None, one.shots, job.seed)
-    # As in the papers, the encoder is used bare: without prompt, normalisation or windows.
-    plan = checked_plan(splits, request := replace(Request.of(options), first_format=True))
-    if one.frozen:
-        plan = replace(plan, task=FROZEN_SPEECH)
+    # At their scale, as in the papers: no prompt, normalisation, windows or plain steps, and CIAug's own layers.
+    plan = checked_plan(splits, request := replace(Request.of(options), first_format=job.set in PAPER))
     curve_rows = PAPER_CURVE_ROWS if job.set in PAPER else Watch.curve_rows
     watch = Watch(CURVE_POINTS * ("curve" in job.needs), curve_rows, "geometry" in job.needs)
     trial, predictor = run_trial(plan, splits, job.method, watch, request.training)

@@ -19,7 +19,7 @@ class Set:
         rows: Training rows in all, drawn by each seed.
         test_rows: A fixed sample of the test rows.
         options: Training options. At the papers' scale they are laid over the table's.
-        frozen: Whether the speech encoder is frozen, so that each clip is encoded once for all runs.
+        mixing: Further options, for the mixups alone.
     """
 
     title: str
@@ -31,7 +31,7 @@ class Set:
     test_rows: int | None = None
     label_column: str | None = None
     options: dict[str, Any] = field(default_factory=dict)
-    frozen: bool = False
+    mixing: dict[str, Any] = field(default_factory=dict)
 
 
 def _in(folder: str, title: str, encoder: str = BERT, test: str = "test", **more: Any) -> Set:
@@ -65,31 +65,29 @@ PAPER = {
     "ahs": _in("ahs", "AHS", MBERT),
 }
 
-_PAIRS = {"max_steps": 76, "max_length": 64, "freeze": "embeddings"}
+# Every method has the same rate, as in the papers: the one that suited `finetune` on pairs.
+_PAIRS = {"max_steps": 76, "max_length": 64, "learning_rate": 5e-5, "freeze": "embeddings"}
 
 REDUCED = {
-    "trec-small": _in("trec", "TREC coarse", MINILM, shots=16, label_column="label", options={"max_steps": 60}),
-    "conll-small": _in("conll2003", "CoNLL en", MINILM, shots=32, test_rows=500, options={"max_steps": 100}),
-    "urdu-small": _in(
-        "urdu_ser",
-        "Urdu SER",
-        WHISPER,
-        options={"max_steps": 160, "per_device_train_batch_size": 16, "freeze": "encoder"},
-        frozen=True,
-    ),
+    "trec-500": replace(PAPER["trec"], encoder=MINILM, rows=500, options={"freeze": "embeddings"}),
+    "xnli-en-small": Set("XNLI en", "xnli/en/validation", "xnli/en/test", MINILM, 200, test_rows=1000, options=_PAIRS),
     "xnli-en-de-small": Set(
-        "XNLI en to de", "xnli/en/validation", "xnli/de/test", MULTILINGUAL_MINILM, 200, test_rows=500, options=_PAIRS
+        "XNLI en to de",
+        "xnli/en/validation",
+        "xnli/de/test",
+        MULTILINGUAL_MINILM,
+        200,
+        test_rows=500,
+        options=_PAIRS | {"max_steps": 60, "learning_rate": 1e-4, "freeze": "6"},
+        mixing={"plain_steps": 0.5},
     ),
     # For δ alone.
+    "conll-small": _in("conll2003", "CoNLL en", MINILM),
+    "urdu-small": _in("urdu_ser", "Urdu SER", WHISPER),
     "mrpc-small": _in("mrpc", "MRPC", MINILM, "validation"),
     **{
-        f"xnli-{code}-small": Set(
-            f"XNLI {code}",
-            f"xnli/{code}/validation",
-            f"xnli/{code}/test",
-            MINILM if code == "en" else MULTILINGUAL_MINILM,
-        )
-        for code in ("en", "hi", "tr", "de", "sw")
+        f"xnli-{code}-small": Set(f"XNLI {code}", f"xnli/{code}/validation", f"xnli/{code}/test", MULTILINGUAL_MINILM)
+        for code in ("hi", "tr", "de", "sw")
     },
 }
 

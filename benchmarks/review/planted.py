@@ -1,6 +1,5 @@
 """How many planted wrong labels come early among the suspects, beside cleanlab on frozen features."""
 
-import random
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +15,10 @@ from adapt_hf.reviewing.frozen import frozen_features, frozen_scores
 from adapt_hf.runs.preflight import checked_plan
 
 from ..runner import Run
-from ..texts.suites import Set
+from ..texts.suites import Set, mislabelled
 from .intervals import OPTIONS
 
 ROWS, WRONG, LOOKED_AT = 300, 30, 60
-
-
-def with_wrong_labels(data: Path, name: str, seed: int) -> tuple[list[dict[str, Any]], set[int]]:
-    """Random rows, a tenth of which get another of their classes at random."""
-    rows, rng = Set(name, rows=ROWS).draw(data, seed)[0].rows, random.Random(seed)
-    classes, wrong = sorted({row["label"] for row in rows}), rng.sample(range(ROWS), WRONG)
-    changed = {index: rng.choice([one for one in classes if one != rows[index]["label"]]) for index in wrong}
-    return [row | {"label": changed.get(index, row["label"])} for index, row in enumerate(rows)], set(wrong)
 
 
 def cleanlab_orders(features: np.ndarray, rows: Examples, seed: int) -> dict[str, np.ndarray]:
@@ -47,7 +38,7 @@ def cleanlab_orders(features: np.ndarray, rows: Examples, seed: int) -> dict[str
 
 def planted(data: Path, name: str, seed: int, folder: Path, frozen: bool = False) -> Run:
     """With `frozen`, nothing is trained, and our ranking is the half of `review`'s that the frozen encoder gives."""
-    rows, wrong = with_wrong_labels(data, name, seed)
+    rows, wrong = mislabelled(Set(name, rows=ROWS).draw(data, seed)[0].rows, WRONG, seed)
     request = Request.of(dict(OPTIONS))
     train = (splits := read_splits(rows, request.data)).train
     features = frozen_features(plan := checked_plan(splits, request), train)

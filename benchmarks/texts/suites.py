@@ -103,6 +103,14 @@ class Needle(Set):
         return " ".join(around)
 
 
+def mislabelled(rows: list[dict[str, Any]], count: int, seed: int) -> tuple[list[dict[str, Any]], set[int]]:
+    """The rows, `count` of which get another of their classes at random, and the indices of those."""
+    rng = random.Random(seed)
+    classes, wrong = sorted({row["label"] for row in rows}), rng.sample(range(len(rows)), count)
+    changed = {index: rng.choice([one for one in classes if one != rows[index]["label"]]) for index in wrong}
+    return [row | {"label": changed.get(index, row["label"])} for index, row in enumerate(rows)], set(wrong)
+
+
 class Suite(NamedTuple):
     """Each setting on each set, with a table for each score. `timing` is a setting that is run once a set."""
 

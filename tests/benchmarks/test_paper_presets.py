@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -7,7 +8,7 @@ from benchmarks.papers.__main__ import main
 from benchmarks.papers.jobs import INSPECT, all_jobs, job_of
 from benchmarks.papers.page import MARKER, claim_rows, results_text
 from benchmarks.papers.presets import TABLES
-from benchmarks.papers.sets import PAPER, REDUCED
+from benchmarks.papers.sets import PAPER, REDUCED, SETS
 from benchmarks.runner import RESULTS, saved_runs
 from tests import tiny
 
@@ -29,35 +30,40 @@ def test_each_printed_figure_has_a_column():
 
 
 def saved(table, **by_label):
-    return {
-        job_of(table, "trec-small", label.replace("_", "-")).arm: dict(enumerate(runs))
-        for label, runs in by_label.items()
-    }
+    return {job_of(table, "trec-500", label).arm: dict(enumerate(runs)) for label, runs in by_label.items()}
 
 
-def test_verdicts_come_from_the_saved_scores():
+@pytest.mark.parametrize(
+    ("ours", "verdict"),
+    [
+        ((700, 710, 720), "reproduced"),
+        ((508, 508, 508), "smaller than the paper's"),
+        ((500, 501, 499), "excludes the paper's gap"),
+        ((540, 460, 500), "within noise"),
+        ((300, 310, 320), "not reproduced"),
+    ],
+)
+def test_verdicts_come_from_the_saved_scores(ours, verdict):
     def runs(*scores):
-        return [{"tallies": {"earned": [1] * score + [0] * (100 - score)}} for score in scores]
+        return [{"tallies": {"earned": [1] * score + [0] * (1000 - score)}} for score in scores]
 
     table = TABLES["ciaug"]
-    found = saved(
-        table, ciaug=runs(70, 71, 72), finetune=runs(40, 41, 42), wordmix=runs(95, 96, 97), sentmix=runs(72, 68)
-    )
-    rows = list(claim_rows(table, "trec-small", found))
-    assert [row[-1] for row in rows] == ["reproduced", "not reproduced", "within noise"]
-    assert rows[0][1:3] == ["ciaug against finetune", "71.0 against 41.0"]
+    (row,) = claim_rows(table, "trec-500", saved(table, ciaug=runs(*ours), tmix=runs(500, 500, 500)))
+    assert row[1:3] == ["ciaug against tmix", f"{sum(ours) / 30:.1f} against 50.0"]
+    assert (row[4], row[-1]) == ("+1.6", verdict)
 
 
-def test_fewer_epochs_reproduce_the_claim():
+@pytest.mark.parametrize(
+    ("epoch", "shown", "verdict"),
+    [(1, "16.7", "reproduced"), (3, "50.0", "smaller than the paper's"), (9, "150.0", "not reproduced")],
+)
+def test_a_third_of_the_epochs_reproduces_the_claim(epoch, shown, verdict):
     def runs(epoch):
         return [{"curve": [[0, at, 0.8 if at >= epoch else 0.1] for at in range(11)]}] * 3
 
     table = TABLES["ciaug-convergence"]
-    rows = list(claim_rows(table, "trec-small", saved(table, ciaug=runs(3), tmix=runs(6), ciaug_nc=runs(2))))
-    assert [(row[2], row[-1]) for row in rows] == [
-        ("3.0 against 6.0", "reproduced"),
-        ("3.0 against 2.0", "not reproduced"),
-    ]
+    (row,) = claim_rows(table, "trec-500", saved(table, ciaug=runs(epoch), tmix=runs(6)))
+    assert (row[2], row[-1]) == (f"{shown} against 100.0", verdict)
 
 
 def verdicts(text):
@@ -75,12 +81,13 @@ def test_a_claim_needs_two_seeds_that_both_sides_have():
         runs = {}
         for label, seeds, right in (("ciaug", ours, 90), ("finetune", theirs, 10)):
             run = {"tallies": {"earned": [1] * right + [0] * (100 - right)}, "settings": {"max_steps": 1}}
-            run |= {"encoder": "tiny", "training_rows": 1, "device": "CPU", "workers": 1}
-            runs[job_of(table, "trec-small", label).arm] = dict.fromkeys(seeds, run)
+            run |= {"encoder": "tiny", "training_rows": 1, "device": "CPU", "workers": 1, "perturbed": run["tallies"]}
+            runs[job_of(table, "trec-500", label).arm] = dict.fromkeys(seeds, run)
         return verdicts(results_text(runs))
 
     assert with_seeds([0], [0]) == with_seeds([0, 1], [1, 2]) == nothing
-    assert with_seeds([0, 1], [0, 1, 2]) == nothing | {table.title: ["not run", "1 reproduced"]}
+    decided = {one.title: ["not run", "1 reproduced"] for one in (table, TABLES["ciaug-robustness"])}
+    assert with_seeds([0, 1], [0, 1, 2]) == nothing | decided
 
 
 def test_the_page_shows_the_saved_runs(capsys):
@@ -90,7 +97,10 @@ def test_the_page_shows_the_saved_runs(capsys):
 
 
 def test_runs_are_saved_resumed_and_tabled(encoder, tmp_path, capsys, monkeypatch):
-    jobs = [job for job in all_jobs("reduced", seeds=2) if job.method in ("vib", "adapt-vib")]
+    jobs = [job for job in all_jobs("reduced", seeds=2) if job.method in ("ciaug", "tmix", "ssmix")]
+    monkeypatch.setattr("benchmarks.papers.running.wordnet", lambda: None)
+    monkeypatch.setattr("benchmarks.papers.running.swap_synonyms", lambda rows: (rows, 0))
+    monkeypatch.setitem(SETS, "trec-500", replace(SETS["trec-500"], rows=20))
     monkeypatch.setattr("benchmarks.papers.__main__.all_jobs", lambda scale, seeds: [j for j in jobs if j.seed < seeds])
     (tmp_path / "trec").mkdir()
     for split, seed in (("train", 0), ("test", 1)):
@@ -99,11 +109,11 @@ def test_runs_are_saved_resumed_and_tabled(encoder, tmp_path, capsys, monkeypatc
     command = ["--results", str(path), "--model", encoder]
     assert main([str(tmp_path), *command, "--max-steps", "2", "--seeds", "1"]) == 0
     first = saved_runs(path)
-    assert "has no conll2003/train" in capsys.readouterr().err
+    assert "has no xnli/en/validation" in capsys.readouterr().err
     assert main([str(tmp_path), *command, "--max-steps", "2", "--seeds", "2"]) == 0
     assert saved_runs(path)[:2] == first
     assert [run["seed"] for run in saved_runs(path)] == [0, 0, 1, 1]
-    # Score, epochs, step time, distance and curvature.
-    assert capsys.readouterr().out.count("| TREC coarse, reduced |") == 5
+    # Score, epochs and score on swapped text.
+    assert capsys.readouterr().out.count("| TREC coarse, reduced |") == 3
     assert main([*command, "--seeds", "2"]) == 0
     assert "No runs are saved." in capsys.readouterr().out

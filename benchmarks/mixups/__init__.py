@@ -1,0 +1,1 @@
+"""Where a mixup helps, and what its recipe gives elsewhere."""

@@ -1,0 +1,68 @@
+"""What is run, and one run of it."""
+
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import adapt_hf
+from adapt_hf.comparing.scoring import Scoring
+
+from ..labelling.rounds import pool_for
+from ..runner import Run
+from ..texts.running import finished
+from ..texts.speed import timed
+from ..texts.suites import SETS as TEXT_SETS
+from ..texts.suites import Set, mislabelled
+
+SETS = TEXT_SETS | {"trec-300": Set("trec", rows=300), "sst2-200": Set("sst2", rows=200)}
+SETS["banking10-25"] = replace(SETS["needle-alone"], test_rows=400)
+# Options of `fit`, for the settings that are more than a method's name.
+OPTIONS: dict[str, dict[str, Any]] = {
+    "finetune-slower": {"method": "finetune", "learning_rate": 1e-4},
+    "finetune-smoothed": {"method": "finetune", "label_smoothing_factor": 0.2},
+}
+
+
+@dataclass(frozen=True)
+class Study:
+    """Each of `settings` against `baseline`, on each set.
+
+    Attributes:
+        wrong: The share of the training labels that are changed to another class.
+        pool: Whether the runs also learn from unlabelled rows.
+    """
+
+    sets: list[str]
+    baseline: str
+    settings: list[str]
+    seeds: int
+    wrong: float = 0
+    pool: bool = False
+
+    def key(self, name: str, setting: str, seed: int) -> Run:
+        return {"set": name, "setting": setting, "wrong": self.wrong, "pool": self.pool, "seed": seed}
+
+
+STUDIES = {
+    "recipes": Study(
+        ["trec-16", "sst2-200", "subj-16", "banking10-25"], "finetune", ["ssmix", "adapt-ssmix", "ciaug"], 3
+    ),
+    "wrong-labels": Study(["trec-300"], "finetune", ["ciaug"], 10, wrong=0.2),
+    "wrong-labels-auto": Study(["trec-300"], "auto", ["auto+ciaug"], 10, wrong=0.2),
+}
+
+
+def measure(data: Path, key: Run) -> Run:
+    name, seed = key["set"], key["seed"]
+    one = replace(SETS[name], tuning=key["tuning"])
+    train, test = one.draw(data, seed)
+    rows, _ = mislabelled(train.rows, round(key["wrong"] * len(train)), seed)
+    options = one.same_encoder | OPTIONS.get(key["setting"], {"method": key["setting"]})
+    if options["method"].startswith("auto"):
+        options["calibrate"] = False  # it trains a second time, and changes no answer
+    pool = pool_for(data, name, seed).texts if key["pool"] else None
+    seconds, run = timed(partial(adapt_hf.fit, rows, unlabelled=pool, seed=seed, disable_tqdm=True, **options))
+    scoring = Scoring.of(run, test)
+    ece = sum(abs(confidence - right) for _, confidence, right in scoring.reliability()) / len(test)
+    return finished({"tallies": asdict(scoring.tallies()), "ece": ece, "seconds": seconds})

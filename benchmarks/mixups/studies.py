@@ -20,7 +20,6 @@ SETS["banking10-25"] = replace(SETS["needle-alone"], test_rows=400)
 # Options of `fit`, for the settings that are more than a method's name.
 OPTIONS: dict[str, dict[str, Any]] = {
     "finetune-slower": {"method": "finetune", "learning_rate": 1e-4},
-    "finetune-smoothed": {"method": "finetune", "label_smoothing_factor": 0.2},
 }
 
 
@@ -48,8 +47,8 @@ STUDIES = {
     "recipes": Study(
         ["trec-16", "sst2-200", "subj-16", "banking10-25"], "finetune", ["ssmix", "adapt-ssmix", "ciaug"], 3
     ),
-    "wrong-labels": Study(["trec-300"], "finetune", ["ciaug"], 10, wrong=0.2),
-    "wrong-labels-auto": Study(["trec-300"], "auto", ["auto+ciaug"], 10, wrong=0.2),
+    "wrong-labels-stock": Study(["trec-300"], "finetune-slower", ["ciaug"], 10, wrong=0.2),
+    "wrong-labels": Study(["trec-300"], "auto", ["auto+ciaug"], 10, wrong=0.2),
 }
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from adapt_hf.errors import AdaptError, listed
-from adapt_hf.recipes.methods import MIXUPS
 
 from .measures import MEASURES
 from .presets import DELTAS, TABLES, Arm, Table
@@ -45,8 +44,7 @@ def claims_on(table: Table, name: str) -> list[tuple[str, str | None]]:
 def job_of(table: Table, name: str, label: str) -> Job:
     arm = table.arms.get(label, Arm(label))
     if name in REDUCED:
-        mixing = SETS[name].mixing if arm.method in MIXUPS else {}
-        return Job(name, arm.method, SETS[name].options | mixing | arm.options)
+        return Job(name, arm.method, SETS[name].options | SETS[name].by_method.get(arm.method, {}) | arm.options)
     return Job(name, arm.method, table.settings | SETS[name].options | arm.options)
 
 

@@ -19,7 +19,7 @@ class Set:
         rows: Training rows in all, drawn by each seed.
         test_rows: A fixed sample of the test rows.
         options: Training options. At the papers' scale they are laid over the table's.
-        mixing: Further options, for the mixups alone.
+        by_method: At the reduced scale, options that single methods take in their place.
     """
 
     title: str
@@ -31,7 +31,7 @@ class Set:
     test_rows: int | None = None
     label_column: str | None = None
     options: dict[str, Any] = field(default_factory=dict)
-    mixing: dict[str, Any] = field(default_factory=dict)
+    by_method: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
 def _in(folder: str, title: str, encoder: str = BERT, test: str = "test", **more: Any) -> Set:
@@ -65,12 +65,20 @@ PAPER = {
     "ahs": _in("ahs", "AHS", MBERT),
 }
 
-# Every method has the same rate, as in the papers: the one that suited `finetune` on pairs.
 _PAIRS = {"max_steps": 76, "max_length": 64, "learning_rate": 5e-5, "freeze": "embeddings"}
 
 REDUCED = {
     "trec-500": replace(PAPER["trec"], encoder=MINILM, rows=500, options={"freeze": "embeddings"}),
-    "xnli-en-small": Set("XNLI en", "xnli/en/validation", "xnli/en/test", MINILM, 200, test_rows=1000, options=_PAIRS),
+    "xnli-en-small": Set(
+        "XNLI en",
+        "xnli/en/validation",
+        "xnli/en/test",
+        MINILM,
+        200,
+        test_rows=1000,
+        options=_PAIRS,
+        by_method={"finetune": {"learning_rate": 2e-4}},
+    ),
     "xnli-en-de-small": Set(
         "XNLI en to de",
         "xnli/en/validation",
@@ -79,7 +87,7 @@ REDUCED = {
         200,
         test_rows=500,
         options=_PAIRS | {"max_steps": 60, "learning_rate": 1e-4, "freeze": "6"},
-        mixing={"plain_steps": 0.5},
+        by_method={method: {"plain_steps": 0.5} for method in ("ssmix", "adapt-ssmix")},
     ),
     # For δ alone.
     "conll-small": _in("conll2003", "CoNLL en", MINILM),

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from statistics import fmean
 from typing import Any
 
@@ -11,32 +12,40 @@ from adapt_hf.comparing.intervals import Tallies, interval
 from ..runner import Job, Run, markdown, parser_for, run_missing, saved_runs
 from .studies import STUDIES, Study, measure
 
-HEADINGS = ["Set", "Method", "Seeds", "Accuracy, without / with", "Gap", "Calibration error", "Time"]
+HEADINGS = ["Set", "Method", "Seeds", "Accuracy, without / with", "Gap", "Calibration error", "Gap", "Time"]
+
+
+def compared(without: list[Tallies], mixed: list[Tallies]) -> list[str]:
+    means = " / ".join(f"{100 * fmean(one.score for one in side):.1f}" for side in (without, mixed))
+    return [means, "{:+z.1f} ({:+z.1f} to {:+z.1f})".format(*(100 * bound for bound in interval(mixed, without)))]
+
+
+def joined(runs: list[Run]) -> Run:
+    """One seed's runs as one, in which each set has the same weight."""
+    rows = [(earned, 1 / len(own)) for run in runs for own in [run["tallies"]["earned"]] for earned in own]
+    tallies = Tallies([earned * weight for earned, weight in rows], [weight for _, weight in rows])
+    return {"tallies": tallies, **{name: fmean(run[name] for run in runs) for name in ("ece", "seconds")}}
 
 
 def rows_of(study: Study, runs: list[Run]) -> Iterator[list[Any]]:
-    """On the seeds that both sides have."""
+    """Each set and then their mean, on the seeds that both sides have."""
 
-    def by_seed(name: str, setting: str) -> dict[int, Run]:
-        return {run["seed"]: run for run in runs if study.key(name, setting, run["seed"]).items() <= run.items()}
+    def by_seed(names: list[str], setting: str) -> dict[int, Run]:
+        found = {
+            seed: [run for name in names for run in runs if study.key(name, setting, seed).items() <= run.items()]
+            for seed in range(study.seeds)
+        }
+        return {seed: joined(own) for seed, own in found.items() if len(own) == len(names)}
 
-    for name in study.sets:
-        for setting in study.settings:
-            found = by_seed(name, study.baseline), by_seed(name, setting)
-            if len(seeds := sorted(found[0].keys() & found[1].keys())) < 2:
-                continue
+    groups = {name: [name] for name in study.sets} | ({"mean": study.sets} if len(study.sets) > 1 else {})
+    for setting, (title, names) in product(study.settings, groups.items()):
+        found = by_seed(names, study.baseline), by_seed(names, setting)
+        if len(seeds := sorted(found[0].keys() & found[1].keys())) > 1:
             sides = [[side[seed] for seed in seeds] for side in found]
-            without, mixed = tallies = [[Tallies(**run["tallies"]) for run in side] for side in sides]
-            seconds = [sum(run["seconds"] for run in side) for side in sides]
-            yield [
-                name,
-                f"`{setting}`",
-                len(seeds),
-                " / ".join(f"{100 * fmean(one.score for one in side):.1f}" for side in tallies),
-                "{:+z.1f} ({:+z.1f} to {:+z.1f})".format(*(100 * bound for bound in interval(mixed, without))),
-                " / ".join(f"{100 * fmean(run['ece'] for run in side):.1f}" for side in sides),
-                f"{seconds[1] / seconds[0]:.1f}x",
-            ]
+            accuracy = compared(*([run["tallies"] for run in side] for side in sides))
+            calibration = compared(*([Tallies([run["ece"]]) for run in side] for side in sides))
+            before, after = (sum(run["seconds"] for run in side) for side in sides)
+            yield [title, f"`{setting}`", len(seeds), *accuracy, *calibration, f"{after / before:.1f}x"]
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -49,6 +49,7 @@ STUDIES = {
     ),
     "wrong-labels-stock": Study(["trec-300"], "finetune-slower", ["ciaug"], 10, wrong=0.2),
     "wrong-labels": Study(["trec-300"], "auto", ["auto+ciaug"], 10, wrong=0.2),
+    "student": Study(["trec-16"], "auto", ["auto+ciaug"], 3, pool=True),
 }
 
 
@@ -60,8 +61,9 @@ def measure(data: Path, key: Run) -> Run:
     options = one.same_encoder | OPTIONS.get(key["setting"], {"method": key["setting"]})
     if options["method"].startswith("auto"):
         options["calibrate"] = False  # it trains a second time, and changes no answer
-    pool = pool_for(data, name, seed).texts if key["pool"] else None
-    seconds, run = timed(partial(adapt_hf.fit, rows, unlabelled=pool, seed=seed, disable_tqdm=True, **options))
+    if key["pool"]:  # a teacher that is named has its own recipe, so only the student mixes
+        options |= {"unlabelled": pool_for(data, name, seed).texts, "teacher": one.encoder}
+    seconds, run = timed(partial(adapt_hf.fit, rows, seed=seed, disable_tqdm=True, **options))
     scoring = Scoring.of(run, test)
     ece = sum(abs(confidence - right) for _, confidence, right in scoring.reliability()) / len(test)
     return finished({"tallies": asdict(scoring.tallies()), "ece": ece, "seconds": seconds})

@@ -129,7 +129,6 @@ SETS = {
     "ttc3600-8": Set("ttc3600", 8, encoder=MULTILINGUAL, max_length=64),
     "trec-fine-8": Set("trec", 8, label="label_fine"),
     "rte-600": Set("rte", rows=600, test="validation"),
-    "rte-64": Set("rte", 64, max_length=64, test="validation"),
     "mrpc-600": Set("mrpc", rows=600, test="validation"),
     "xnli-en-600": XNLI,
     "xnli-hi-600": replace(XNLI, folder="xnli/hi", encoder=MULTILINGUAL),
@@ -166,6 +165,5 @@ SUITES = {
     ),
     "more-data": Suite(["trec-2000", "sst2-2000"], [*STOCK, "auto"]),
     "pairs": Suite(["rte-600", "mrpc-600", "xnli-en-600", "xnli-hi-600"], ["finetune-gentle", "auto"]),
-    "mixups": Suite(["trec-16", "rte-64"], ["finetune", "ssmix", "ciaug", "adapt-vib"]),
     "curvature": Suite(["trec-16", "trec-fine-8"], ["vib", "adapt-vib", *WIDTHS]),
 }

@@ -61,8 +61,7 @@ def test_span_mixup(share, tmp_path):
 def test_hidden_mixup(method, depth, tmp_path):
     data = tiny.dataset(ROWS)
     run = trainer(method, tmp_path, data=data, mix_layers=[depth], **ONE_STEP)
-    _, found = step_of(run)
-    model = stock()
+    found, model = first_gradients(run), stock()
 
     def through(layers, states):
         for layer in layers:

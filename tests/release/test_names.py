@@ -29,6 +29,8 @@ METHODS = {
 # Classes that are filled by keyword, so that the order of their fields is free.
 BY_KEYWORD = ("Arguments", "Config", "StockScript", "Record")
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
+# Defaults that changed on purpose, for new runs alone. test_mixup_restarts.py holds stored runs to the released one.
+BETTER_DEFAULTS = {"adapt_hf:SSMixArguments": {"plain_steps": "None"}}
 
 
 def written(name, default):
@@ -87,7 +89,8 @@ def test_a_name_imports_and_takes_what_it_took(name):
     elif "fields" in pinned:
         now = own_fields(found)
         assert missing(pinned["fields"], now) == []
-        assert [field for field, default in pinned["fields"].items() if not default_kept(default, now[field])] == []
+        defaults = pinned["fields"] | BETTER_DEFAULTS.get(name, {})
+        assert [field for field, default in defaults.items() if not default_kept(default, now[field])] == []
     else:
         assert isinstance(found, resolve_name(pinned["type"]))
 

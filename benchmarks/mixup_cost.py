@@ -87,7 +87,7 @@ def partners(args: argparse.Namespace) -> None:
     for size in (10_000, 100_000):
         features = torch.randn(size, 768, generator=generator)
         start = time.process_time()
-        candidates, matrix = find_candidates(features, [estimate_curvature(features)] * 2, True, generator)
+        candidates, matrix = find_candidates(features, [estimate_curvature(features)] * 2, True, generator, True)
         ready = time.process_time()
         draw_eligible(eligible_by_share(*matrix, 0.1, 0.5), generator)
         print(

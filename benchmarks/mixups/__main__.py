@@ -12,7 +12,7 @@ from adapt_hf.comparing.intervals import Tallies, interval
 from ..runner import Job, Run, markdown, parser_for, run_missing, saved_runs
 from .studies import STUDIES, Study, measure
 
-HEADINGS = ["Set", "Method", "Seeds", "Accuracy, without / with", "Gap", "Calibration error", "Gap", "Time"]
+HEADINGS = ["Set", "Method", "Seeds", "Accuracy, without / with", "Gap", "Calibration error", "Gap"]
 
 
 def compared(without: list[Tallies], mixed: list[Tallies]) -> list[str]:
@@ -24,7 +24,7 @@ def joined(runs: list[Run]) -> Run:
     """One seed's runs as one, in which each set has the same weight."""
     rows = [(earned, 1 / len(own)) for run in runs for own in [run["tallies"]["earned"]] for earned in own]
     tallies = Tallies([earned * weight for earned, weight in rows], [weight for _, weight in rows])
-    return {"tallies": tallies, **{name: fmean(run[name] for run in runs) for name in ("ece", "seconds")}}
+    return {"tallies": tallies, "ece": fmean(run["ece"] for run in runs)}
 
 
 def rows_of(study: Study, runs: list[Run]) -> Iterator[list[Any]]:
@@ -44,8 +44,7 @@ def rows_of(study: Study, runs: list[Run]) -> Iterator[list[Any]]:
             sides = [[side[seed] for seed in seeds] for side in found]
             accuracy = compared(*([run["tallies"] for run in side] for side in sides))
             calibration = compared(*([Tallies([run["ece"]]) for run in side] for side in sides))
-            before, after = (sum(run["seconds"] for run in side) for side in sides)
-            yield [title, f"`{setting}`", len(seeds), *accuracy, *calibration, f"{after / before:.1f}x"]
+            yield [title, f"`{setting}`", len(seeds), *accuracy, *calibration]
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -16,7 +16,7 @@ def test_the_mean_weighs_sets_equally_on_the_seeds_that_all_have():
     study = Study(["small", "large"], "finetune", ["ciaug"], seeds=3)
 
     def runs(name, setting, right, wrong, seeds):
-        figures = {"tallies": {"earned": [1] * right + [0] * wrong}, "ece": 0.1, "seconds": 1}
+        figures = {"tallies": {"earned": [1] * right + [0] * wrong}, "ece": 0.1}
         return [study.key(name, setting, seed) | figures for seed in range(seeds)]
 
     saved = runs("small", "finetune", 5, 5, 3) + runs("small", "ciaug", 9, 1, 3)

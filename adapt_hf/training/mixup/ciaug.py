@@ -51,8 +51,8 @@ class CIAugTrainer(HiddenMixTrainer):
         features = self.embed_all()
         c = self.data_curvature(features) if "hyperbolic" in self.distances else 0.0
         curvatures = [c if kind == "hyperbolic" else 0.0 for kind in self.distances]
-        by_row = self.args.thresholds == "share"
-        candidates, matrix = find_candidates(features, curvatures, by_row, self.generator(CANDIDATE_STREAM))
+        by_row, generator = self.args.thresholds == "share", self.generator(CANDIDATE_STREAM)
+        candidates, matrix = find_candidates(features, curvatures, by_row, generator, by_row and not self.first_format)
         return {"candidates": candidates, "matrix": matrix, "curvature": torch.tensor(c)}
 
     def reach(self, epoch: int) -> float:

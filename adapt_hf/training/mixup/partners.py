@@ -1,5 +1,6 @@
 """CIAug's matrix M: each row's candidate partners, how far away they are, and which of them are eligible."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -16,13 +17,16 @@ _ROWS_AT_ONCE = 512
 
 
 def find_candidates(
-    features: Tensor, curvatures: Sequence[float], by_row: bool, generator: torch.Generator
+    features: Tensor, curvatures: Sequence[float], by_row: bool, generator: torch.Generator, relative: bool = False
 ) -> tuple[Tensor, Tensor]:
     """Each row's candidates (rows, k), and their distances (curvatures, rows, k) scaled to run from 0 to 1.
 
     A curvature of 0 is the Euclidean distance. Candidates lie at even quantiles of the first distance, among all other
     rows or a random pool of them, so that time and memory grow only linearly. With `by_row`, each row's nearest
     candidate is at 0 and its farthest at 1; otherwise all distances are divided by the largest.
+
+    A few bland rows lie near to all the others, and would be the near partners of most. With `relative`, a candidate's
+    distance counts from its mean distance to the rows.
     """
     size, centre = len(features), features.float().mean(0)
     spread = sum(float((part - centre).norm(dim=-1).sum()) for part in features.split(POOL_SIZE)) / size or 1.0
@@ -34,7 +38,10 @@ def find_candidates(
         pool = torch.randperm(size, generator=generator)[:POOL_SIZE].sort().values
         # Raw features would all land on the ball's edge, where distance only ranks by angle.
         u, v = (features[rows] - centre) / spread, (features[pool] - centre) / spread
-        measured = {c: distances(u, v, torch.tensor(c) if c else None) for c in set(curvatures)}
+        measured = {c: _between(u, v, c) for c in set(curvatures)}
+        if relative:
+            some = v[:: math.ceil(len(v) / _ROWS_AT_ONCE)]
+            measured = {c: own - _between(some, v, c).mean(0) for c, own in measured.items()}
         ranked = measured[curvatures[0]].masked_fill(rows[:, None] == pool, torch.inf).argsort(dim=1, stable=True)
         kept = ranked[:, quantiles]
         candidates[rows] = pool[kept].int()
@@ -74,6 +81,10 @@ def draw_eligible(eligible: Tensor, generator: torch.Generator) -> Tensor:
 def draw_any(size: int, generator: torch.Generator) -> Tensor:
     """For each row, any row but itself."""
     return (torch.arange(size) + torch.randint(1, size, (size,), generator=generator)) % size
+
+
+def _between(u: Tensor, v: Tensor, curvature: float) -> Tensor:
+    return distances(u, v, torch.tensor(curvature) if curvature else None)
 
 
 def _ranks(values: Tensor) -> Tensor:

@@ -55,6 +55,14 @@ def test_distances_are_on_the_ball_after_centring_and_scaling():
     assert_close(matrix, expected / expected.max(), atol=1e-4, rtol=0)
 
 
+@pytest.mark.parametrize("curvature", [0.0, 0.7])
+def test_a_bland_row_is_the_nearest_of_all_only_by_plain_distance(curvature):
+    features = torch.cat([torch.zeros(1, 64), torch.randn(40, 64, generator=seeded())])
+    plain, relative = (find_candidates(features, [curvature], True, seeded(), on)[0][1:, 0] for on in (False, True))
+    assert (plain == 0).sum() >= 38
+    assert relative.bincount().max() <= 4
+
+
 @pytest.mark.parametrize("by_row", [False, True])
 @pytest.mark.parametrize("features", [torch.ones(2, 3), torch.ones(9, 3), torch.eye(4).repeat(3, 1), LINE])
 def test_no_set_is_empty_and_no_row_is_its_own_partner(features, by_row):

@@ -52,6 +52,14 @@ class Base(NamedTuple):
     usage: Usage | None = None
 
 
+class Lesson(NamedTuple):
+    """A student takes `kept_share` of each class that its teacher predicts, the surest rows first."""
+
+    kept_share: float
+    dropped_words: float
+    epochs: int
+
+
 class Teaching(NamedTuple):
     """`teacher` is a trained model or the plan of one, and `training` and `names` are the student's.
 
@@ -61,6 +69,7 @@ class Teaching(NamedTuple):
     pool: Examples
     spared: Examples
     teacher: "Plan | str"
+    lesson: Lesson
     training: Mapping[str, Any]
     names: Examples | None
 

@@ -10,7 +10,6 @@ from accelerate import PartialState
 
 from ..data.examples import Examples
 from ..data.spelling import label_key
-from ..recipes.student import KEPT_SHARE
 from ..runtime.answers import Prediction
 from ..runtime.entities import text_and_offsets
 from ..runtime.schemes import OUTSIDE
@@ -51,18 +50,18 @@ def guess_of(row: dict[str, Any], answer: Prediction, ours: dict[str, str]) -> G
     return Guess({"label": ours[key]}, key, best - second)
 
 
-def surest(guesses: list[Guess | None]) -> list[int]:
+def surest(guesses: list[Guess | None], share: float) -> list[int]:
     """The same share of each kind, so that the classes keep the shares that the teacher gave them."""
     kinds = defaultdict(list)
     for index, guess in enumerate(guesses):
         if guess:
             kinds[guess.kind].append((-guess.sureness, index))
-    return sorted(index for own in kinds.values() for _, index in sorted(own)[: math.ceil(KEPT_SHARE * len(own))])
+    return sorted(index for own in kinds.values() for _, index in sorted(own)[: math.ceil(share * len(own))])
 
 
-def label_pool(teacher: BasePredictor, pool: Examples, labels: list[str]) -> Examples:
+def label_pool(teacher: BasePredictor, pool: Examples, labels: list[str], share: float) -> Examples:
     """The rows that the teacher is surest of. Processes share the work, and all end with the same labels."""
     answers, ours = SharedPredictor(teacher, PartialState()).answer(pool), {label_key(name): name for name in labels}
     guesses = [guess_of(row, answer, ours) for row, answer in zip(pool.rows, answers, strict=True)]
     rows = [row | guess.fields if guess else row for row, guess in zip(pool.rows, guesses, strict=True)]
-    return replace(pool, rows=rows).select(surest(guesses))
+    return replace(pool, rows=rows).select(surest(guesses, share))

@@ -36,7 +36,8 @@ def train_as_planned(
         teacher = teach(teaching.teacher) if isinstance(teaching.teacher, Plan) else load(teaching.teacher)
         if isinstance(teaching.teacher, Plan) and not plan.record.rows:
             centre_on(teaching.pool, teacher)
-        seen = joined(plan, rows, thinned(label_pool(teacher, teaching.pool, plan.labels(rows)), plan.seed))
+        taught = label_pool(teacher, teaching.pool, plan.labels(rows), teaching.lesson.kept_share)
+        seen = joined(plan, rows, thinned(taught, teaching.lesson.dropped_words, plan.seed))
         own = replace(plan, training=teaching.training, names=teaching.names)
         del teacher
     run = train(own, seen, oversight)

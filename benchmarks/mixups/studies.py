@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import adapt_hf
 from adapt_hf.comparing.scoring import Scoring
@@ -14,6 +15,8 @@ from ..texts.suites import Set, mislabelled
 
 SETS = TEXT_SETS | {"trec-300": Set("trec", rows=300), "sst2-200": Set("sst2", rows=200)}
 SETS["banking10-25"] = replace(SETS["needle-alone"], test_rows=400)
+# Options of `fit`, for the settings that are more than a method's name.
+OPTIONS: dict[str, dict[str, Any]] = {"finetune-slower": {"method": "finetune", "learning_rate": 1e-4}}
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ STUDIES = {
         ["trec-16", "sst2-200", "subj-16", "banking10-25"], "finetune", ["ssmix", "adapt-ssmix", "ciaug"], 3
     ),
     "few-labels": Study(["trec-16"], "finetune", ["ciaug"], 10),
+    "wrong-labels-stock": Study(["trec-300"], "finetune-slower", ["ciaug"], 10, wrong=0.2),
     "wrong-labels": Study(["trec-300"], "auto", ["auto+ciaug"], 10, wrong=0.2),
     "student": Study(["trec-16"], "auto", ["auto+ciaug"], 3, pool=True),
 }
@@ -51,11 +55,11 @@ def measure(data: Path, key: Run) -> Run:
     one = replace(SETS[name], tuning=key["tuning"])
     train, test = one.draw(data, seed)
     rows, _ = mislabelled(train.rows, round(key["wrong"] * len(train)), seed)
-    options = one.same_encoder | {"method": key["setting"]}
+    options = one.same_encoder | OPTIONS.get(key["setting"], {"method": key["setting"]})
     if options["method"].startswith("auto"):
         options["calibrate"] = False  # it trains a second time, and changes no answer
-    if key["pool"]:  # a teacher that is named has its own recipe, so only the student mixes
-        options |= {"unlabelled": pool_for(data, name, seed).texts, "teacher": one.encoder}
+    if key["pool"]:
+        options["unlabelled"] = pool_for(data, name, seed).texts
     run = adapt_hf.fit(rows, seed=seed, disable_tqdm=True, **options)
     scoring = Scoring.of(run, test)
     ece = sum(abs(confidence - right) for _, confidence, right in scoring.reliability()) / len(test)

@@ -1,6 +1,7 @@
 """Training with a pool of unlabelled rows.
 
-pool: the set's usual rows, without and with the pool. chosen, half, quarter: rows from `suggest`, with the pool.
+pool: the set's usual rows, without and with the pool. teacher: the same, with the pool labelled by e5-small-v2.
+chosen, half, quarter: rows from `suggest`, with the pool.
 names, names-pool, setfit-names, bart: no labelled rows.
 """
 
@@ -22,7 +23,7 @@ from .pools import OTHERS, SHARES, measure_other, measure_texts
 
 PEERS = ["setfit-names", "bart"]
 NAMES = ["names", "names-pool", *PEERS]
-SETTINGS = ["pool", *SHARES, *NAMES]
+SETTINGS = ["pool", "teacher", *SHARES, *NAMES]
 
 
 def measure(data: Path, key: Run) -> Run:

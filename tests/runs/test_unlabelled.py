@@ -10,7 +10,7 @@ from adapt_hf import AdaptError, compare, fit, load
 from adapt_hf.data.splits import read_splits
 from adapt_hf.options import DataOptions
 from adapt_hf.recipes import student
-from adapt_hf.recipes.student import DROPPED_WORDS
+from adapt_hf.recipes.student import SELF_TAUGHT
 from adapt_hf.runs import teaching
 from adapt_hf.runs.pool_labels import Guess, guess_of, surest
 from tests import tiny
@@ -39,7 +39,7 @@ def quick(encoder):
 @pytest.fixture
 def lessons(monkeypatch):
     """The rows of each training but calibration's, with all their words."""
-    monkeypatch.setattr(student, "DROPPED_WORDS", 0)
+    monkeypatch.setattr(student, "SELF_TAUGHT", SELF_TAUGHT._replace(dropped_words=0))
     seen, stock = [], teaching.train
     monkeypatch.setattr(teaching, "train", lambda plan, rows, *more: seen.append(rows) or stock(plan, rows, *more))
     return seen
@@ -93,7 +93,14 @@ def test_a_trained_teacher_gives_the_pool_its_labels(trained, quick, lessons):
     (lesson,) = lessons
     taught = [row for row in lesson.rows if row["text"] not in tiny.TOPICS]
     answers = load(trained).predict([row["text"] for row in taught])
-    assert len(taught) >= 42 and [row["label"] for row in taught] == [one["label"].upper() for one in answers]
+    assert len(taught) >= 54 and [row["label"] for row in taught] == [one["label"].upper() for one in answers]
+
+
+def test_a_named_teacher_is_copied_for_two_epochs_from_whole_texts(trained, encoder, lessons):
+    pool = blank(tiny.rows(400, seed=1))
+    run = fit(labels=DESCRIBED, unlabelled=pool, teacher=trained, model=encoder, use_cpu=True)
+    assert set(lessons[0].texts) - set(DESCRIBED.values()) <= {row["text"] for row in pool}
+    assert run.trainer.state.epoch == pytest.approx(2, abs=0.15)
 
 
 def test_familiarity_is_measured_on_rows_that_the_student_did_not_see(quick, lessons):
@@ -126,7 +133,7 @@ def test_a_stop_in_any_stage_resumes_to_the_same_model(stage, quick, unbroken, t
     def run(pool=POOL, **more):
         return fit(tiny.rows(12), tmp_path, unlabelled=pool, **quick, **more)
 
-    monkeypatch.setattr(student, "DROPPED_WORDS", DROPPED_WORDS)
+    monkeypatch.setattr(student, "SELF_TAUGHT", SELF_TAUGHT)
     if stage == "labelling":
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt, match="teacher saved"):
             patch.setattr(teaching, "label_pool", lambda *_: signal.raise_signal(signal.SIGINT))
@@ -189,15 +196,15 @@ def test_compare_refuses_a_pool(tmp_path):
 
 def test_the_student_misses_a_quarter_of_the_words_of_texts_and_none_of_pairs():
     texts, pairs = (read_splits(tiny.rows(300, pairs=pairs), DataOptions()).train for pairs in (False, True))
-    thin = student.thinned(texts, 0)
+    thin = student.thinned(texts, 0.25, 0)
     assert len(" ".join(thin.texts).split()) / len(" ".join(texts.texts).split()) == pytest.approx(0.75, abs=0.03)
     assert all(thin.texts) and thin.column("label") == texts.column("label")
-    assert student.thinned(pairs, 0).rows == pairs.rows
+    assert student.thinned(pairs, 0.25, 0).rows == pairs.rows
 
 
 def test_a_rare_class_keeps_its_share_however_unsure_the_teacher_is_of_it():
     guesses = [Guess({}, "common", 1 + index) for index in range(90)] + [Guess({}, "rare", i / 10) for i in range(10)]
-    assert surest([*guesses, None]) == [*range(27, 90), *range(93, 100)]
+    assert surest([*guesses, None], 0.7) == [*range(27, 90), *range(93, 100)]
 
 
 def test_entities_become_tags_of_the_same_words():

@@ -41,12 +41,12 @@ class Study:
 
 STUDIES = {
     "recipes": Study(
-        ["trec-16", "sst2-200", "subj-16", "banking10-25"], "finetune", ["ssmix", "adapt-ssmix", "ciaug"], 3
+        ["trec-16", "sst2-200", "subj-16", "banking10-25"], "finetune", ["ssmix", "adapt-ssmix", "ciaug"], 2
     ),
     "few-labels": Study(["trec-16"], "finetune", ["ciaug"], 10),
     "wrong-labels-stock": Study(["trec-300"], "finetune-slower", ["ciaug"], 10, wrong=0.2),
     "wrong-labels": Study(["trec-300"], "auto", ["auto+ciaug"], 10, wrong=0.2),
-    "student": Study(["trec-16"], "auto", ["auto+ciaug"], 3, pool=True),
+    "student": Study(["trec-16"], "auto", ["auto+ciaug"], 10, pool=True),
 }
 
 

@@ -37,8 +37,12 @@ def scores(answers: Answers, test: Examples) -> Run:
 
 def fitted(train: Examples, test: Examples, seed: int, **options: Any) -> Run:
     seconds, run = timed(partial(adapt_hf.fit, train.rows, seed=seed, disable_tqdm=True, **options))
-    answers = [prediction["scores"] for prediction in run.predict(test.rows)]
-    return scores(answers, test) | {"seconds": seconds, "bf16": run.trainer.args.bf16}
+    predictions = run.predict(test.rows)
+    figures = scores([one["scores"] for one in predictions], test)
+    if is_multilabel(test):  # by the model's own thresholds
+        chosen = [{name: float(name in one["labels"]) for name in one["scores"]} for one in predictions]
+        figures = scores(chosen, test) | {"ece": figures["ece"]}
+    return figures | {"seconds": seconds, "bf16": run.trainer.args.bf16}
 
 
 def finished(figures: Run) -> Run:

@@ -377,7 +377,8 @@ def test_the_model_sees_each_row_with_its_planned_partner(tmp_path, monkeypatch)
                 ids = inputs["input_ids"][2 * at + offset]
                 assert ids[ids != 0].tolist() == data[source]["input_ids"]
     # Of 15 neighbours the nearest is cut off, and a tenth of the rest is the next one alone.
-    assert torch.equal(seen[0][1], torch.cdist(features, features).argsort(1)[:, 2])
+    apart = torch.cdist(features, features)
+    assert torch.equal(seen[0][1], (apart - apart.mean(0)).fill_diagonal_(torch.inf).argsort(1)[:, 1])
 
 
 def test_printed_thresholds_leave_rows_without_partners_and_say_so(tmp_path, caplog):

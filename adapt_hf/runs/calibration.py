@@ -120,25 +120,21 @@ def real_gain(plan: Plan, logits: np.ndarray, targets: np.ndarray, own_margin: f
 
 
 def calibrate_labels(plan: Plan, rows: Examples, run: Run, held: HeldOut | None) -> list[Prediction]:
-    """The probabilities stay honest, and it is the thresholds that favour rare labels.
-
-    A student has learned labels that its teacher's thresholds gave, so its even odds lie at those thresholds already.
-    """
+    """The probabilities stay honest, and it is the thresholds that favour rare labels."""
     shares = (class_counts(plan, rows) + 0.5) / (len(rows) + 1)
     if held is None:
-        if plan.lifts_rare_labels and not plan.teaching:
+        if plan.lifts_rare_labels:
             rescale(run, 1.0, -RARE_LABEL_LIFT * logit(shares))
         return []
     logits = readings(held.run, held.unseen).logits
     truth = np.array([[name in own for name in plan.outputs] for own in held.unseen.column("label")])
     factor, share_weight, offset = fit_yes_or_no(logits, truth, logit(shares), 1.0)
-    offsets = share_weight * logit(shares) + offset
+    rescale(run, factor, offsets := share_weight * logit(shares) + offset)
     thresholds = label_thresholds(expit(factor * logits + offsets))
     if "class_weights" in plan.training:
         # A label's share is the threshold at which its misses count as much as all its false alarms.
         thresholds = np.sqrt(thresholds * np.minimum(thresholds, shares))
     thresholds[[name in plan.rowless for name in plan.outputs]] = 0.5
-    rescale(run, factor, logit(thresholds) if plan.teaching else offsets)
     run.model.config.label_thresholds = thresholds.tolist()
     return any_labels(factor * logits + offsets, plan.outputs, thresholds.tolist())
 

@@ -66,17 +66,6 @@ def test_each_task_learns_from_the_pool(kind, quick, lessons):
     assert len(run.predict(pool[:2])) == 2
 
 
-def test_calibration_does_not_favour_a_students_rare_labels_a_second_time(quick, monkeypatch):
-    def answers():
-        run = fit(KINDS["several labels"](24, 0), unlabelled=POOL, **quick)
-        return run.model.config.label_thresholds, [one["labels"] for one in run.predict(blank(TEST))]
-
-    calibrate, (thresholds, calibrated) = teaching.calibrate, answers()
-    monkeypatch.setattr(teaching, "calibrate", lambda plan, *more: plan.teaching or calibrate(plan, *more))
-    _, learned = answers()
-    assert min(thresholds) < 0.5 and calibrated == learned
-
-
 def test_clips_without_labels_are_a_pool(tmp_path, lessons):
     sounds.write_classes(tmp_path / "labelled")
     for number in range(6):

@@ -196,15 +196,15 @@ def test_compare_refuses_a_pool(tmp_path):
 
 def test_the_student_misses_a_quarter_of_the_words_of_texts_and_none_of_pairs():
     texts, pairs = (read_splits(tiny.rows(300, pairs=pairs), DataOptions()).train for pairs in (False, True))
-    thin = student.thinned(texts, 0.25, 0)
+    thin = student.thinned(texts, SELF_TAUGHT.dropped_words, 0)
     assert len(" ".join(thin.texts).split()) / len(" ".join(texts.texts).split()) == pytest.approx(0.75, abs=0.03)
     assert all(thin.texts) and thin.column("label") == texts.column("label")
-    assert student.thinned(pairs, 0.25, 0).rows == pairs.rows
+    assert student.thinned(pairs, SELF_TAUGHT.dropped_words, 0).rows == pairs.rows
 
 
 def test_a_rare_class_keeps_its_share_however_unsure_the_teacher_is_of_it():
     guesses = [Guess({}, "common", 1 + index) for index in range(90)] + [Guess({}, "rare", i / 10) for i in range(10)]
-    assert surest([*guesses, None], 0.7) == [*range(27, 90), *range(93, 100)]
+    assert surest([*guesses, None], SELF_TAUGHT.kept_share) == [*range(27, 90), *range(93, 100)]
 
 
 def test_entities_become_tags_of_the_same_words():

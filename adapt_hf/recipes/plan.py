@@ -53,11 +53,15 @@ class Base(NamedTuple):
 
 
 class Lesson(NamedTuple):
-    """A student takes `kept_share` of each class that its teacher predicts, the surest rows first."""
+    """A student takes `kept_share` of each class that its teacher predicts, the surest rows first.
+
+    A `warm` one starts from its teacher's weights.
+    """
 
     kept_share: float
     dropped_words: float
     epochs: int
+    warm: bool = False
 
 
 class Teaching(NamedTuple):

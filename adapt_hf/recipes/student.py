@@ -1,4 +1,4 @@
-"""What a plan becomes with unlabelled rows: a teacher labels them, and a fresh student learns from all the rows."""
+"""What a plan becomes with unlabelled rows: a teacher labels them, and a student learns from all the rows."""
 
 import math
 import os
@@ -8,7 +8,7 @@ from statistics import fmean
 
 from ..data.examples import Examples
 from ..data.identity import input_keys
-from ..models.losses import SINGLE_LABEL
+from ..models.losses import MULTI_LABEL, SINGLE_LABEL
 from .encoders import DOCUMENT_CHARS
 from .plan import Lesson, Plan, Teaching
 from .request import Request
@@ -50,7 +50,8 @@ def spared_rows(plan: Plan, pool: Examples) -> list[int]:
 def with_pool(plan: Plan, rows: Examples, pool: Examples, request: Request, teacher: Plan | str) -> Plan:
     """`teacher` is a trained model, or the plan to train one by."""
     training, spared = dict(plan.training), spared_rows(plan, pool)
-    lesson = COPYING if request.pool.teacher else SELF_TAUGHT
+    # In one epoch, a fresh student would not learn the rare labels of multi-label rows.
+    lesson = COPYING if request.pool.teacher else SELF_TAUGHT._replace(warm=plan.task.problem_type == MULTI_LABEL)
     usual, names = training[BATCH], plan.names and plan.names.repeated(TEACHERS_EPOCHS)
     if BATCH not in request.training and pool.kind == "text" and fmean(map(len, pool.texts)) < DOCUMENT_CHARS:
         training[BATCH] = BATCH_SIZE

@@ -53,7 +53,7 @@ def calibrate(plan: Plan, rows: Examples, run: Run, oversight: Oversight | None 
     """Finish a trained run in place, as far as the plan says, and set its `estimate`.
 
     Args:
-        plan: One for training on `rows` alone, whatever else the run has learned from.
+        plan: One whose own settings are for `rows` alone, whatever else the run has learned from.
         rows: The rows with real labels. With none, nothing is done.
     """
     if not len(rows):
@@ -80,7 +80,7 @@ def calibrate_classes(plan: Plan, rows: Examples, run: Run, held: HeldOut | None
     """How far new prototypes draw apart depends on the steps, so each model's logits count in its own margins."""
     relative, even = run.model.config.head_type == "prototype" and not plan.continued, "class_weights" in plan.training
     own = own_readings(run, rows)
-    logits, targets, gain = np.empty((0, len(plan.outputs))), np.empty(0), 1.0
+    logits, targets, gain, unit = np.empty((0, len(plan.outputs))), np.empty(0), 1.0, margin(own.logits)
     if held is not None:
         seen, (logits, strangeness) = own_readings(held.run, held.seen), readings(held.run, held.unseen)
         targets = np.array([plan.outputs.index(label) for label in held.unseen.column("label")])
@@ -92,6 +92,10 @@ def calibrate_classes(plan: Plan, rows: Examples, run: Run, held: HeldOut | None
         run.model.config.strangeness_quantiles = steps
         if relative:
             gain = real_gain(plan, logits, targets, margin(seen.logits))
+            if plan.teaching and plan.teaching.spared:
+                # A student is almost as sure of new rows as of its own, even where its teacher was only guessing.
+                kept = margin(logits) / margin(seen.logits)
+                unit = margin(readings(run, plan.teaching.spared).logits) / math.sqrt(kept)
             # With twice the rows, the real model is less unsure of unseen ones than this one is.
             logits = logits / (margin(seen.logits) ** (2 / 3) * margin(logits) ** (1 / 3))
     shares = class_counts(plan, rows) + 1
@@ -100,7 +104,7 @@ def calibrate_classes(plan: Plan, rows: Examples, run: Run, held: HeldOut | None
     if even:
         # The judged rows have the data's own shares. Bayes' rule turns their odds into those of even classes.
         offsets -= np.log(shares / shares.mean())
-    rescale(run, gain * factor / margin(own.logits) if relative else factor, offsets)
+    rescale(run, gain * factor / unit if relative else factor, offsets)
     return one_class(factor * logits + offsets, plan.outputs)
 
 
@@ -123,7 +127,7 @@ def calibrate_labels(plan: Plan, rows: Examples, run: Run, held: HeldOut | None)
     """The probabilities stay honest, and it is the thresholds that favour rare labels."""
     shares = (class_counts(plan, rows) + 0.5) / (len(rows) + 1)
     if held is None:
-        if plan.lifts_rare_labels:
+        if plan.lifts_rare_labels and not plan.teaching:  # a teacher's labels are lifted already
             rescale(run, 1.0, -RARE_LABEL_LIFT * logit(shares))
         return []
     logits = readings(held.run, held.unseen).logits
@@ -137,6 +141,20 @@ def calibrate_labels(plan: Plan, rows: Examples, run: Run, held: HeldOut | None)
     thresholds[[name in plan.rowless for name in plan.outputs]] = 0.5
     run.model.config.label_thresholds = thresholds.tolist()
     return any_labels(factor * logits + offsets, plan.outputs, thresholds.tolist())
+
+
+def match_thresholds(plan: Plan, run: Run, answered: Examples) -> None:
+    """A student gives each label to as many of these rows as its teacher did.
+
+    It learned from answers that favoured rare labels already, so the held-out run's thresholds would do that twice.
+    """
+    chances, config = expit(readings(run, answered).logits), run.model.config
+    thresholds = list(config.label_thresholds or [0.5] * len(plan.outputs))
+    for index, name in enumerate(plan.outputs):
+        share = np.mean([name in own for own in answered.column("label")])
+        if 0 < share < 1:
+            thresholds[index] = float(np.quantile(chances[:, index], 1 - share))
+    config.label_thresholds = thresholds
 
 
 def calibrate_entities(run: Run, held: HeldOut) -> list[Prediction]:

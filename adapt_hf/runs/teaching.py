@@ -12,7 +12,7 @@ from ..errors import AdaptError
 from ..models.losses import MULTI_LABEL
 from ..recipes.plan import Plan
 from ..recipes.student import repeats_of, thinned
-from .calibration import calibrate, readings, rescale, set_familiarity
+from .calibration import calibrate, match_thresholds, readings, rescale, set_familiarity
 from .pool_labels import label_pool
 from .predictor import Predictor, load
 from .training import Oversight, Run, train
@@ -29,7 +29,7 @@ def train_as_planned(
     Args:
         teach: Trains the teacher by its plan, for a caller that keeps it on the disk.
     """
-    oversight, seen, own = oversight or Oversight(), rows, plan
+    oversight, seen, own, weights, answered = oversight or Oversight(), rows, plan, None, None
     if teaching := plan.teaching:
         quiet = Oversight({"disable_tqdm": bool(oversight.arguments.get("disable_tqdm"))}, description="Teacher")
         teach = teach or (lambda teacher: train_as_planned(teacher, rows, quiet))
@@ -39,13 +39,18 @@ def train_as_planned(
         taught = label_pool(teacher, teaching.pool, plan.labels(rows), teaching.lesson.kept_share)
         seen = joined(plan, rows, thinned(taught, teaching.lesson.dropped_words, plan.seed))
         own = replace(plan, training=teaching.training, names=teaching.names)
+        if plan.calibrates and plan.task.problem_type == MULTI_LABEL:
+            answered = label_pool(teacher, sample_rows(teaching.pool, LIFT_ROWS, 0), plan.labels(rows), 1)
+        weights = teacher.model.state_dict() if teaching.lesson.warm else None
         del teacher
-    run = train(own, seen, oversight)
+    run = train(own, seen, oversight, weights)
     if plan.record.rows:
         calibrate(plan, rows, run, oversight)
     if teaching and teaching.spared:
         set_familiarity(run, teaching.spared)
     lift_named(plan, seen, run)
+    if answered:
+        match_thresholds(plan, run, answered)
     return run
 
 

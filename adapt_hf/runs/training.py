@@ -58,8 +58,8 @@ class Oversight:
     description: str = "Training"
 
 
-def train(plan: Plan, rows: Examples, oversight: Oversight | None = None) -> Run:
-    """The plan's model, trained on these rows."""
+def train(plan: Plan, rows: Examples, oversight: Oversight | None = None, weights: dict[str, Any] | None = None) -> Run:
+    """The plan's model, trained on these rows. It starts from `weights`, if they are given."""
     oversight = oversight or Oversight()
     given = oversight.arguments
     description = f"{oversight.description} on {counted(len(rows), 'row')}"
@@ -70,6 +70,8 @@ def train(plan: Plan, rows: Examples, oversight: Oversight | None = None) -> Run
         if isinstance(trainer, PartnerTrainer):
             trainer.format_version = plan.identity["format_version"]
         keep_classes(plan, trainer)
+        if weights:
+            trainer.model.load_state_dict(weights)
         for stock in (ProgressCallback, PrinterCallback):
             trainer.remove_callback(stock)
         trainer.add_callback(progress)

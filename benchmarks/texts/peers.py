@@ -3,7 +3,9 @@
 import math
 import tempfile
 from collections import Counter
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any
 from unittest.mock import patch
 
@@ -38,8 +40,12 @@ def setfit_steps(train: Examples) -> int:
     return math.ceil(2 * ITERATIONS * len(train) / BATCH_SIZE)
 
 
-def hurried(encoder: Any) -> Any:
-    """Our own packing and precision, in well under half the time. Timings are of SetFit as it comes, without this."""
+@contextmanager
+def hurried(encoder: Any) -> Iterator[None]:
+    """The same steps with our packing and precision, and both sides of the pairs in one pass. Timings go without it."""
+    from sentence_transformers.base.losses.merged_forward import embed_columns
+    from setfit import TrainingArguments
+
     device, plain = encoder.device.type, encoder.forward
 
     # sentence-transformers calls `forward` itself, which would skip the hooks that pack.
@@ -48,7 +54,9 @@ def hurried(encoder: Any) -> Any:
         with patch.object(encoder, "forward", plain), without_padding(encoder):
             return encoder(**inputs)
 
-    return patch.object(encoder, "forward", forward)
+    one_pass = patch(f"{TrainingArguments.loss.__module__}.embed_columns", partial(embed_columns, separate_first=False))
+    with patch.object(encoder, "forward", forward), one_pass:
+        yield
 
 
 def train_setfit(name: str, length: int | None, train: Examples, seed: int, steps: int = -1, clock: Any = None) -> Any:

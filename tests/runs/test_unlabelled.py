@@ -2,6 +2,8 @@
 
 import json
 import signal
+from collections import Counter
+from dataclasses import replace
 from statistics import fmean
 
 import pytest
@@ -11,7 +13,7 @@ from adapt_hf.data.splits import read_splits
 from adapt_hf.options import DataOptions
 from adapt_hf.recipes import student
 from adapt_hf.recipes.student import SELF_TAUGHT
-from adapt_hf.runs import teaching
+from adapt_hf.runs import calibration, teaching
 from adapt_hf.runs.pool_labels import Guess, guess_of, surest
 from tests import tiny
 from tests.release.test_stored_runs import stopped
@@ -120,6 +122,57 @@ def test_an_encoder_as_teacher_is_trained_and_the_student_keeps_its_own(quick, t
 def test_calibration_and_the_estimate_rest_on_real_labels(quick):
     estimate = fit(tiny.rows(12), unlabelled=POOL, **quick).estimate
     assert estimate["rows"] + estimate["trained_on"] == 12
+
+
+def test_a_student_that_is_surer_of_new_rows_has_its_logits_shrunk(quick, monkeypatch):
+    pool = list({row["text"]: row for row in blank(tiny.rows(260, seed=1))}.values())
+    stock = calibration.readings
+
+    def temperature(boost):
+        def boosted(run, rows):
+            found = stock(run, rows)
+            return found if "label" in rows.rows[0] else found._replace(logits=boost * found.logits)
+
+        monkeypatch.setattr(calibration, "readings", boosted)
+        return fit(tiny.rows(12), unlabelled=pool, **quick).model.head.log_temperature.exp().item()
+
+    assert temperature(2) == pytest.approx(temperature(1) / 2, rel=1e-4)
+
+
+def test_a_multi_label_student_gives_each_label_as_often_as_its_teacher(quick):
+    rows, pool = KINDS["several labels"](24, 0), list({row["text"]: row for row in POOL}.values())
+    pool = [row for row in pool if row["text"] not in {one["text"] for one in rows}]
+    teacher, taught = (
+        Counter(name for one in fit(rows, unlabelled=given, **quick).predict(pool) for name in one["labels"])
+        for given in (None, pool)
+    )
+    assert len(teacher) == 4 and max(teacher.values()) < len(pool)
+    assert taught == teacher
+
+
+@pytest.mark.parametrize(("kind", "warm"), [("several labels", True), ("pairs", False)])
+def test_only_a_multi_label_student_starts_from_its_teacher(kind, warm, quick, monkeypatch):
+    runs, stock = [], teaching.train
+
+    def still_student(plan, *more):
+        rates = dict.fromkeys(["learning_rate", "head_learning_rate"], 0.0) if runs else {}
+        runs.append(stock(replace(plan, training={**plan.training, **rates}), *more))
+        return runs[-1]
+
+    monkeypatch.setattr(teaching, "train", still_student)
+    fit(KINDS[kind](12, 0), unlabelled=blank(KINDS[kind](40, 1)), method="adapt-vib", **quick)
+    teacher, taught = (run.model.base_model.encoder.layer[-1].output.dense.weight for run in runs)
+    assert teacher.equal(taught) == warm
+
+
+def test_a_multi_label_student_resumes_from_a_stored_teacher(quick, tmp_path):
+    def run(folder="stopped", **more):
+        rows = KINDS["several labels"](12, 0)
+        return fit(rows, tmp_path / folder, unlabelled=POOL, **quick, **more).model.config.label_thresholds
+
+    stopped(run, lambda args, state: state.global_step == 2 and ".teacher" not in args.output_dir)
+    assert run(resume=True) == pytest.approx(run("unbroken"))
+    assert_same_weights(tmp_path / "stopped", tmp_path / "unbroken")
 
 
 @pytest.fixture(scope="module")

@@ -9,9 +9,7 @@ from scipy.special import softmax
 from ..data.cells import quoted
 from ..data.examples import Examples
 from ..data.identity import input_keys
-from ..runtime.entities import text_and_offsets
-from ..runtime.schemes import OUTSIDE
-from ..scoring.judging import ACCURACY, ENTITY_F1, MEAN_ERROR, MICRO_F1, Prediction, headline_of, judge
+from ..scoring.judging import ACCURACY, ENTITY_F1, MEAN_ERROR, MICRO_F1, Prediction, headline_of, judge, tags_of
 
 FROZEN_WEIGHT = 0.5
 # From this doubt on, a label counts as doubtful. A number reaches it at this many times the mean error.
@@ -72,12 +70,7 @@ def _of_entities(row: Row, answer: Prediction) -> tuple[Any, float, str]:
     wrong = [call for call in calls if call.truth != call.predicted]
     doubts = [0.5 + (call.confidence or 0) / 2 for call in wrong] + [(1 - (call.confidence or 1)) / 2 for call in calls]
     notes = (f"{quoted(one.words)}: {one.truth or 'unmarked'}, ours {one.predicted or 'unmarked'}." for one in wrong)
-    tags = [OUTSIDE] * len(offsets := text_and_offsets(row)[1])
-    for one in answer["entities"]:
-        words = [index for index, (start, end) in enumerate(offsets) if one["start"] <= start and end <= one["end"]]
-        for index in words:
-            tags[index] = f"{'B' if index == words[0] else 'I'}-{one['label']}"
-    return tags, max(doubts, default=0.0), " ".join(notes)
+    return tags_of(row, answer["entities"]), max(doubts, default=0.0), " ".join(notes)
 
 
 def _conflicts(rows: Examples) -> list[str]:

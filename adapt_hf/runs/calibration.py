@@ -30,6 +30,8 @@ from .training import Oversight, Run
 
 # The training rows that a model's own margin is measured on.
 MARGIN_ROWS = 32
+# The unlabelled rows that a student's or a teacher's answers are measured on.
+POOL_ROWS = 300
 # Calibrated prototypes usually lead on their own training rows by this much, times the logarithm of the classes.
 USUAL_MARGIN = 3.0
 # The encoder learns a rare class's rows by heart, so unseen ones drift to the common classes by more than their shares
@@ -133,14 +135,21 @@ def calibrate_labels(plan: Plan, rows: Examples, run: Run, held: HeldOut | None)
     logits = readings(held.run, held.unseen).logits
     truth = np.array([[name in own for name in plan.outputs] for own in held.unseen.column("label")])
     factor, share_weight, offset = fit_yes_or_no(logits, truth, logit(shares), 1.0)
-    rescale(run, factor, offsets := share_weight * logit(shares) + offset)
-    thresholds = label_thresholds(expit(factor * logits + offsets))
+    offsets = share_weight * logit(shares) + offset
+    honest = factor * logits + offsets
+    if plan.teaching:
+        # A student learned from plain yes and no, so its logits spread about twice as far as the held-out run's.
+        own = readings(run, sample_rows(plan.teaching.pool, POOL_ROWS, 0)).logits
+        factor = math.sqrt(honest.var(0).sum() / own.var(0).sum()) if own.var(0).any() else factor
+        offsets = honest.mean(0) - factor * own.mean(0)
+    rescale(run, factor, offsets)
+    thresholds = label_thresholds(expit(honest))
     if "class_weights" in plan.training:
         # A label's share is the threshold at which its misses count as much as all its false alarms.
         thresholds = np.sqrt(thresholds * np.minimum(thresholds, shares))
     thresholds[[name in plan.rowless for name in plan.outputs]] = 0.5
     run.model.config.label_thresholds = thresholds.tolist()
-    return any_labels(factor * logits + offsets, plan.outputs, thresholds.tolist())
+    return any_labels(honest, plan.outputs, thresholds.tolist())
 
 
 def match_thresholds(plan: Plan, run: Run, answered: Examples) -> None:

@@ -11,8 +11,7 @@ from accelerate import PartialState
 from ..data.examples import Examples
 from ..data.spelling import label_key
 from ..runtime.answers import Prediction
-from ..runtime.entities import text_and_offsets
-from ..runtime.schemes import OUTSIDE
+from ..scoring.judging import tags_of
 from .answering import BasePredictor
 from .sharing import SharedPredictor
 
@@ -31,12 +30,7 @@ def guess_of(row: dict[str, Any], answer: Prediction, ours: dict[str, str]) -> G
         return Guess({"label": answer["value"]}, None, 0)
     if "entities" in answer:
         found = [one for one in answer["entities"] if label_key(one["label"]) in ours]
-        spans = text_and_offsets(row)[1]
-        tags = [OUTSIDE] * len(spans)
-        for one in found:
-            inside = [index for index, (start, _) in enumerate(spans) if one["start"] <= start < one["end"]]
-            for index in inside:
-                tags[index] = f"{'B' if index == inside[0] else 'I'}-{ours[label_key(one['label'])]}"
+        tags = tags_of(row, [one | {"label": ours[label_key(one["label"])]} for one in found])
         kind = min((one["label"] for one in found), default=None)
         return Guess({"tags": tags}, kind, min((one["score"] for one in found), default=1))
     if "labels" in answer:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from ..runtime.answers import Prediction as Prediction
 from ..runtime.entities import text_and_offsets
-from ..runtime.schemes import entities_of
+from ..runtime.schemes import OUTSIDE, entities_of
 
 
 class Headline(NamedTuple):
@@ -72,6 +72,16 @@ def judge(row: dict[str, Any], prediction: Prediction) -> Judgement:
         calls = [Call(name if name in truth else None, name, scores[name]) for name in given]
         return Judgement.by_f1(calls + [Call(name, None, 1 - scores[name]) for name in truth if name not in given])
     return Judgement(int(truth == prediction["label"]), 1, [Call(truth, prediction["label"], prediction["score"])])
+
+
+def tags_of(row: dict[str, Any], entities: list[dict[str, Any]]) -> list[str]:
+    """Predicted entities as a tag for each of the row's words."""
+    tags = [OUTSIDE] * len(offsets := text_and_offsets(row)[1])
+    for one in entities:
+        words = [index for index, (start, _) in enumerate(offsets) if one["start"] <= start < one["end"]]
+        for index in words:
+            tags[index] = f"{'B' if index == words[0] else 'I'}-{one['label']}"
+    return tags
 
 
 def _entity_calls(row: dict[str, Any], entities: list[dict[str, Any]]) -> list[Call]:

@@ -21,13 +21,17 @@ TEACHER = "intfloat/e5-small-v2"
 OTHERS = {"conll2003": ("conll2003", 50, 500), "wnut17": ("wnut17", 200, 500), "fsdd": ("fsdd/clips.csv", 20, 200)}
 
 
+def given(examples: Any, *without: str) -> list[dict[str, Any]]:
+    return [{field: value for field, value in row.items() if field not in without} for row in examples.rows]
+
+
 def both(run: Any) -> Run:
     """The figures of a run with the pool, and of the same run without it."""
     return {f"{name}_alone": value for name, value in run(False).items()} | run(True)
 
 
 def measure_texts(data: Path, name: str, setting: str, seed: int, preset: str) -> Run:
-    (train, test), pool = SETS[name].draw(data, seed), pool_for(data, name, seed).texts
+    (train, test), pool = SETS[name].draw(data, seed), given(pool_for(data, name, seed), "label")
     if setting == "pool":
         return both(lambda pooled: fitted(train, test, seed, preset=preset, unlabelled=pool if pooled else None))
     if setting == "teacher":
@@ -39,9 +43,6 @@ def measure_texts(data: Path, name: str, setting: str, seed: int, preset: str) -
 def measure_other(data: Path, name: str, setting: str, seed: int, preset: str) -> Run:
     path, labelled, scored = OTHERS[name]
     whole, test = (read_splits(f"{data / path}@{split}", DataOptions()).train for split in ("train", "test"))
-
-    def given(examples: Any, *without: str) -> list[dict[str, Any]]:
-        return [{field: value for field, value in row.items() if field not in without} for row in examples.rows]
 
     train, pool = given(sample_rows(whole, labelled, seed)), given(sample_rows(whole, POOL, seed), "label", "tags")
 

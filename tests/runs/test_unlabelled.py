@@ -7,6 +7,7 @@ from dataclasses import replace
 from statistics import fmean
 
 import pytest
+from scipy.special import logit
 
 from adapt_hf import AdaptError, compare, fit, load
 from adapt_hf.data.splits import read_splits
@@ -148,6 +149,16 @@ def test_a_multi_label_student_gives_each_label_as_often_as_its_teacher(quick):
     )
     assert len(teacher) == 4 and max(teacher.values()) < len(pool)
     assert taught == teacher
+
+
+def test_a_multi_label_student_is_as_sure_as_the_run_on_real_labels(quick, monkeypatch):
+    found, stock = [], calibration.any_labels
+    monkeypatch.setattr(calibration, "any_labels", lambda logits, *more: found.append(logits) or stock(logits, *more))
+    rows = KINDS["several labels"](24, 0)
+    pool = sorted({row["text"] for row in POOL} - {row["text"] for row in rows})
+    own = logit([list(one["scores"].values()) for one in fit(rows, unlabelled=pool, **quick).predict(pool)])
+    assert own.mean(0) == pytest.approx(found[-1].mean(0), abs=1e-3)
+    assert own.var(0).sum() == pytest.approx(found[-1].var(0).sum(), rel=1e-3)
 
 
 @pytest.mark.parametrize(("kind", "warm"), [("several labels", True), ("pairs", False)])

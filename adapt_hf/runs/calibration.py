@@ -82,7 +82,8 @@ def calibrate_classes(plan: Plan, rows: Examples, run: Run, held: HeldOut | None
     """How far new prototypes draw apart depends on the steps, so each model's logits count in its own margins."""
     relative, even = run.model.config.head_type == "prototype" and not plan.continued, "class_weights" in plan.training
     own = own_readings(run, rows)
-    logits, targets, gain, unit = np.empty((0, len(plan.outputs))), np.empty(0), 1.0, margin(own.logits)
+    logits, targets, gain = np.empty((0, len(plan.outputs))), np.empty(0), 1.0
+    unit = margin(own.logits) if relative else 1.0
     if held is not None:
         seen, (logits, strangeness) = own_readings(held.run, held.seen), readings(held.run, held.unseen)
         targets = np.array([plan.outputs.index(label) for label in held.unseen.column("label")])
@@ -92,12 +93,12 @@ def calibrate_classes(plan: Plan, rows: Examples, run: Run, held: HeldOut | None
         else:
             steps = quantiles(strangeness)
         run.model.config.strangeness_quantiles = steps
+        if plan.teaching and plan.teaching.spared:
+            # A student is almost as sure of new rows as of its own, even where its teacher was only guessing.
+            due = math.sqrt(margin(logits) / margin(seen.logits)) if relative else margin(logits)
+            unit = margin(readings(run, plan.teaching.spared).logits) / due
         if relative:
             gain = real_gain(plan, logits, targets, margin(seen.logits))
-            if plan.teaching and plan.teaching.spared:
-                # A student is almost as sure of new rows as of its own, even where its teacher was only guessing.
-                kept = margin(logits) / margin(seen.logits)
-                unit = margin(readings(run, plan.teaching.spared).logits) / math.sqrt(kept)
             # With twice the rows, the real model is less unsure of unseen ones than this one is.
             logits = logits / (margin(seen.logits) ** (2 / 3) * margin(logits) ** (1 / 3))
     shares = class_counts(plan, rows) + 1
@@ -106,7 +107,7 @@ def calibrate_classes(plan: Plan, rows: Examples, run: Run, held: HeldOut | None
     if even:
         # The judged rows have the data's own shares. Bayes' rule turns their odds into those of even classes.
         offsets -= np.log(shares / shares.mean())
-    rescale(run, gain * factor / unit if relative else factor, offsets)
+    rescale(run, gain * factor / unit, offsets)
     return one_class(factor * logits + offsets, plan.outputs)
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import replace
 from statistics import fmean
 
+import numpy as np
 import pytest
 from scipy.special import logit
 
@@ -125,19 +126,21 @@ def test_calibration_and_the_estimate_rest_on_real_labels(quick):
     assert estimate["rows"] + estimate["trained_on"] == 12
 
 
-def test_a_student_that_is_surer_of_new_rows_has_its_logits_shrunk(quick, monkeypatch):
-    pool = list({row["text"]: row for row in blank(tiny.rows(260, seed=1))}.values())
+@pytest.mark.parametrize("pairs", [False, True])
+def test_a_student_that_is_surer_of_new_rows_has_its_logits_shrunk(pairs, quick, monkeypatch):
+    pool = blank(tiny.rows(260, seed=1, pairs=pairs))
     stock = calibration.readings
 
-    def temperature(boost):
+    def spread(boost):
         def boosted(run, rows):
             found = stock(run, rows)
             return found if "label" in rows.rows[0] else found._replace(logits=boost * found.logits)
 
         monkeypatch.setattr(calibration, "readings", boosted)
-        return fit(tiny.rows(12), unlabelled=pool, **quick).model.head.log_temperature.exp().item()
+        run = fit(tiny.rows(12, pairs=pairs), unlabelled=pool, calibrate=True, **quick)
+        return np.log([list(one["scores"].values()) for one in run.predict(pool[:5])]).std(1).mean()
 
-    assert temperature(2) == pytest.approx(temperature(1) / 2, rel=1e-4)
+    assert spread(2) == pytest.approx(spread(1) / 2, rel=1e-3)
 
 
 def test_a_multi_label_student_gives_each_label_as_often_as_its_teacher(quick):

@@ -41,11 +41,24 @@ def setfit_steps(train: Examples) -> int:
 
 
 @contextmanager
-def hurried(encoder: Any) -> Iterator[None]:
+def only_embeddings_of(tokens: torch.Tensor, table: Any) -> Iterator[None]:
+    """Spares Adam the other tokens. They have no gradient, and weight decay would shrink them by 0.01% at most."""
+    whole, used = table.weight, tokens.unique().to(table.weight.device)
+    places = torch.full((len(whole),), -1).to(used).index_copy(0, used, torch.arange(len(used)).to(used))
+    own = torch.nn.Parameter(whole.detach()[used])
+    looked_up = patch.object(table, "forward", lambda ids: torch.nn.functional.embedding(places[ids], own))
+    with patch.dict(table._parameters, weight=own), looked_up:
+        yield
+    whole.data[used] = own.data
+
+
+@contextmanager
+def hurried(body: Any, texts: list[str]) -> Iterator[None]:
     """The same steps with our packing and precision, and both sides of the pairs in one pass. Timings go without it."""
     from sentence_transformers.base.losses.merged_forward import embed_columns
     from setfit import TrainingArguments
 
+    encoder = body[0].auto_model
     device, plain = encoder.device.type, encoder.forward
 
     # sentence-transformers calls `forward` itself, which would skip the hooks that pack.
@@ -55,7 +68,8 @@ def hurried(encoder: Any) -> Iterator[None]:
             return encoder(**inputs)
 
     one_pass = patch(f"{TrainingArguments.loss.__module__}.embed_columns", partial(embed_columns, separate_first=False))
-    with patch.object(encoder, "forward", forward), one_pass:
+    own_tokens = only_embeddings_of(body.preprocess(texts)["input_ids"], encoder.get_input_embeddings())
+    with patch.object(encoder, "forward", forward), one_pass, own_tokens:
         yield
 
 
@@ -67,11 +81,11 @@ def train_setfit(name: str, length: int | None, train: Examples, seed: int, step
     model = SetFitModel.from_pretrained(name, multi_target_strategy="one-vs-rest" if is_multilabel(train) else None)
     if length:
         model.model_body.max_seq_length = length
-    encoder, labels, classes = model.model_body[0].auto_model, train.column("label"), classes_in(train)
+    labels, classes = train.column("label"), classes_in(train)
     if is_multilabel(train):
         labels = [[int(label in own) for label in classes] for own in labels]
     rows = Dataset.from_dict({"text": train.column("text"), "label": labels})
-    with tempfile.TemporaryDirectory() as folder, nullcontext() if clock else hurried(encoder):
+    with tempfile.TemporaryDirectory() as folder, nullcontext() if clock else hurried(model.model_body, train.texts):
         quiet = {"save_strategy": "no", "logging_strategy": "no", "report_to": "none", "show_progress_bar": False}
         args = TrainingArguments(folder, BATCH_SIZE, 1, steps, num_iterations=ITERATIONS, seed=seed, **quiet)
         Trainer(model, args, rows, callbacks=clock and [clock]).train()

@@ -2,6 +2,7 @@
 
 from statistics import fmean
 
+from ..console import notice
 from ..data.audit import looks_english
 from ..data.examples import Examples
 from ..options import PRESETS
@@ -37,5 +38,8 @@ def default_encoder(rows: Examples, preset: str) -> str:
         kind = "many classes" if len(rows.labels) > FEW_CLASSES else kind
         if fmean(map(len, rows.texts)) > DOCUMENT_CHARS:
             preset = PRESETS[max(0, PRESETS.index(preset) - 1)]
-    english, other = ENCODERS[kind][preset]
-    return english if looks_english(rows.texts) else other
+    language = 0 if looks_english(rows.texts) else 1
+    encoder = ENCODERS[kind][preset][language]
+    if preset == "best" and kind != "tagging" and encoder == ENCODERS[kind]["balanced"][language]:
+        notice("--preset best has no larger encoder for these rows, so it trains the same model as the default.")
+    return encoder

@@ -30,8 +30,8 @@ from .training import Oversight, Run
 
 # The training rows that a model's own margin is measured on.
 MARGIN_ROWS = 32
-# The unlabelled rows that a student's or a teacher's answers are measured on.
-POOL_ROWS = 300
+# A model's mean answers, and how they spread, are measured on this many rows.
+MEASURED_ROWS = 300
 # Calibrated prototypes usually lead on their own training rows by this much, times the logarithm of the classes.
 USUAL_MARGIN = 3.0
 # The encoder learns a rare class's rows by heart, so unseen ones drift to the common classes by more than their shares
@@ -130,7 +130,7 @@ def calibrate_labels(plan: Plan, rows: Examples, run: Run, held: HeldOut | None)
     """The probabilities stay honest, and it is the thresholds that favour rare labels."""
     shares = (class_counts(plan, rows) + 0.5) / (len(rows) + 1)
     if held is None:
-        if plan.lifts_rare_labels and not plan.teaching:  # a teacher's labels are lifted already
+        if plan.lifts_rare_labels and not plan.teaching:  # a student gives labels as readily as its teacher
             rescale(run, 1.0, -RARE_LABEL_LIFT * logit(shares))
         return []
     logits = readings(held.run, held.unseen).logits
@@ -140,7 +140,7 @@ def calibrate_labels(plan: Plan, rows: Examples, run: Run, held: HeldOut | None)
     honest = factor * logits + offsets
     if plan.teaching:
         # A student learned from plain yes and no, so its logits spread about twice as far as the held-out run's.
-        own = readings(run, sample_rows(plan.teaching.pool, POOL_ROWS, 0)).logits
+        own = readings(run, sample_rows(plan.teaching.pool, MEASURED_ROWS, 0)).logits
         factor = math.sqrt(honest.var(0).sum() / own.var(0).sum()) if own.var(0).any() else factor
         offsets = honest.mean(0) - factor * own.mean(0)
     rescale(run, factor, offsets)

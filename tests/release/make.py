@@ -1,7 +1,7 @@
 """Writes the fixtures that are missing: python -m tests.release.make
 
 Each test module's `MAKERS` names its fixtures and the function that writes each. What a release wrote never changes, so
-this is only needed again for the models of a new format version.
+this is only needed again for a new format version.
 """
 
 import tempfile

@@ -40,6 +40,7 @@ def default_encoder(rows: Examples, preset: str) -> str:
             preset = PRESETS[max(0, PRESETS.index(preset) - 1)]
     language = 0 if looks_english(rows.texts) else 1
     encoder = ENCODERS[kind][preset][language]
+    # For entities, best trains the same encoder for longer.
     if preset == "best" and kind != "tagging" and encoder == ENCODERS[kind]["balanced"][language]:
         notice("--preset best has no larger encoder for these rows, so it trains the same model as the default.")
     return encoder

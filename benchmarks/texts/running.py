@@ -59,7 +59,7 @@ def measure(data: Path, results: Path, key: Run) -> Run:
         ours = finished(fitted(train, test, seed, bf16=False))
         if not is_saved(balanced := key | {"setting": "balanced"}, saved_runs(results)):
             save_run(results, balanced | ours)
-        theirs, _ = setfit_seconds(one.usual_encoder, None, train, warm=1, steps=3)
+        theirs, _ = setfit_seconds(one.usual_encoder, None, train, warm=1, steps=5)
         return finished({"fit_seconds": ours["seconds"], "setfit_seconds": theirs})
     if setting in BASELINES:
         return finished(scores(BASELINES[setting](train, test, seed), test))

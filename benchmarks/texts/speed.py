@@ -17,11 +17,23 @@ TIMED_STEPS, WARM_STEPS, PREDICTED_ROWS = 20, 2, 256
 
 
 class StepClock(TrainerCallback):
-    def __init__(self) -> None:
+    """Stops a whole run early, since SetFit's `max_steps` would also draw other pairs."""
+
+    def __init__(self, warm: int, steps: int) -> None:
+        self.warm, self.last = warm, warm + steps
         self.ends: list[float] = []
 
-    def on_step_end(self, *args: Any, **kwargs: Any) -> None:
+    def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self.ends.append(time.process_time())
+        control.should_training_stop = len(self.ends) == self.last
+
+    def on_train_end(self, *args: Any, train_dataloader: Any, **kwargs: Any) -> None:
+        train_dataloader.set_epoch(0)
+        self.tokens = [sum(one[name].numel() for name in one if name.endswith("input_ids")) for one in train_dataloader]
+
+    def whole_run(self) -> float:
+        """In step with the padded tokens, which differ widely from batch to batch."""
+        return (self.ends[-1] - self.ends[self.warm - 1]) * sum(self.tokens) / sum(self.tokens[self.warm : self.last])
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
@@ -32,8 +44,8 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
 
 def setfit_seconds(name: str, length: int | None, train: Examples, warm: int, steps: int) -> tuple[float, Any]:
     """The time of all its steps, extrapolated from a few of SetFit as it comes, and the model after those."""
-    model = train_setfit(name, length, train, 0, warm + steps, clock := StepClock())
-    return (clock.ends[-1] - clock.ends[warm - 1]) / steps * setfit_steps(train), model
+    model = train_setfit(name, length, train, 0, clock=(clock := StepClock(warm, steps)))
+    return clock.whole_run(), model
 
 
 def measure_speed(one: Set, train: Examples, test: Examples) -> dict[str, Any]:

@@ -1,15 +1,20 @@
 import gzip
 import json
+from contextlib import nullcontext
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
+import torch
+from transformers import TrainerControl
 
 import adapt_hf
 from adapt_hf import AdaptError
 from adapt_hf.data.examples import Examples
 from benchmarks.runner import saved_runs
-from benchmarks.texts import running
+from benchmarks.texts import running, speed
 from benchmarks.texts.__main__ import main
+from benchmarks.texts.peers import only_embeddings_of
 from benchmarks.texts.suites import SETS, Set
 from benchmarks.texts.tables import lead_table
 from tests import tiny
@@ -112,3 +117,35 @@ def test_the_timed_run_is_also_the_first_seed_of_balanced(data, encoder, tmp_pat
     assert [(run["setting"], run["seed"]) for run in (first, second)] == [("balanced", 0), ("balanced", 1)]
     assert timing["fit_seconds"] == first["seconds"] > 0
     assert "| 1234 | 1234 |" in capsys.readouterr().out
+
+
+def test_setfits_time_is_extrapolated_by_padded_tokens(monkeypatch):
+    class Batches(list):
+        def set_epoch(self, epoch):
+            assert epoch == 0
+
+    clock, control, stops = speed.StepClock(warm=1, steps=2), TrainerControl(), []
+    for now in (100, 103, 108):
+        monkeypatch.setattr(speed, "time", SimpleNamespace(process_time=lambda now=now: now))
+        clock.on_step_end(None, None, control)
+        stops.append(control.should_training_stop)
+    pairs = [{"a_input_ids": torch.ones(2, length), "label": torch.ones(2)} for length in (9, 3, 5, 1, 2)]
+    clock.on_train_end(train_dataloader=Batches(pairs))
+    assert stops == [False, False, True]
+    assert clock.whole_run() == 20
+
+
+def test_sparing_adam_the_unused_tokens_trains_the_same_embeddings():
+    def trained(spare):
+        torch.manual_seed(0)
+        table, ids = torch.nn.Embedding(20, 4), torch.tensor([[17, 3, 3], [9, 17, 0]])
+        with only_embeddings_of(ids, table) if spare else nullcontext():
+            optimizer = torch.optim.Adam(table.parameters(), 0.1)
+            assert sum(weight.numel() for weight in table.parameters()) == (16 if spare else 80)
+            for row in (0, 1, 0):
+                optimizer.zero_grad()
+                table(ids[row]).cumsum(0).square().sum().backward()
+                optimizer.step()
+        return table(torch.arange(20))
+
+    torch.testing.assert_close(trained(True), trained(False))

@@ -47,12 +47,3 @@ def made(tmp_path_factory, traced_once):
         return SimpleNamespace(data=data, model=folder / "model", export=folder / "export")
 
     return make
-
-
-def nearly(answer, tolerance=1e-4):
-    if isinstance(answer, dict):
-        limits = {"familiarity": max(tolerance, 5e-3)}
-        return {key: nearly(value, limits.get(key, tolerance)) for key, value in answer.items()}
-    if isinstance(answer, list):
-        return [nearly(value, tolerance) for value in answer]
-    return pytest.approx(answer, abs=tolerance) if isinstance(answer, float) else answer

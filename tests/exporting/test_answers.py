@@ -20,8 +20,8 @@ from adapt_hf.runs.exported import runner_of
 from adapt_hf.runtime.exported_tokens import BATCH_TOKENS, PADDING_TOKENS, like_lengths
 from adapt_hf.runtime.words import word_offsets
 from tests import tiny
-from tests.exporting.conftest import nearly
 from tests.release.material import FIXTURES
+from tests.rounding import nearly
 from tests.speech import sounds
 from tests.storage import kinds
 

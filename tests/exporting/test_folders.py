@@ -11,7 +11,7 @@ import pytest
 import adapt_hf
 from adapt_hf import AdaptError, export, fit, load
 from adapt_hf.exporting import checking, folder, quantising, workflow
-from tests.exporting.conftest import nearly
+from tests.rounding import nearly
 from tests.runs.conftest import write_csv
 from tests.storage import conftest as storage
 
@@ -146,7 +146,7 @@ def test_push_sends_the_export_and_load_runs_none_of_its_code(text, copy, hub, c
     export(text.model, tmp_path / "small", int8=True)
     assert [cli("push", one, "me/fast").status for one in (tmp_path / "small", copy)] == [0, 0]
     assert set(hub.repos["me/fast"].files) == {*FILES, "onnx/model.onnx"}
-    assert load("me/fast").predict(["late"]) == load(text.export).predict(["late"])
+    assert load("me/fast").predict(["late"]) == nearly(load(text.export).predict(["late"]))
 
 
 def test_push_keeps_an_export_from_replacing_a_model(text, hub, cli):

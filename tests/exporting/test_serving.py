@@ -17,9 +17,9 @@ from adapt_hf import load
 from adapt_hf.exporting.bundling import bundled
 from adapt_hf.runs.exported import runner_of
 from tests import tiny
-from tests.exporting.conftest import nearly
 from tests.exporting.test_answers import inputs_for
 from tests.exporting.test_stored_exports import STORED
+from tests.rounding import nearly
 
 SERVE = Path(__file__).parents[2] / "examples" / "serve.py"
 

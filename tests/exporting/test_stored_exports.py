@@ -11,9 +11,9 @@ import pytest
 
 from adapt_hf import export, fit, load
 from adapt_hf.runtime.exported import EXPORT_VERSION
-from tests.exporting.conftest import nearly
 from tests.exporting.test_answers import inputs_for
 from tests.release.material import FIXTURES, keep
+from tests.rounding import nearly
 from tests.speech import sounds
 
 STORED = Path(__file__).parent / "fixtures"

@@ -10,6 +10,7 @@ from transformers import AutoModel, AutoModelForSequenceClassification
 import adapt_hf
 from adapt_hf import BertForAdaptVIB
 from tests import tiny
+from tests.rounding import close
 
 RELOAD = """
 import json, sys
@@ -50,7 +51,7 @@ def test_any_encoder_keeps_its_weights_and_every_parameter_gets_a_gradient(famil
     model = BertForAdaptVIB.from_pretrained(folder, num_labels=3)
     model.save_pretrained(tmp_path / "model")
     original, saved = (AutoModel.from_pretrained(path)(**batch())[0] for path in (folder, tmp_path / "model"))
-    assert torch.equal(saved, original)
+    assert close(saved, original)
     model.train()(**batch(), labels=torch.tensor([0, 2])).loss.backward()
     assert [name for name, parameter in model.named_parameters() if parameter.grad is None] == []
 

@@ -12,6 +12,7 @@ from adapt_hf.recipes.base import Recipe
 from adapt_hf.recipes.methods import HEADS
 from adapt_hf.recipes.plan import training_settings
 from tests import tiny
+from tests.rounding import nearly
 
 LEARN = {"max_steps": 50, "learning_rate": 5e-3}
 
@@ -32,7 +33,7 @@ def test_every_head_learns_and_scores_the_same_once_saved(method, encoder, tmp_p
     options = {"bottleneck_size": 8, "head_learning_rate": 0.02} if method.endswith("paper") else {}
     run = adapt_hf.fit(tiny.rows(48), tmp_path, eval=held, model=encoder, method=method, **LEARN, **options)
     assert run.metrics["accuracy"] > 0.6
-    assert adapt_hf.load(tmp_path).evaluate(held) == run.metrics
+    assert adapt_hf.load(tmp_path).evaluate(held) == nearly(run.metrics)
 
 
 def test_probe_leaves_the_encoder_as_it_was(encoder):

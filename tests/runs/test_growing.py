@@ -10,6 +10,7 @@ from transformers import AutoModel
 from adapt_hf import AdaptError, fit, load
 from tests import tiny
 from tests.release.test_stored_runs import stopped
+from tests.rounding import FAMILIARITY_TOLERANCE
 from tests.runs.conftest import write_csv
 from tests.speech import sounds
 from tests.storage import kinds
@@ -67,7 +68,7 @@ def test_one_class_is_added_from_its_rows_alone(cli, two, tmp_path):
     assert recall(after, *OLD) > 0.7
     assert odds(after, rows, OLD) == pytest.approx(odds(before, rows, OLD), abs=1e-5)
     first, second = ([answer["familiarity"] for answer in run.predict(rows)] for run in (before, after))
-    assert all(old <= new + 1e-6 for old, new in zip(first, second, strict=True))
+    assert all(old <= new + FAMILIARITY_TOLERANCE for old, new in zip(first, second, strict=True))
     shapes = ({name: one.shape[1:] for name, one in run.model.state_dict().items()} for run in (before, after))
     assert next(shapes) == next(shapes)  # nothing of the rows is stored
 

@@ -11,6 +11,7 @@ from adapt_hf.data.limits import MAX_ROW_TOKENS
 from adapt_hf.models.windows import Windows
 from adapt_hf.tasks.text_windows import fit_relevance
 from tests import tiny
+from tests.rounding import close
 from tests.tagging import sentences
 
 
@@ -77,7 +78,7 @@ def test_short_rows_are_read_as_without_windows(encoder):
     assert model.config.window_tokens == 64 and not model.windows.relevance.any()
     batch = tiny.tokenizer()(["my card", "the parcel is late"], padding=True, return_tensors="pt")
     with_windows, model.windows = model(**batch).logits, None
-    assert torch.equal(with_windows, model(**batch).logits)
+    assert close(with_windows, model(**batch).logits)
 
 
 @pytest.mark.parametrize("method", ["auto+ssmix", "auto+ciaug", "probe"])

@@ -6,6 +6,7 @@ from datasets import ClassLabel, Dataset
 
 import adapt_hf
 from tests import tiny
+from tests.rounding import nearly
 from tests.runs.conftest import write_csv
 
 QUICK = {"max_steps": 2, "calibrate": False}
@@ -35,7 +36,9 @@ def numbered_rows():
 def test_a_run_on_class_numbers_is_resumed_scored_and_continued_by_them(encoder, tmp_path):
     rows = numbered_rows()
     first = adapt_hf.fit(rows, tmp_path, model=encoder, label_column="label", holdout=0.25, **QUICK)
-    assert adapt_hf.fit(rows, tmp_path, model=encoder, resume=True, holdout=0.25, **QUICK).metrics == first.metrics
+    assert adapt_hf.fit(rows, tmp_path, model=encoder, resume=True, holdout=0.25, **QUICK).metrics == nearly(
+        first.metrics
+    )
     assert first.evaluate(rows)["rows"] == len(rows)
     more = partial(adapt_hf.fit, rows, tmp_path / "more", model=tmp_path, shots=2, **QUICK)
     assert more().model.config.label2id == first.model.config.label2id

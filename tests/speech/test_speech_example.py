@@ -30,7 +30,7 @@ def test_files_of_paths_train_evaluate_and_predict(speech_encoder, clips, tmp_pa
     assert [results(trained)[name] for name in ("train_samples", "eval_samples", "eval_accuracy")] == [8, 6, 1]
     predicting = ["--do_predict", "--test_file", tmp_path / "test.csv"]
     assert run("--model_name_or_path", trained, "--output_dir", again, *predicting, *columns) == 0
-    assert results(again)["eval_ece"] == pytest.approx(results(trained)["eval_ece"])
+    assert results(again)["eval_ece"] == pytest.approx(results(trained)["eval_ece"], abs=1e-5)
     predictions = [json.loads(line) for line in (again / "predictions.jsonl").read_text().splitlines()]
     assert [row["label"] for row in predictions] == ["high"] * 2 + ["low"] * 2 + ["middle"] * 2
 

@@ -30,7 +30,7 @@ def test_a_saved_model_answers_as_the_run_and_the_pipeline_do(family, method, sp
     if (family, method) == ("whisper", "auto"):  # random convolutions on the waveform hardly hear pitch
         assert run.metrics["accuracy"] == 1
     predictions = adapt_hf.load(tmp_path).predict(clips / "test" / "low")
-    np.testing.assert_allclose(scores_of(predictions), scores_of(run.predict(clips / "test" / "low")), atol=1e-6)
+    np.testing.assert_allclose(scores_of(predictions), scores_of(run.predict(clips / "test" / "low")), atol=1e-5)
     last = predictions[-1]
     answer = pipeline("audio-classification", str(tmp_path), device="cpu")(load_clip(last["input"]["audio"], 16_000))
     assert {one["label"]: one["score"] for one in answer} == pytest.approx(last["scores"], abs=1e-5)

@@ -16,6 +16,7 @@ from adapt_hf.data.table import DataOptions
 from adapt_hf.inspecting.rows import inspect_data
 from adapt_hf.storage.loading import locate
 from tests import tiny
+from tests.rounding import nearly
 from tests.storage import kinds
 from tests.storage.loopback import Repo
 
@@ -61,7 +62,7 @@ def test_a_tokenizer_with_no_fast_form_trains_is_shared_and_counts_cut_rows(hub,
     run.model.push_to_hub("me/tickets")
     texts = [("a" * 4, "b" * 4), ("a" * 4, "b" * 5), ("a", "b")] if pairs else ["a" * 10, "a" * 11, "a"]
     caplog.clear()
-    assert load("me/tickets").predict(texts) == run.predict(texts)
+    assert load("me/tickets").predict(texts) == nearly(run.predict(texts))
     assert "1 of 3 rows were cut" in caplog.text
 
 

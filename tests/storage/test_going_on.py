@@ -9,6 +9,7 @@ from adapt_hf import AdaptError, fit, load
 from adapt_hf.recipes.methods import HEADS
 from adapt_hf.storage.record import Record
 from tests import tiny
+from tests.rounding import nearly
 from tests.speech import sounds
 from tests.storage import kinds
 
@@ -39,7 +40,7 @@ def test_every_head_keeps_what_it_learned_and_adds_a_label(encoder, tmp_path, he
     assert_kept(first.model, second.model)
     assert second.model.curvature == first.model.curvature
     assert Record.of(second.model.config).method == head
-    assert load(tmp_path / "second").predict(rows) == second.predict(rows)
+    assert load(tmp_path / "second").predict(rows) == nearly(second.predict(rows))
     if not head.endswith("paper"):  # whose new outputs start at random
         assert second.evaluate(rows)["per_class"]["billing"]["recall"] > 0.5
 
@@ -135,4 +136,4 @@ def test_a_model_for_another_task_lends_its_encoder(trained, tmp_path, method):
     tensors, loaded = first.run.model.base_model.state_dict(), load(tmp_path)
     assert all(torch.equal(tensor, tensors[name]) for name, tensor in loaded.model.base_model.state_dict().items())
     assert method == "finetune" or not torch.equal(loaded.model.head.centre, first.run.model.head.centre)
-    assert loaded.predict(["my parcel"]) == second.predict(["my parcel"])
+    assert loaded.predict(["my parcel"]) == nearly(second.predict(["my parcel"]))

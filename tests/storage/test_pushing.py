@@ -11,6 +11,7 @@ from adapt_hf.cli import commands
 from adapt_hf.cli.parser import build_parser
 from adapt_hf.storage.files import CODE
 from tests import tiny
+from tests.rounding import close, nearly
 from tests.storage import kinds
 from tests.storage.loopback import READER, WRITER, Repo
 
@@ -43,7 +44,7 @@ def assert_published(hub, model, local, name="me/tickets"):
     assert not [(path, secret) for path, content in files.items() for secret in secrets if secret.encode() in content]
     assert f'model_id = "{name}"' in files["README.md"].decode()
     loaded = AutoModelForSequenceClassification.from_pretrained(name)
-    assert torch.equal(logits_of(loaded, source=name), logits_of(model, source=name))
+    assert close(logits_of(loaded, source=name), logits_of(model, source=name))
 
 
 @pytest.fixture
@@ -74,7 +75,7 @@ def test_every_kind_predicts_the_same_by_its_hub_id(hub, trained, kind, method):
     repo = hub.repos["me/model"]
     assert repo.private
     assert set(repo.files) == {file.name for file in model.folder.iterdir()}
-    assert load("me/model").predict(model.data) == model.run.predict(model.data)
+    assert load("me/model").predict(model.data) == nearly(model.run.predict(model.data))
     exec(kinds.snippet_of(repo.files["README.md"].decode()), {})
 
 

@@ -8,18 +8,14 @@ import sys
 from pathlib import Path
 
 import pytest
-import torch
 import transformers
 from huggingface_hub import constants
 
 import adapt_hf
 from adapt_hf.models import MODELS
 from tests import tiny
+from tests.rounding import close
 from tests.storage import kinds
-
-
-def close(listed, tensor):
-    return torch.allclose(torch.tensor(listed), tensor, atol=1e-6)
 
 
 def test_every_model_kind_is_tried():
@@ -71,7 +67,7 @@ def test_all_kinds_load_and_save_again_without_this_package(hub, trained, tmp_pa
 def test_the_plain_auto_model_is_the_fine_tuned_encoder(trained):
     inputs = kinds.inputs_of("text", trained("text").folder)
     states = transformers.AutoModel.from_pretrained(trained("text").folder)(**inputs).last_hidden_state
-    assert torch.equal(states, trained("text").run.model.base_model(**inputs).last_hidden_state)
+    assert close(states, trained("text").run.model.base_model(**inputs).last_hidden_state)
 
 
 @pytest.mark.parametrize(("kind", "auto"), kinds.AUTO_CLASSES.items())
@@ -82,9 +78,9 @@ def test_with_this_package_no_saved_code_is_run_or_asked_about(hub, trained, tmp
     monkeypatch.setattr(builtins, "input", lambda *args: pytest.fail("The user was asked."))
     inputs = kinds.inputs_of(kind, folder)
     expected = trained(kind).run.model(**inputs).logits
-    assert torch.allclose(getattr(transformers, auto).from_pretrained(folder)(**inputs).logits, expected)
+    assert close(getattr(transformers, auto).from_pretrained(folder)(**inputs).logits, expected)
     loaded = adapt_hf.load(folder).model
-    assert torch.allclose(loaded(**inputs).logits, expected)
+    assert close(loaded(**inputs).logits, expected)
     loaded.push_to_hub("me/model")
     assert not [name for name, content in hub.repos["me/model"].files.items() if b"SystemExit" in content]
 

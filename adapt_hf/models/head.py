@@ -111,7 +111,7 @@ class Head(nn.Module):
         """Centred features of mean norm 1. Raw ones have norms near 10, which would all land on the ball's edge."""
         return (features - self.centre) / self.scale
 
-    def strangeness(self, features: Tensor) -> Tensor:
+    def distance(self, features: Tensor) -> Tensor:
         """How far each row lies from the training data, by what the head has learned anyway."""
         return self.standardise(features).norm(dim=-1)
 

@@ -89,7 +89,7 @@ class PrototypeHead(BottleneckHead):
         reach = norm(mean).squeeze(-1) * (0 if c is None else c.sqrt())
         return mean, spread, (reach >= TANGENT_LIMIT).float()
 
-    def strangeness(self, features: Tensor) -> Tensor:
+    def distance(self, features: Tensor) -> Tensor:
         """The cosine distance to the nearest prototype, about the encoder's own origin.
 
         Seen from the training rows' centre, even a foreign row points roughly at one of a few classes.

@@ -149,8 +149,8 @@ class HeadedModel(EncoderModel):
         output = AdaptVIBOutput(loss, logits, encoded.get("hidden_states"), encoded.get("attentions"), kl, *more)
         if self.config.strangeness_quantiles and not self.training:
             with torch.autocast(features.device.type, enabled=False):
-                strangeness = self.head.strangeness(features.to(self.head.centre.dtype))
-            output["familiarity"] = familiarity(strangeness, self.config.strangeness_quantiles)
+                distance = self.head.distance(features.to(self.head.centre.dtype))
+            output["familiarity"] = familiarity(distance, self.config.strangeness_quantiles)
         return output.to_tuple() if return_dict is False else output
 
     def loss(self, logits: Tensor, kl: Tensor | None, labels: Tensor, entries: Tensor | int | None) -> Tensor:

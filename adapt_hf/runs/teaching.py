@@ -12,7 +12,14 @@ from ..errors import AdaptError
 from ..models.losses import MULTI_LABEL
 from ..recipes.plan import Plan
 from ..recipes.student import repeats_of, thinned
-from .calibration import MEASURED_ROWS, calibrate, match_thresholds, readings, rescale, set_familiarity
+from .calibrating.calibration import (
+    MEASURED_ROWS,
+    calibrate,
+    logits_and_distances,
+    match_thresholds,
+    rescale,
+    set_familiarity,
+)
 from .pool_labels import label_pool
 from .predictor import Predictor, load
 from .training import Oversight, Run, train
@@ -70,7 +77,7 @@ def joined(plan: Plan, rows: Examples, taught: Examples) -> Examples:
 
 def centre_on(pool: Examples, teacher: Predictor) -> None:
     """Some names lie nearer than others to any text at all. Take that head start away."""
-    logits, _ = readings(teacher, sample_rows(pool, MEASURED_ROWS, 0))
+    logits, _ = logits_and_distances(teacher, sample_rows(pool, MEASURED_ROWS, 0))
     rescale(teacher, 1.0, -logits.mean(0))
 
 
@@ -80,6 +87,6 @@ def lift_named(plan: Plan, rows: Examples, run: Run) -> None:
         return
     present = {name for row in rows.rows for name in plan.task.reader.classes_of(row)}
     lacking = np.array([name in plan.rowless and name not in present for name in plan.outputs])
-    logits, _ = readings(run, sample_rows(rows, MEASURED_ROWS, 0))
+    logits, _ = logits_and_distances(run, sample_rows(rows, MEASURED_ROWS, 0))
     gaps = (0 if plan.task.problem_type == MULTI_LABEL else logits.max(1, keepdims=True)) - logits
     rescale(run, 1.0, NAME_LIFT * gaps.mean(0) * lacking)

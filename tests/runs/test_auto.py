@@ -13,9 +13,9 @@ from adapt_hf import AdaptError
 from adapt_hf.data.splits import read_splits
 from adapt_hf.data.table import DataOptions
 from adapt_hf.recipes.names import rows_of_names
-from adapt_hf.runs.held_out import held_half
+from adapt_hf.runs.calibrating.held_out import held_half
+from adapt_hf.runs.calibrating.temperature import fit_calibration
 from adapt_hf.runs.machine import gains_from_bf16
-from adapt_hf.runs.odds import fit_calibration
 from tests import tiny
 
 QUICK = {"max_steps": 4, "use_cpu": True}

@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import load_file
 
 from adapt_hf import AdaptError, compare, fit
-from adapt_hf.runs import calibration
+from adapt_hf.runs.calibrating import calibration
 from adapt_hf.storage.output import OutputFolder
 from adapt_hf.training.trainer import AdaptTrainer
 from tests import tiny

@@ -12,8 +12,8 @@ from scipy.special import expit
 
 import adapt_hf
 from adapt_hf.models.familiarity import familiarity
-from adapt_hf.runs.calibration import quantiles
-from adapt_hf.runs.odds import fit_yes_or_no, label_thresholds
+from adapt_hf.runs.calibrating.calibration import quantiles
+from adapt_hf.runs.calibrating.temperature import fit_yes_or_no, label_thresholds
 from tests import tiny
 from tests.release.material import FIXTURES
 from tests.runs.conftest import write_csv

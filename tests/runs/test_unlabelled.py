@@ -15,7 +15,8 @@ from adapt_hf.data.splits import read_splits
 from adapt_hf.options import DataOptions
 from adapt_hf.recipes import student
 from adapt_hf.recipes.student import SELF_TAUGHT
-from adapt_hf.runs import calibration, teaching
+from adapt_hf.runs import teaching
+from adapt_hf.runs.calibrating import calibration
 from adapt_hf.runs.pool_labels import Guess, guess_of, surest
 from tests import tiny
 from tests.release.test_stored_runs import stopped
@@ -129,14 +130,14 @@ def test_calibration_and_the_estimate_rest_on_real_labels(quick):
 @pytest.mark.parametrize("pairs", [False, True])
 def test_a_student_that_is_surer_of_new_rows_has_its_logits_shrunk(pairs, quick, monkeypatch):
     pool = blank(tiny.rows(260, seed=1, pairs=pairs))
-    stock = calibration.readings
+    stock = calibration.logits_and_distances
 
     def spread(boost):
         def boosted(run, rows):
             found = stock(run, rows)
             return found if "label" in rows.rows[0] else found._replace(logits=boost * found.logits)
 
-        monkeypatch.setattr(calibration, "readings", boosted)
+        monkeypatch.setattr(calibration, "logits_and_distances", boosted)
         run = fit(tiny.rows(12, pairs=pairs), unlabelled=pool, calibrate=True, **quick)
         return np.log([list(one["scores"].values()) for one in run.predict(pool[:5])]).std(1).mean()
 

@@ -4,12 +4,12 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..console import without_notices
-from ..data.examples import Examples
-from ..data.sampling import held_indices, sample_rows
-from ..errors import AdaptError
-from ..recipes.plan import Plan
-from .training import Oversight, Run, train
+from ...console import without_notices
+from ...data.examples import Examples
+from ...data.sampling import held_indices, sample_rows
+from ...errors import AdaptError
+from ...recipes.plan import Plan
+from ..training import Oversight, Run, train
 
 # These bound the cost: the rows of both halves, and the held-out run's steps.
 MOST_ROWS, MOST_STEPS = 600, 150

@@ -13,20 +13,20 @@ import numpy as np
 import torch
 from scipy.special import expit, logit
 
-from ..console import notice, without_notices
-from ..data.examples import Examples
-from ..data.sampling import sample_rows
-from ..models.losses import MULTI_LABEL
-from ..recipes.plan import Plan
-from ..recipes.text import FEW_CLASSES
-from ..runtime.answers import Prediction, any_labels, log_odds, one_class
-from ..scoring.judging import judge
-from ..scoring.scorecard import Scorecard
-from ..training.features import row_features
+from ...console import notice, without_notices
+from ...data.examples import Examples
+from ...data.sampling import sample_rows
+from ...models.losses import MULTI_LABEL
+from ...recipes.plan import Plan
+from ...recipes.text import FEW_CLASSES
+from ...runtime.answers import Prediction, any_labels, log_odds, one_class
+from ...scoring.judging import judge
+from ...scoring.scorecard import Scorecard
+from ...training.features import row_features
+from ..predictor import Predictor
+from ..training import Oversight, Run
 from .held_out import HeldOut, held_out_run
-from .odds import fit_calibration, fit_yes_or_no, label_thresholds, margin
-from .predictor import Predictor
-from .training import Oversight, Run
+from .temperature import fit_calibration, fit_yes_or_no, label_thresholds, margin
 
 # The training rows that a model's own margin is measured on.
 MARGIN_ROWS = 32
@@ -46,9 +46,9 @@ PAST_THE_MEDIAN = 0.25
 FEW_ROWS = 50
 
 
-class Readings(NamedTuple):
+class LogitsAndDistances(NamedTuple):
     logits: np.ndarray
-    strangeness: np.ndarray
+    distances: np.ndarray
 
 
 def calibrate(plan: Plan, rows: Examples, run: Run, oversight: Oversight | None = None) -> None:
@@ -81,22 +81,22 @@ def calibrate(plan: Plan, rows: Examples, run: Run, oversight: Oversight | None 
 def calibrate_classes(plan: Plan, rows: Examples, run: Run, held: HeldOut | None) -> list[Prediction]:
     """How far new prototypes draw apart depends on the steps, so each model's logits count in its own margins."""
     relative, even = run.model.config.head_type == "prototype" and not plan.continued, "class_weights" in plan.training
-    own = own_readings(run, rows)
+    own = on_own_rows(run, rows)
     logits, targets, gain = np.empty((0, len(plan.outputs))), np.empty(0), 1.0
     unit = margin(own.logits) if relative else 1.0
     if held is not None:
-        seen, (logits, strangeness) = own_readings(held.run, held.seen), readings(held.run, held.unseen)
+        seen, (logits, distances) = on_own_rows(held.run, held.seen), logits_and_distances(held.run, held.unseen)
         targets = np.array([plan.outputs.index(label) for label in held.unseen.column("label")])
         if run.model.config.head_type == "prototype" and plan.freeze != "encoder":
             # How far a model's own rows lie from its prototypes depends on the steps too.
-            steps = quantiles(strangeness + own.strangeness.mean() - seen.strangeness.mean(), PAST_THE_MEDIAN)
+            steps = quantiles(distances + own.distances.mean() - seen.distances.mean(), PAST_THE_MEDIAN)
         else:
-            steps = quantiles(strangeness)
+            steps = quantiles(distances)
         run.model.config.strangeness_quantiles = steps
         if plan.teaching and plan.teaching.spared:
             # A student is almost as sure of new rows as of its own, even where its teacher was only guessing.
             due = math.sqrt(margin(logits) / margin(seen.logits)) if relative else margin(logits)
-            unit = margin(readings(run, plan.teaching.spared).logits) / due
+            unit = margin(logits_and_distances(run, plan.teaching.spared).logits) / due
         if relative:
             gain = real_gain(plan, logits, targets, margin(seen.logits))
             # With twice the rows, the real model is less unsure of unseen ones than this one is.
@@ -133,14 +133,14 @@ def calibrate_labels(plan: Plan, rows: Examples, run: Run, held: HeldOut | None)
         if plan.lifts_rare_labels and not plan.teaching:  # a student gives labels as readily as its teacher
             rescale(run, 1.0, -RARE_LABEL_LIFT * logit(shares))
         return []
-    logits = readings(held.run, held.unseen).logits
+    logits = logits_and_distances(held.run, held.unseen).logits
     truth = np.array([[name in own for name in plan.outputs] for own in held.unseen.column("label")])
     factor, share_weight, offset = fit_yes_or_no(logits, truth, logit(shares), 1.0)
     offsets = share_weight * logit(shares) + offset
     honest = factor * logits + offsets
     if plan.teaching:
         # A student learned from plain yes and no, so its logits spread about twice as far as the held-out run's.
-        own = readings(run, sample_rows(plan.teaching.pool, MEASURED_ROWS, 0)).logits
+        own = logits_and_distances(run, sample_rows(plan.teaching.pool, MEASURED_ROWS, 0)).logits
         factor = math.sqrt(honest.var(0).sum() / own.var(0).sum()) if own.var(0).any() else factor
         offsets = honest.mean(0) - factor * own.mean(0)
     rescale(run, factor, offsets)
@@ -158,7 +158,7 @@ def match_thresholds(plan: Plan, run: Run, answered: Examples) -> None:
 
     It learned from answers that favoured rare labels already, so the held-out run's thresholds would do that twice.
     """
-    chances, config = expit(readings(run, answered).logits), run.model.config
+    chances, config = expit(logits_and_distances(run, answered).logits), run.model.config
     thresholds = list(config.label_thresholds or [0.5] * len(plan.outputs))
     for index, name in enumerate(plan.outputs):
         share = np.mean([name in own for own in answered.column("label")])
@@ -180,13 +180,13 @@ def calibrate_entities(run: Run, held: HeldOut) -> list[Prediction]:
 
 def set_familiarity(run: Run, unseen: Examples) -> None:
     """From genuine rows, with or without labels, that this very run did not train on. Call it after `calibrate`."""
-    run.model.config.strangeness_quantiles = quantiles(readings(run, unseen).strangeness)
+    run.model.config.strangeness_quantiles = quantiles(logits_and_distances(run, unseen).distances)
 
 
-def quantiles(strangeness: np.ndarray, past_the_median: float = 0.5) -> list[float]:
+def quantiles(distances: np.ndarray, past_the_median: float = 0.5) -> list[float]:
     """Weibull's positions are the chances for a new row, which passes the strangest of n once in n + 1 times."""
     shares = np.interp(np.linspace(0, 1, 101), [0, 1 - past_the_median, 1], [0, 0.5, 1])
-    return np.quantile(strangeness, shares, method="weibull").tolist()
+    return np.quantile(distances, shares, method="weibull").tolist()
 
 
 def class_counts(plan: Plan, rows: Examples) -> np.ndarray:
@@ -200,13 +200,13 @@ def rescale(run: Predictor, factor: float, offsets: np.ndarray) -> None:
     run.model.head.rescale(factor, torch.from_numpy(offsets).to(run.model.head.centre))
 
 
-def own_readings(run: Run, rows: Examples) -> Readings:
-    return readings(run, sample_rows(rows, MARGIN_ROWS, 0))
+def on_own_rows(run: Run, rows: Examples) -> LogitsAndDistances:
+    return logits_and_distances(run, sample_rows(rows, MARGIN_ROWS, 0))
 
 
 @torch.no_grad()
-def readings(run: Predictor, rows: Examples) -> Readings:
+def logits_and_distances(run: Predictor, rows: Examples) -> LogitsAndDistances:
     task, head = run.task, run.model.head
     encoded = task.encode(rows, run.processor, run.model.config)
     features = row_features(run.model, encoded, task.collator(run.processor), 32).to(head.centre)
-    return Readings(*(one.cpu().double().numpy() for one in (head(features).logits, head.strangeness(features))))
+    return LogitsAndDistances(*(one.cpu().double().numpy() for one in (head(features).logits, head.distance(features))))

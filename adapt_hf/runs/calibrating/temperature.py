@@ -28,11 +28,11 @@ def fit_calibration(
     """
     guess, log_shares = np.array([1.0, share_weight]), np.log(shares) - np.log(shares).mean()
 
-    def surprise(values: np.ndarray) -> float:
+    def penalised_nll(values: np.ndarray) -> float:
         chances = log_softmax(values[0] * factor * logits + values[1] * log_shares, axis=1)
         return np.square((values - guess) / SPREADS).sum() / 2 - chances[range(len(targets)), targets.astype(int)].sum()
 
-    multiple, share_weight = minimize(surprise, guess, bounds=[(LOWEST_MULTIPLE, None), (None, None)]).x
+    multiple, share_weight = minimize(penalised_nll, guess, bounds=[(LOWEST_MULTIPLE, None), (None, None)]).x
     return float(multiple * factor), share_weight * log_shares
 
 
@@ -41,10 +41,10 @@ def fit_yes_or_no(logits: np.ndarray, truth: np.ndarray, *others: np.ndarray | f
     terms = np.stack(np.broadcast_arrays(logits, *others), -1)
     guess, spreads = np.array([1.0, *[0.0] * len(others)]), SPREADS[[0, *[1] * len(others)]]
 
-    def surprise(values: np.ndarray) -> float:
+    def penalised_nll(values: np.ndarray) -> float:
         return np.square((values - guess) / spreads).sum() / 2 - log_expit((2 * truth - 1) * (terms @ values)).sum()
 
-    return minimize(surprise, guess, bounds=[(LOWEST_MULTIPLE, None), *[(None, None)] * len(others)]).x.tolist()
+    return minimize(penalised_nll, guess, bounds=[(LOWEST_MULTIPLE, None), *[(None, None)] * len(others)]).x.tolist()
 
 
 def best_expected_f1(chances: np.ndarray) -> float:

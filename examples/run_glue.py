@@ -112,7 +112,10 @@ def work(script: Script) -> None:
         script.report("eval", metrics)
     for name, table in tests.items():
         rows = model.stream(table, options)
-        answers = [spreadsheet_text(row["label"]) if "label" in row else f"{row['value']:.3f}" for row in rows]
+        answers = [
+            spreadsheet_text(row.get("label") or "") if row.get("value") is None else f"{row['value']:.3f}"
+            for row in rows
+        ]
         lines = [f"{index}\t{answer}" for index, answer in enumerate(answers)]
         script.write(f"predict_results_{name}.txt", "\n".join(["index\tprediction", *lines]))
 

@@ -80,3 +80,10 @@ def test_light_commands_import_no_torch(words, status):
 def test_importing_the_package_registers_the_models(imports):
     done = run_python(f"import {imports}; print(type(transformers.AutoConfig.for_model('adapt_vib')).__name__)")
     assert done.stdout.strip() == "AdaptVIBConfig"
+
+
+def test_every_library_that_is_imported_is_declared():
+    setup = (PACKAGE.parent / "setup.cfg").read_text(encoding="utf-8").lower().replace("-", "_")
+    imported = {name.split(".")[0] for path in MODULES for name in imports(path)} - sys.stdlib_module_names
+    names = {"sklearn": "scikit_learn", "yaml": "pyyaml"}
+    assert [name for name in imported - {"adapt_hf"} if f"    {names.get(name, name)}>=" not in setup] == []

@@ -1,16 +1,13 @@
 """`compare`: labelled data in, a verdict on each method out."""
 
 import json
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tqdm.auto import tqdm
-
-from ..console import each_notice_once, notice
+from ..console import each_notice_once, honours_disable_tqdm, notice, progress_bar
 from ..data.cells import counted
 from ..data.identity import input_keys
 from ..data.splits import Splits, read_splits
@@ -58,6 +55,7 @@ class Comparison:
 
 @with_keywords(*RUN_GROUPS, without="method")
 @locking_output
+@honours_disable_tqdm
 def compare(
     data: Any,
     output: str | Path,
@@ -115,7 +113,7 @@ def compare(
         results = Results(rows, given, {name: _shaping(own) for name, own in shares.items()})
         if stored:
             results.resume(stored, path)
-        _run_missing(results, path, draw, shares, chosen, bar=not options.get("disable_tqdm"))
+        _run_missing(results, path, draw, shares, chosen)
 
     runs = sorted((run for run in results.runs if run.seed in chosen), key=lambda run: run.seed)
     trials = {name: [run for run in runs if run.method == name] for name in names}
@@ -143,7 +141,6 @@ def _run_missing(
     draw: Callable[[int], Splits],
     shares: dict[str, dict[str, Any]],
     seeds: range,
-    bar: bool,
 ) -> None:
     """Seed by seed, so that the time left is known early and a stop leaves the methods level."""
     done = {(run.method, run.seed) for run in results.runs}
@@ -151,10 +148,7 @@ def _run_missing(
     total = len(seeds) * len(shares)
     if len(missing) < total:
         notice(f"{path} already holds {total - len(missing)} of the {counted(total, 'run')}.")
-    layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left"
-    pause = 0.1 if sys.stderr.isatty() else 10
-    hidden = not (bar and missing)
-    with tqdm(total=len(missing), bar_format=layout, mininterval=pause, smoothing=0, disable=hidden) as progress:
+    with progress_bar("Comparing", len(missing), smoothing=0, disable=not missing) as progress:
 
         def advance(share: float) -> None:
             progress.update(min(share, len(missing) - progress.n))

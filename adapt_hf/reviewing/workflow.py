@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..console import each_notice_once, notice, without_notices
+from ..console import each_notice_once, honours_disable_tqdm, notice, without_notices
 from ..data.cells import counted
 from ..data.examples import Examples
 from ..data.sampling import units_of
@@ -46,6 +46,7 @@ REFUSED = {
 @with_keywords(*RUN_GROUPS, PoolOptions, without="eval holdout")
 @each_notice_once()
 @locking_output
+@honours_disable_tqdm
 def review(data: Any, output: str | Path, *, folds: int = 4, overwrite: bool = False, **options: Any) -> dict[str, Any]:
     """Cross-validate what `fit` would train, and rank the labels by how doubtful they are.
 

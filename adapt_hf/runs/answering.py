@@ -19,7 +19,7 @@ from ..data.table import DataOptions, Table
 from ..data.text.synonyms import SHARE, swap_synonyms
 from ..errors import AdaptError, listed
 from ..runtime.abstaining import KEYWORDS, NEVER, ONLY_CLASSES, Abstention
-from ..runtime.answers import Prediction
+from ..runtime.answers import Prediction, unless_empty
 from ..scoring.judging import ACCURACY
 from ..storage.record import Record
 from ..tasks.scoring import Scoring
@@ -56,6 +56,7 @@ class BasePredictor(ABC):
         """One prediction a row, in order, with the row's own fields under `input`. `data` may be a list of texts.
 
         With `abstain=True`, `min_familiarity` or `min_score`, the `label` of a row under the limit is `None`.
+        An empty text has `None` for every field of its answer.
         """
         abstention = self.abstention(options)
         return list(self.stream(data, DataOptions(**options), abstention))
@@ -76,8 +77,8 @@ class BasePredictor(ABC):
                 f"{quoted(data)}: no such file or folder. Give a text with --text, or in Python in a list."
             )
         for examples in self._noting_cuts(self.read(table, options, False) for table in stream_inputs(data, options)):
-            for prediction, original in zip(self.answer(examples), examples.originals, strict=True):
-                yield {**abstention(prediction), "input": original}
+            for row, answer, original in zip(examples.rows, self.answer(examples), examples.originals, strict=True):
+                yield {**unless_empty(row, abstention(answer)), "input": original}
 
     def evaluate(
         self,

@@ -8,7 +8,7 @@ from typing import Any
 
 from accelerate import PartialState
 
-from ..console import each_notice_once, notice
+from ..console import each_notice_once, honours_disable_tqdm, notice
 from ..data.audit import looks_english
 from ..data.splits import Splits
 from ..errors import AdaptError, listed
@@ -35,6 +35,7 @@ from .training import Oversight, Run
 @with_keywords(*RUN_GROUPS, PoolOptions, GrowthOptions, OutputOptions)
 @each_notice_once()
 @locking_output
+@honours_disable_tqdm
 def fit(data: Any = None, output: str | Path | None = None, **options: Any) -> Run:
     """Train a model on labelled data.
 

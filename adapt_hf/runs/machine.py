@@ -1,5 +1,6 @@
 """A plan's settings as the trainer's arguments on this machine."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -29,9 +30,11 @@ def build_arguments(method: Method, settings: Mapping[str, Any], encoder: Any = 
     use_cpu = settings.get("use_cpu", not torch.accelerator.is_available())
     device = "cpu" if use_cpu else "cuda" if torch.cuda.is_available() else "other"
     width, family = (encoder.hidden_size, encoder.model_type) if encoder else (0, None)
+    launcher_sets_precision = "ACCELERATE_MIXED_PRECISION" in os.environ
     defaults: dict[str, Any] = {
         "use_cpu": use_cpu,
-        "bf16": gains_from_bf16(device, width) and not settings.get("fp16"),
+        "bf16": gains_from_bf16(device, width) and not settings.get("fp16") and not launcher_sets_precision,
+        "disable_tqdm": False,  # left unset, it would follow the log level of transformers
         "dataloader_pin_memory": device == "cuda",
         "logging_steps": 10,
         "log_level_replica": "passive",  # or a launcher's other processes print the warnings that the first holds back

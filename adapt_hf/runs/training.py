@@ -9,6 +9,7 @@ from typing import Any
 from datasets import concatenate_datasets
 from transformers import EvalPrediction, PrinterCallback, ProgressCallback
 
+from ..console import hiding_bars
 from ..data.cells import counted
 from ..data.examples import Examples
 from ..errors import AdaptError
@@ -63,8 +64,8 @@ def train(plan: Plan, rows: Examples, oversight: Oversight | None = None, weight
     oversight = oversight or Oversight()
     given = oversight.arguments
     description = f"{oversight.description} on {counted(len(rows), 'row')}"
-    progress = Progress(not given.get("disable_tqdm"), "logging_steps" in given, description)
-    with tempfile.TemporaryDirectory() as scratch, closing(progress):
+    progress = Progress("logging_steps" in given, description)
+    with tempfile.TemporaryDirectory() as scratch, closing(progress), hiding_bars(given.get("disable_tqdm")):
         settings = {"output_dir": scratch, **given, **plan.training, "seed": plan.seed}
         trainer = build_trainer(plan, rows, settings, oversight.evaluation)
         if isinstance(trainer, PartnerTrainer):

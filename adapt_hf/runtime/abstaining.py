@@ -40,8 +40,8 @@ class Abstention:
             raise AdaptError(ONLY_CLASSES)
         if self.min_familiarity is not None and "familiarity" not in prediction:
             raise AdaptError(
-                "This model cannot tell how familiar a row is: it is from an older adapt-hf, or was not calibrated. "
-                "It needs retraining for this, with the method auto or with --calibrate. --min-score works without."
+                "This model cannot tell how familiar a row is, since it was not calibrated on labelled rows. Give "
+                "--min-score instead, or train a new model on labelled rows with the method auto."
             )
         strange = self.min_familiarity is not None and prediction["familiarity"] < self.min_familiarity
         return {**prediction, "label": None} if strange or prediction["score"] < (self.min_score or 0) else prediction

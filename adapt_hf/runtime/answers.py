@@ -8,6 +8,13 @@ import numpy as np
 Prediction = dict[str, Any]
 
 
+def unless_empty(row: dict[str, Any], prediction: Prediction) -> Prediction:
+    """A blank text, or a pair with one, has no answer: every field stays, with `None` for its value."""
+    if "entities" in prediction or all(row[name].strip() for name in ("text", "text_pair") if name in row):
+        return prediction
+    return {name: dict.fromkeys(value) if name == "scores" else None for name, value in prediction.items()}
+
+
 def softmax(logits: np.ndarray) -> np.ndarray:
     odds = np.exp(logits - logits.max(-1, keepdims=True))
     return odds / odds.sum(-1, keepdims=True)

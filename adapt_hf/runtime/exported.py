@@ -11,7 +11,7 @@ import numpy as np
 import onnxruntime
 
 from .abstaining import Abstention
-from .answers import Prediction, row_answers
+from .answers import Prediction, row_answers, unless_empty
 from .errors import AdaptError
 
 # The config's entry that tells how to run the graph, and the newest version of it that this code reads.
@@ -109,12 +109,14 @@ class Exported:
         """One prediction for each input: a text, a pair of texts, a clip's path, or a dict of a row's fields.
 
         With `abstain`, `min_familiarity` or `min_score`, the `label` of a row under the limit is `None`.
+        An empty text has `None` for every field of its answer.
         """
         if isinstance(inputs, str | bytes | dict):
             raise AdaptError("predict takes a list of inputs. Put a single one in a list.")
         abstention, given = Abstention.asked(abstain, min_familiarity, min_score), list(map(self.as_row, inputs))
-        answers = self.answer(list(map(self.checked, given))) if given else []
-        return [{**abstention(answer), "input": row} for answer, row in zip(answers, given, strict=True)]
+        rows = list(map(self.checked, given))
+        answers = map(unless_empty, rows, map(abstention, self.answer(rows) if rows else []))
+        return [{**answer, "input": row} for answer, row in zip(answers, given, strict=True)]
 
     def as_row(self, given: Any) -> Row:
         if isinstance(given, dict):

@@ -7,9 +7,8 @@ from typing import Any
 from tqdm.auto import tqdm
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
-from ..console import is_verbose
+from ..console import is_verbose, progress_bar
 
-PLAIN_BAR = "{l_bar}{bar}| {elapsed} so far, {remaining} left"
 IN_THE_BAR = ("task_loss", "mixed_loss", "kl", "curvature", "edge_share")
 
 
@@ -17,21 +16,13 @@ IN_THE_BAR = ("task_loss", "mixed_loss", "kl", "curvature", "edge_share")
 class Progress(TrainerCallback):
     """A bar, with the latest figures if verbose. Evaluations, and with `every_log` all logs, also get a line each."""
 
-    show_bar: bool
     every_log: bool
     description: str
     bar: Any = None
 
     def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
-        hidden = not (self.show_bar and state.is_world_process_zero)
-        pause = 0.1 if sys.stderr.isatty() else 10
-        self.bar = tqdm(
-            total=state.max_steps,
-            initial=state.global_step,
-            desc=self.description,
-            mininterval=pause,
-            disable=hidden,
-            bar_format=None if is_verbose() else PLAIN_BAR,
+        self.bar = progress_bar(
+            self.description, state.max_steps, initial=state.global_step, disable=not state.is_world_process_zero
         )
 
     def on_step_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:

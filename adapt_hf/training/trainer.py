@@ -12,7 +12,7 @@ from accelerate.utils import broadcast
 from torch import Tensor, nn
 from transformers import TrainerCallback, TrainingArguments
 
-from ..console import notice
+from ..console import hiding_bars, notice
 from ..errors import AdaptError, UnusedOption
 from ..geometry.curvature import quiet_geometry
 from ..models import losses
@@ -45,8 +45,13 @@ def head_of(model: Any) -> Head | None:
 
 def calling(**hooks: Callable[[], None]) -> TrainerCallback:
     """A callback with these functions for its events."""
+
+    def call(hook: Callable[[], None], args: TrainingArguments, *_: Any, **__: Any) -> None:
+        with hiding_bars(args.disable_tqdm):
+            hook()
+
     callback = TrainerCallback()
-    vars(callback).update({event: lambda *_, hook=hook, **__: hook() for event, hook in hooks.items()})
+    vars(callback).update({event: partial(call, hook) for event, hook in hooks.items()})
     return callback
 
 

@@ -65,6 +65,15 @@ def test_answers_and_scores_are_the_sources(made, kind, tmp_path):
     assert load(one.export).evaluate(one.data) == nearly(load(one.model).evaluate(one.data), 1e-3)
 
 
+@pytest.mark.parametrize("kind", ["text", "pair"])
+def test_an_empty_text_has_no_answer(made, kind):
+    inputs = [("", "late"), ("late", " \n"), ("late", "card")] if kind == "pair" else ["", " \n", "late"]
+    for model in (load(made(kind).export), script_of(made(kind).export)):
+        *empty, real = model.predict(inputs, min_score=0.01)
+        assert [(one["label"], one["score"], *set(one["scores"].values())) for one in empty] == [(None,) * 3] * 2
+        assert real["label"] and real.keys() == empty[0].keys()
+
+
 def test_given_words_are_tagged(made):
     rows = [{"tokens": row["tokens"]} for row in kinds.tagged_rows()]
     assert_same_answers(made("tagging").model, made("tagging").export, rows)
@@ -73,7 +82,7 @@ def test_given_words_are_tagged(made):
 
 @pytest.mark.parametrize("limit", ["score", "familiarity"])
 def test_abstaining(made, limit):
-    one, texts = made("text"), inputs_for("text", None) + [row["text"] for row in tiny.rows()]
+    one, texts = made("text"), [*filter(None, inputs_for("text", None)), *(row["text"] for row in tiny.rows())]
     values = sorted(answer[limit] for answer in load(one.model).predict(texts))
     widest = np.diff(values).argmax()
     options = {f"min_{limit}": (values[widest] + values[widest + 1]) / 2}
@@ -85,7 +94,7 @@ def test_abstaining(made, limit):
 
 def test_the_graph_takes_rows_of_any_lengths_in_one_batch(made):
     """As another runtime gives them."""
-    model, texts = script_of(made("text").export), inputs_for("text", None)
+    model, texts = script_of(made("text").export), list(filter(None, inputs_for("text", None)))
     batch = tiny.tokenizer()(texts, padding=True, return_tensors="np", return_token_type_ids=False)
     expected = [{**answer, "input": None} for answer in model.predict(texts)]
     assert [{**answer, "input": None} for answer in model.answers_of(model.run(dict(batch)))] == nearly(expected)

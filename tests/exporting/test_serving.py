@@ -71,6 +71,10 @@ def test_concurrent_clients_each_get_their_own_answers(post):
         assert list(lists) == [(200, expected[start::6]) for start in range(6)]
 
 
+def test_an_empty_text_has_no_answer(post):
+    assert [one["score"] is None for one in post({"inputs": ["", "late"]})[1]] == [True, False]
+
+
 def test_parameters_abstain(post):
     assert post({"inputs": "late", "parameters": {"min_score": 1}})[1]["label"] is None
 

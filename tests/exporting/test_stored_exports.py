@@ -29,7 +29,11 @@ def answers_of(model, kind, folder):
 @pytest.mark.parametrize("version", range(1, EXPORT_VERSION + 1))
 def test_a_stored_export_answers_as_its_model_did(version, kind, tmp_path):
     folder = STORED / f"format-{version}" / kind
-    assert answers_of(folder, kind, tmp_path) == nearly(json.loads((folder / "expected.json").read_text()))
+    found, expected = answers_of(folder, kind, tmp_path), json.loads((folder / "expected.json").read_text())
+    if kind == "text":  # but for the empty text, which now has no answer
+        empty = inputs_for(kind, tmp_path).index("")
+        assert found.pop(empty)["label"] is None and expected.pop(empty)
+    assert found == nearly(expected)
 
 
 def store(kind, target, work):

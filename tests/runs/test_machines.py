@@ -14,6 +14,8 @@ from transformers import TrainingArguments
 
 from adapt_hf import AdaptError, AdaptTrainer, fit
 from adapt_hf.cli import main
+from adapt_hf.recipes.methods import parse_method
+from adapt_hf.runs import machine
 from adapt_hf.training import trainer
 from tests import tiny
 from tests.speech import sounds
@@ -126,3 +128,11 @@ def test_a_full_disk_behind_standard_output_gets_one_message(command, cli, train
 def test_a_number_that_is_not_finite_is_refused_by_name(name, value):
     with pytest.raises(AdaptError, match=f"^{name} is {value}"):
         fit(tiny.rows(), model="./never-opened", **{name: value})
+
+
+@pytest.mark.parametrize(("launcher", "precision"), [(None, "bf16"), ("no", "no"), ("bf16", "bf16")])
+def test_the_launcher_has_the_say_on_precision(launcher, precision, monkeypatch):
+    monkeypatch.setattr(machine, "gains_from_bf16", lambda device, width: True)
+    if launcher:
+        monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", launcher)
+    assert machine.build_arguments(parse_method("auto"), {"use_cpu": True}).mixed_precision == precision

@@ -71,7 +71,7 @@ def test_abstaining_is_right_only_for_a_label_that_the_model_lacks(model, cli, t
 @pytest.mark.parametrize(
     ("name", "flags", "message"),
     [
-        ("text", ["--abstain"], "needs retraining"),
+        ("text", ["--abstain"], "train a new model on labelled rows"),
         ("text", ["--min-score", 90], "from 0 to 1"),
         ("multilabel", ["--min-score", 0.5], "one class a row"),
     ],

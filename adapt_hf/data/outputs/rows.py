@@ -16,7 +16,7 @@ def flat_rows(predictions: Iterable[dict[str, Any]], join_labels: bool = True) -
     for prediction in predictions:
         answer = {name: value for name, value in prediction.items() if name not in ("input", "scores")}
         answer |= {f"score_{name}": score for name, score in prediction.get("scores", {}).items()}
-        if "labels" in answer and join_labels:
+        if answer.get("labels") is not None and join_labels:
             answer["labels"] = "; ".join(answer["labels"])
         yield prediction.get("input", {}), answer
 

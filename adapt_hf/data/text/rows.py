@@ -66,7 +66,7 @@ def read_texts(table: Table, options: DataOptions, problem: str | None) -> Examp
     if problem is None:
         if no_text:
             places = listed(table.places[index] for index in sorted(no_text))
-            notice(f"{table.source}: the text is empty on {places}. Answers for such rows mean nothing.")
+            notice(f"{table.source}: the text is empty on {places}. Such rows get no answer.")
         return Examples(table.source, rows, table.places, table.rows, columns=columns)
 
     if problem == "single" and options.label_column is None and len(roles.labels) == 1:

@@ -107,7 +107,7 @@ class DataOptions(Options):
     """What the data leaves open"""
 
     task: str | None = option(None, "text, pair, multilabel, regression, tagging or speech", "NAME")
-    text_column: str | None = option(None, "the column of texts, tokens or clips", "NAME")
+    text_column: str | None = option(None, "the column of texts, tokens or clips; a,b joins two texts", "NAME")
     pair_column: str | None = option(None, "the column of second sentences", "NAME")
     label_column: str | None = option(None, "the column of labels or tags", "NAME")
     group_column: str | None = option(None, "what to hold out whole (default: the speakers of clips)", "NAME")
@@ -116,6 +116,12 @@ class DataOptions(Options):
     blank_labels: str | None = option(
         None, "multi-label rows with no mark: skip them, or none of the labels applies", "HOW", one_of("skip", "none")
     )
+
+    def __post_init__(self) -> None:
+        for name in ("text_column", "pair_column", "label_column"):
+            if isinstance(names := getattr(self, name), list | tuple):
+                object.__setattr__(self, name, ",".join(map(str, names)))
+        super().__post_init__()
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,29 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any
 
+from ..console import notice
 from ..errors import AdaptError, listed
 from .cells import quoted
-from .table import Table
+from .table import DataOptions, Table
 
 TEXT_NAMES = (
     *("text", "texts", "sentence", "message", "body", "content", "review", "comment", "comment_text", "review_text"),
     *("tweet", "utterance", "question", "query", "description", "document", "input"),
     *("texte", "texto", "testo", "tekst", "metin", "текст", "文本"),
+)
+TITLE_NAMES = (
+    *("subject", "title", "summary", "headline", "short_description", "betreff", "titel", "zusammenfassung"),
+    *("objet", "sujet", "titre", "résumé", "asunto", "assunto", "título", "titulo", "resumen", "oggetto", "titolo"),
+    *("onderwerp", "konu", "başlık", "тема", "заголовок", "标题", "主题", "件名", "タイトル", "제목"),
+)
+# Beside a title, these come before the other names of a text, such as `comment`.
+BODY_NAMES = (
+    *("text", "body", "description", "message", "content", "selftext", "abstract", "details"),
+    *("beschreibung", "nachricht", "descripción", "descrição", "descrizione", "описание", "正文", "内容", "本文"),
 )
 LABEL_NAMES = (
     *("label", "labels", "gold_label", "class", "category", "categories", "intent", "target", "sentiment", "topic"),
@@ -31,11 +44,14 @@ PAIR_NAMES = (
     ("#1 String", "#2 String"),
 )
 
+COLUMN_OPTIONS = {"text": "text_column", "text_pair": "pair_column", "label": "label_column"}
+
 # The columns that we add to a user's table end in this, and never give a label or a text.
 NOT_READ = " (not read)"
 GUESS = f"guess{NOT_READ}"
 
 
+@lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """What is left of a column name without its case, spaces, hyphens and underscores."""
     return re.sub(r"[\s_\-\u200b\ufeff]+", "", unicodedata.normalize("NFKC", name)).casefold()
@@ -65,6 +81,45 @@ def find_column(table: Table, named: str | None, usual: Sequence[str], flag: str
         f"{table.source} has no column {quoted(named)}. Its columns are {column_list(table.columns)}; "
         f"give one of them to {flag}.{'' if '0' in table.columns else numbers}"
     )
+
+
+def names_in(named: str, columns: Iterable[str]) -> list[str]:
+    """The names in an option such as `subject,body`. A comma in the name of one of the `columns` divides nothing."""
+    keys, parts, names = set(map(name_key, columns)), str(named).split(","), []
+    while parts:
+        count = next((n for n in range(len(parts), 1, -1) if name_key(",".join(parts[:n])) in keys), 1)
+        names.append(",".join(parts[:count]))
+        del parts[:count]
+    return names
+
+
+def find_columns(table: Table, named: str | None, flag: str) -> list[str]:
+    """Each of the columns that the user named."""
+    names = [] if named is None else names_in(named, table.columns)
+    return list(dict.fromkeys(str(find_column(table, name, (), flag)) for name in names))
+
+
+def present(table: Table, named: str) -> list[str]:
+    """Those of the named columns that the table has, as it spells them."""
+    spelled = {name_key(column): column for column in reversed(table.columns)}
+    names = [name for name in names_in(named, table.columns) if name_key(name) in spelled]
+    return [name if name in table.columns else spelled[name_key(name)] for name in names]
+
+
+def recorded_options(table: Table, options: DataOptions, columns: dict[str, str]) -> dict[str, Any]:
+    """The options that read the table by the `columns` of other rows, where it has them and the user named none."""
+    found = {}
+    for field, option in COLUMN_OPTIONS.items():
+        if field not in columns or getattr(options, option) is not None:
+            continue
+        names, own = names_in(columns[field], table.columns), present(table, columns[field])
+        if len(own) == len(names):
+            found[option] = ",".join(own)
+        elif own and field != "label":
+            notice(f"{table.source} has only {column_list(own)} of the columns {column_list(names)}.")
+            if not set(map(name_key, own)) <= set(map(name_key, TITLE_NAMES)):  # its body may have another name
+                found[option] = ",".join(own)
+    return found
 
 
 def column_list(columns: Sequence[str]) -> str:

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, groupby
 from typing import Any, Self
 
+from ..runtime.fields import join_texts, text_in
+from .columns import names_in
+
 # Tokens take about a hundred bytes for each character, so only this many are worked on at once.
 CHARACTERS_AT_ONCE = 1_000_000
 
@@ -20,7 +23,7 @@ class Examples:
         places: Where each row is in the source, such as `line 12`.
         originals: Each row's own fields, as the user stored them.
         labels: The class names or entity types, in the model's order. Empty for regression and unlabelled rows.
-        columns: The user's column behind each field of a row.
+        columns: The user's column behind each field of a row. Several are joined by commas, as in the options.
     """
 
     source: str
@@ -46,6 +49,17 @@ class Examples:
 
     def column(self, name: str) -> list[Any]:
         return [row[name] for row in self.rows]
+
+    def columns_of(self, name: str) -> list[str]:
+        """The user's columns behind a field, such as `subject` and `body` behind `text`."""
+        return names_in(self.columns[name], self.originals[0])
+
+    def text_cells(self, index: int, name: str, columns: list[str]) -> dict[str, str]:
+        """A row's `text` or `text_pair` as cells under `columns`, which read back as the same text."""
+        own = [text_in(self.originals[index].get(column)) for column in self.columns_of(name)]
+        if len(own) != len(columns) or join_texts(own) != self.rows[index][name]:
+            own = [""] * (len(columns) - 1) + [self.rows[index][name]]
+        return dict(zip(columns, own, strict=True))
 
     def in_parts(self) -> Iterator[Self]:
         """Runs of rows with about `CHARACTERS_AT_ONCE` of text each."""

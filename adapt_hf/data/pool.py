@@ -10,6 +10,7 @@ from ..console import each_notice_once, notice, without_notices
 from ..errors import AdaptError, listed
 from ..runtime.words import word_offsets
 from .cells import counted, quoted
+from .columns import names_in, recorded_options
 from .entities.rows import word_lists
 from .examples import Examples
 from .identity import input_keys
@@ -122,7 +123,8 @@ def _parts(tables: Iterable[Table], options: DataOptions, like: Examples | None,
         if not columns:
             reader, options = _reading(table, options, like)
             columns = _input_columns(reader, table, options)
-        filled = [all(is_filled(row.get(column)) for column in columns.values()) for row in table.rows]
+            names = [names_in(named, table.columns) for named in columns.values()]
+        filled = [all(any(is_filled(row.get(name)) for name in own) for own in names) for row in table.rows]
         rows = [row for row, own in zip(table.rows, filled, strict=True) if own]
         places = [place for place, own in zip(table.places, filled, strict=True) if own]
         if rows:
@@ -148,11 +150,8 @@ def _reading(table: Table, options: DataOptions, like: Examples | None) -> tuple
     options = replace(options, label_column=None, group_column=None, blank_labels=None)
     if like is not None:
         options = for_other_table(options, table)
-        found: dict[str, Any] = {
-            _INPUTS[name]: column
-            for name, column in like.columns.items()
-            if name in _INPUTS and column in table.columns and getattr(options, _INPUTS[name]) is None
-        }
+        inputs = {name.replace("audio", "text"): named for name, named in like.columns.items() if name in _INPUTS}
+        found = recorded_options(table, options, inputs)
         options = replace(options, task=like.kind, **found)
     if options.task is not None:
         return reader_of(table, options), options

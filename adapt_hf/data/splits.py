@@ -5,9 +5,10 @@ from typing import Any
 
 from ..console import notice
 from ..errors import AdaptError
+from ..runtime.fields import field_names
 from .audit import audit, unreadable_text
 from .cells import quoted
-from .columns import PAIR_NAMES, name_key
+from .columns import COLUMN_OPTIONS, PAIR_NAMES, present, recorded_options
 from .examples import Examples
 from .matching import reread_for
 from .readers import Reader, reader_of
@@ -16,8 +17,6 @@ from .scored import scored_parts
 from .sources import load_evaluation, load_splits
 from .speech.speakers import by_speaker, telling_speakers
 from .table import DataOptions, Table
-
-COLUMN_OPTIONS = {"text": "text_column", "text_pair": "pair_column", "label": "label_column"}
 
 
 @dataclass(frozen=True)
@@ -93,11 +92,10 @@ def read_splits(data: Any, options: DataOptions, evaluation: Any = None, validat
 
 def for_other_table(options: DataOptions, table: Table) -> DataOptions:
     """The options name the training data's columns. Other rows may go by the usual names, and need no groups."""
-    present = set(map(name_key, table.columns))
     absent: dict[str, Any] = {}
     for option in (*COLUMN_OPTIONS.values(), "group_column"):
         named = getattr(options, option)
-        if named is not None and present.isdisjoint(map(name_key, [str(named), *str(named).split(",")])):
+        if named is not None and not present(table, named):
             absent[option] = None
             if option != "group_column":
                 notice(f"{table.source} has no column {quoted(named)}, so the usual names are looked for in its place.")
@@ -108,13 +106,9 @@ def read_as_in_training(
     reader: Reader, table: Table, options: DataOptions, columns: dict[str, str], kind: str, labelled: bool = True
 ) -> Examples:
     """Looks first for the `columns` that training used, and refuses rows of another `kind`."""
-    found: dict[str, Any] = {
-        option: columns[name]
-        for name, option in COLUMN_OPTIONS.items()
-        if getattr(options, option) is None
-        and name in columns
-        and (columns[name] in table.columns or set(columns[name].split(",")) <= set(table.columns))
-    }
+    # A model that was trained on a body alone is not given a title too.
+    table = replace(table, joins_title="text" not in columns or len(field_names(columns["text"])) > 1)
+    found = recorded_options(table, options, columns)
     examples = reader.read(table, replace(options, **found), labelled)
     if examples.kind != kind and kind != "tagging":
         raise AdaptError(

@@ -19,6 +19,7 @@ class Table:
         folder: The folder that relative paths in the cells start from.
         for_scoring: Whether its labels will be matched to a model's, and so need not look like classes by themselves.
         class_columns: Columns that are known to hold classes, however seldom their values repeat.
+        joins_title: Whether a title is read with the body when no option names the text.
     """
 
     source: str
@@ -29,3 +30,4 @@ class Table:
     folder: str | None = None
     for_scoring: bool = False
     class_columns: tuple[str, ...] = ()
+    joins_title: bool = True

@@ -17,6 +17,7 @@ from transformers import PreTrainedModel
 from ..console import notice
 from ..errors import AdaptError
 from ..models.losses import problem_of
+from ..runtime.fields import field_names
 from .record import Record
 
 CARD = "README.md"
@@ -130,6 +131,7 @@ def write_card(model: PreTrainedModel, record: Record, details: Details | None =
         record=record,
         scores=scores,
         config=config,
+        text_columns=field_names(record.columns.get("text", "text")),
         labels=[config.id2label[index] for index in range(config.num_labels)],
         problem=problem_of(config),
         ours=head is not None,

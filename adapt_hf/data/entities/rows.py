@@ -10,7 +10,7 @@ from ...errors import AdaptError, listed
 from ...runtime.schemes import OUTSIDE, TAG_FORMS, entities_of, is_tag, is_type, lacks_prefixes, tags_of
 from ...runtime.words import offsets_in, paragraph_starts, word_offsets
 from ..cells import cell_text, counted, quoted
-from ..columns import LABEL_NAMES, TEXT_NAMES, column_list, find_column
+from ..columns import LABEL_NAMES, TEXT_NAMES, column_list, find_column, find_columns
 from ..examples import Examples
 from ..formats.printed import written_list
 from ..labels import check_class_count, natural_key, read_groups
@@ -65,8 +65,8 @@ def _has_bare_tags(table: Table, words: str, tags: str) -> bool:
 
 def read_tagged(table: Table, options: DataOptions, labelled: bool) -> Examples:
     """Rows with `tokens` and IOB2 `tags`. Unlabelled rows have `tokens`, or the `text` as it was given."""
-    if options.pair_column is not None:
-        raise AdaptError("Entities are found in one text a row. Leave --pair-column out.")
+    if options.pair_column is not None or len(find_columns(table, options.text_column, "--text-column")) > 1:
+        raise AdaptError("Entities are found in one text a row. Name one --text-column, and leave --pair-column out.")
     words = _word_column(table, options)
     if not labelled:
         if words is None or not word_lists(table, options):
@@ -131,6 +131,8 @@ def _holds_words(table: Table, column: str) -> bool:
 
 
 def _word_column(table: Table, options: DataOptions) -> str | None:
+    if len(find_columns(table, options.text_column, "--text-column")) > 1:
+        return None
     return find_column(table, options.text_column, (*WORD_NAMES, "text", "sentence"), "--text-column")
 
 
@@ -150,7 +152,7 @@ def _span_column(table: Table, options: DataOptions) -> str | None:
 
 
 def _texts(table: Table, options: DataOptions) -> Examples:
-    return read_texts(table, replace(options, task="text", label_column=None), None)
+    return read_texts(table, replace(options, task="text", label_column=None), None, joinable=False)
 
 
 def _check_other_spans(table: Table, options: DataOptions, column: str) -> None:

@@ -9,13 +9,13 @@ from itertools import chain, compress, islice
 from ...console import notice
 from ...errors import AdaptError, listed
 from ..cells import Record, quoted
-from ..columns import GUESS, LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, name_key
+from ..columns import GUESS, LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, TITLE_NAMES, name_key
 from ..table import DataOptions
 
 GridRow = tuple[str, list[str]]
 
 HEAD_ROWS = 50
-_INPUTS = frozenset(map(name_key, chain(TEXT_NAMES, *PAIR_NAMES, ["tokens", "audio", "file", "path"])))
+_INPUTS = frozenset(map(name_key, chain(TEXT_NAMES, TITLE_NAMES[:3], *PAIR_NAMES, ["tokens", "audio", "file", "path"])))
 _OTHERS = frozenset(map(name_key, [*LABEL_NAMES, "id", "index", GUESS]))
 _TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt")
 _AMOUNT = re.compile(r"-?[\d.,]+")
@@ -24,7 +24,11 @@ _AMOUNT = re.compile(r"-?[\d.,]+")
 def known_names(cells: Iterable[str], options: DataOptions) -> int:
     """How many different cells are usual column names, or ones that the user gave."""
     given = (options.text_column, options.pair_column, options.label_column, options.group_column)
-    known = _INPUTS | _OTHERS | {name_key(str(name)) for name in given if name is not None}
+    known = (
+        _INPUTS
+        | _OTHERS
+        | {name_key(one) for name in given if name is not None for one in (str(name), *str(name).split(","))}
+    )
     return len({name_key(cell) for cell in cells if len(cell) < 200} & known)
 
 

@@ -8,7 +8,7 @@ from ...console import notice, track
 from ...errors import AdaptError, listed
 from ...runtime.audio import READABLE_SUFFIXES, UNREADABLE_SUFFIXES, Clip, clip_fault, clip_name
 from ..cells import cell_text, counted, quoted
-from ..columns import LABEL_NAMES, TEXT_NAMES, column_list, find_column, name_key
+from ..columns import LABEL_NAMES, TEXT_NAMES, column_list, find_column, find_columns, name_key
 from ..examples import Examples
 from ..formats.editing import left_out
 from ..formats.tree import is_hidden, walk
@@ -177,7 +177,7 @@ def _is_wanted(path: Path) -> bool:
 def looks_like_clips(table: Table, options: DataOptions) -> bool:
     column = audio_column(table)
     if column is None or options.text_column is not None:
-        return column is not None and find_column(table, options.text_column, ()) == column
+        return column is not None and find_columns(table, options.text_column, "--text-column") == [column]
     if (text := find_column(table, None, TEXT_NAMES)) and text != column:
         notice(f"{table.source}: using the clips in {column!r}. For the text, give --text-column {text}.")
     return True

@@ -7,7 +7,18 @@ from itertools import islice
 
 from ...errors import AdaptError
 from ..cells import cell_text, quoted
-from ..columns import LABEL_NAMES, NOT_READ, PAIR_NAMES, TEXT_NAMES, column_list, find_column, name_key
+from ..columns import (
+    BODY_NAMES,
+    LABEL_NAMES,
+    NOT_READ,
+    PAIR_NAMES,
+    TEXT_NAMES,
+    TITLE_NAMES,
+    column_list,
+    find_column,
+    find_columns,
+    name_key,
+)
 from ..spelling import label_key
 from ..table import DataOptions, Table
 from ..unlabelled import ADVICE, is_bookkeeping, no_labels
@@ -24,14 +35,15 @@ class Roles:
     """The columns in use.
 
     Attributes:
+        text: One column, or several whose cells are joined. So is `pair`, which is empty for single texts.
         labels: One column, or one for each label; none for unlabelled rows.
         inferred: Whether a column was chosen by its contents, which the user should hear about.
         unused_texts: Other columns that hold sentences.
         unused_flags: Other columns of mostly yes and no, where the labels may be one of several such.
     """
 
-    text: str
-    pair: str | None
+    text: list[str]
+    pair: list[str]
     labels: list[str]
     inferred: bool
     unused_texts: list[str]
@@ -40,53 +52,56 @@ class Roles:
 
 def find_roles(table: Table, options: DataOptions, labelled: bool) -> Roles:
     """Go by the user's options, then by usual names, then by elimination. Refuse what stays ambiguous."""
-    text = find_column(table, options.text_column, (), "--text-column")
-    pair = find_column(table, options.pair_column, (), "--pair-column")
-    labels = _named_labels(table, options.label_column) if labelled else []
+    text = find_columns(table, options.text_column, "--text-column")
+    pair = find_columns(table, options.pair_column, "--pair-column")
+    labels = find_columns(table, options.label_column, "--label-column") if labelled else []
     group = find_column(table, options.group_column, (), "--group-column") if labelled else None
-    if (text is not None and text in (pair, *labels)) or (pair is not None and pair in labels):
+    if len({*text, *pair, *labels}) < len([*text, *pair, *labels]):
         raise AdaptError(
             f"{table.source}: --text-column, --pair-column and --label-column must name different columns."
         )
 
     # Rows to predict may still have their labels, which must not be taken for a text.
-    answers = [] if labelled else [column for column in table.columns if name_key(column) in map(name_key, LABEL_NAMES)]
+    answers = [] if labelled else _called(table.columns, [*LABEL_NAMES, str(options.label_column)])
     answers += [column for column in table.columns if column.endswith(NOT_READ)]
+    title: list[str] = []
 
     def free() -> list[str]:
-        return [column for column in table.columns if column not in (text, pair, group, *labels, *answers)]
+        taken = {*title, *text, *pair, group, *labels, *answers}
+        return [column for column in table.columns if column not in taken]
 
-    if pair is None and options.task != "text":
-        text, pair = _usual_pair(table, free(), text) or (text, None)
-    if text is None:
-        text = _by_name(table, free(), TEXT_NAMES, "text", "--text-column")
+    if not pair and options.task != "text":
+        text, pair = _usual_pair(table, free(), text) or (text, [])
+    wants_pair = options.task == "pair" and not pair
     if labelled and not labels:
-        label = _by_name(table, free(), LABEL_NAMES, "labels", "--label-column")
-        labels = [] if label is None else [label]
+        labels = _by_name(table, free(), LABEL_NAMES, "labels", "--label-column")
+    if not text and not pair and not wants_pair and table.joins_title:
+        title = _title(table, free(), needs_labels=labelled and not labels)
+        text = _body(table, free(), title[0]) if title else []
+    text = text or _by_name(table, free(), TEXT_NAMES, "text", "--text-column")
 
-    named_text = text is not None
-    wants_pair = options.task == "pair" and pair is None
-    inferred = not named_text or wants_pair or (labelled and not labels)
-    if text is None:
-        found = _text_candidates(table, free())
-        if len(found) != 1 + wants_pair:
+    named_text = bool(text or title)
+    inferred = not text or bool(title) or wants_pair or (labelled and not labels)
+    if not text:
+        found = [name for name in free() if _is_prose(table, name)] if title else _text_candidates(table, free())
+        if len(found) != 1 + wants_pair and (found or not title):
             raise _unclear(table, "text", "--text-column" + " and --pair-column" * (len(found) > 1 or wants_pair))
-        text = found[0]
+        text = found[:1]
     if wants_pair:
-        found = _text_candidates(table, free())
-        if len(found) != 1:
+        pair = _text_candidates(table, free())
+        if len(pair) != 1:
             raise _unclear(table, "second text of each pair", "--pair-column")
-        pair = found[0]
     if labelled and not labels:
         labels = _label_candidates(table, free())
     if not named_text and not options.no_header:
-        _refuse_missing_header(table, text, labels)
+        _refuse_missing_header(table, text[0], labels)
     # The label's usual name may be just one of several ticked columns.
     flags = []
     if labels and options.label_column is None and name_key(labels[0]) != "label" and is_flag_column(table, labels[0]):
         flags = [column for column in free() if is_flag_column(table, column, 0.4) and not _is_id(table, column)]
-    prose = [column for column in free() if _is_prose(table, column)]
-    return Roles(text, pair, labels, inferred or bool(flags), prose, flags)
+    titles = _title(table, free(), needs_labels=False)
+    unused = [name for name in free() if name in titles or (_is_prose(table, name) and not is_bookkeeping(table, name))]
+    return Roles(title + text, pair, labels, inferred or bool(flags), unused, flags)
 
 
 def names_tags(column: str) -> bool:
@@ -94,31 +109,55 @@ def names_tags(column: str) -> bool:
     return name_key(column) in ("tags", "tag", "tag(s)")
 
 
-def _named_labels(table: Table, named: str | None) -> list[str]:
-    if named is None:
-        return []
-    whole = name_key(str(named)) in map(name_key, table.columns)
-    names = [str(named)] if whole else str(named).split(",")
-    return [str(find_column(table, name, (), "--label-column")) for name in names]
+def _called(columns: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The columns that have one of the names, in the order of the names."""
+    keys = list(map(name_key, names))
+    return sorted((one for one in columns if name_key(one) in keys), key=lambda one: keys.index(name_key(one)))
 
 
-def _usual_pair(table: Table, free: list[str], text: str | None) -> tuple[str, str] | None:
+def _usual_pair(table: Table, free: list[str], text: list[str]) -> tuple[list[str], list[str]] | None:
     for names in PAIR_NAMES:
         first = find_column(table, None, names[:1], "--text-column")
         second = find_column(table, None, names[1:], "--pair-column")
-        if first and second in free and (first == text or (text is None and first in free)) and _values(table, second):
-            return first, second
+        if first and second in free and ([first] == text or (not text and first in free)) and _values(table, second):
+            return [first], [second]
     return None
 
 
-def _by_name(table: Table, free: list[str], usual: Sequence[str], role: str, flag: str) -> str | None:
+def _by_name(table: Table, free: list[str], usual: Sequence[str], role: str, flag: str) -> list[str]:
     """The column with the first usual name, or else the only one with any of them."""
-    keys = [name_key(name) for name in usual]
-    found = [column for column in free if name_key(column) in keys]
-    found = [column for column in found if name_key(column) == keys[0]] or found
+    found = _called(free, usual[:1]) or sorted(_called(free, usual), key=free.index)
     if len(found) > 1:
         raise AdaptError(f"{table.source}: any of {column_list(found)} could hold the {role}. Name one with {flag}.")
-    return found[0] if found else None
+    return found
+
+
+def _title(table: Table, free: list[str], needs_labels: bool) -> list[str]:
+    """A column such as `subject` or `review_title`, if there is one. A `subject` may also be a class, as at school."""
+
+    def holds_titles(column: str) -> bool:
+        values = _values(table, column)
+        if not values or all(map(is_number, values)) or not _holds_text(table, column):
+            return False
+        if needs_labels and len(free) == 2 and _called(free, TEXT_NAMES):
+            return len(set(values)) == len(values) and _is_prose(table, column)
+        return not (_repeats(table, column) and all(value.isascii() and " " not in value for value in values))
+
+    bodies = [column for column in free if _called([column.removeprefix(_kind(column))], (*BODY_NAMES, *TEXT_NAMES))]
+    kinds = ["", *(_kind(body) or body for body in bodies)]
+    found = filter(holds_titles, _called(free, [kind + name for kind in kinds for name in TITLE_NAMES]))
+    return sorted(found, key=lambda column: _repeats(table, column))[:1]
+
+
+def _body(table: Table, free: list[str], title: str) -> list[str]:
+    found = _called(free, [kind + name for kind in (_kind(title), "") for name in (*BODY_NAMES, "")])
+    return ([column for column in found if _values(table, column)] or found)[:1]
+
+
+def _kind(column: str) -> str:
+    """All of a name but its last word: the `Ticket` of `Ticket Subject`."""
+    words = re.fullmatch(r"(.*[\s_.-]|.*[a-z](?=[A-Z]))?.*", column, re.DOTALL)
+    return (words and words[1]) or ""
 
 
 def _values(table: Table, column: str) -> list[str]:
@@ -133,9 +172,15 @@ def _is_id(table: Table, column: str) -> bool:
     return counts_up or column in _INDEX_NAMES or bool(_ID_NAME.fullmatch(column))
 
 
+def _holds_text(table: Table, column: str) -> bool:
+    cells = [row[column] for row in table.rows[:_SAMPLE_ROWS]]
+    written = sum(isinstance(cell, str) and cell.startswith(("[{", "[[", '["', "['", '{"', "{'")) for cell in cells)
+    return written <= len(cells) / 2 and not any(isinstance(cell, list | dict | bytes) for cell in cells)
+
+
 def _is_prose(table: Table, column: str) -> bool:
     """Whether the cells are mostly different, and mostly several words or a stretch of a script without spaces."""
-    if any(isinstance(row[column], list | dict | bytes) for row in table.rows[:_SAMPLE_ROWS]):
+    if not _holds_text(table, column):
         return False
     values = _values(table, column)
     wordy = sum(

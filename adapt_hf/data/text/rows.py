@@ -1,10 +1,12 @@
 """Tables to examples for texts and sentence pairs."""
 
+import shlex
 from dataclasses import replace
 from typing import Any, Literal
 
 from ...console import notice
 from ...errors import AdaptError, listed
+from ...runtime.fields import join_texts
 from .. import unlabelled
 from ..cells import cell_text, counted, quoted, whole_characters
 from ..columns import column_list
@@ -53,14 +55,19 @@ def text_problem(table: Table, options: DataOptions) -> Problem:
     return "multi" if targets.joins_labels(texts, tags=names_tags(column)) else "single"
 
 
-def read_texts(table: Table, options: DataOptions, problem: str | None) -> Examples:
-    """Checked rows. With `problem` None they have no labels and all are kept, in order."""
+def read_texts(table: Table, options: DataOptions, problem: str | None, joinable: bool = True) -> Examples:
+    """Checked rows. With `problem` None they have no labels and all are kept, in order.
+
+    A text that character offsets point into is not `joinable` with others.
+    """
+    table = table if joinable else replace(table, joins_title=False)
     roles = find_roles(table, options, labelled=problem is not None)
-    if options.text_column is None and roles.text == audio_column(table):
+    if options.text_column is None and roles.text == [audio_column(table)]:
         raise AdaptError(f"{table.source} holds sound clips, and this task reads text. Use a model trained on clips.")
-    columns = {"text": roles.text} | ({} if roles.pair is None else {"text_pair": roles.pair})
-    _report_roles(table, roles, options)
-    inputs = {field: _read_column(table, column) for field, column in columns.items()}
+    _report_roles(table, roles, joinable)
+    names = {"text": roles.text} | ({"text_pair": roles.pair} if roles.pair else {})
+    columns = {field: ",".join(own) for field, own in names.items()}
+    inputs = {field: _read_columns(table, own) for field, own in names.items()}
     rows: list[dict[str, Any]] = [dict(zip(inputs, texts, strict=True)) for texts in zip(*inputs.values(), strict=True)]
     no_text = {index for index, row in enumerate(rows) if not all(text.strip() for text in row.values())}
     if problem is None:
@@ -80,7 +87,7 @@ def read_texts(table: Table, options: DataOptions, problem: str | None) -> Examp
     kept = [index for index in range(len(rows)) if index not in no_text and index not in no_label]
     if not kept:
         raise NoLabelledRows(
-            f"{table.source} has no row with both a text in {column_list(list(columns.values()))} and a label in "
+            f"{table.source} has no row with both a text in {column_list(roles.text + roles.pair)} and a label in "
             f"{column_list(roles.labels)}. Fill them in, or choose others with --text-column and --label-column. "
             + unlabelled.ADVICE
         )
@@ -119,6 +126,15 @@ def _read_targets(table: Table, columns: list[str], problem: str, blanks: Blanks
     return read_labels(table, columns[0])
 
 
+def _read_columns(table: Table, columns: list[str]) -> list[str]:
+    first, *others = (_read_column(table, column) for column in columns)
+    texts = list(map(join_texts, zip(first, *others, strict=True))) if others else first
+    for text, place in zip(texts, table.places, strict=True):
+        if len(text) > MAX_ROW_CHARS:
+            raise row_too_long(table.source, place)
+    return texts
+
+
 def _read_column(table: Table, column: str) -> list[str]:
     texts, broken = [], []
     for row, place in zip(table.rows, table.places, strict=True):
@@ -128,8 +144,6 @@ def _read_column(table: Table, column: str) -> list[str]:
                 "not a text. Name the texts' column with --text-column."
             )
         text = cell_text(row[column])
-        if len(text) > MAX_ROW_CHARS:
-            raise row_too_long(table.source, place)
         texts.append(whole_characters(text))
         if texts[-1] != text:
             broken.append(place)
@@ -149,9 +163,9 @@ def _report_problem(table: Table, column: str, problem: str) -> None:
     notice(f"{table.source}: {quoted(column)} is read as {reading}. To take its values as classes, use --task text.")
 
 
-def _report_roles(table: Table, roles: Roles, options: DataOptions) -> None:
+def _report_roles(table: Table, roles: Roles, joinable: bool) -> None:
     if roles.inferred:
-        texts = column_list([roles.text] if roles.pair is None else [roles.text, roles.pair])
+        texts = " and ".join(" with ".join(map(quoted, own)) for own in (roles.text, roles.pair) if own)
         labels = f" and the labels from {column_list(roles.labels)}" if roles.labels else ""
         notice(f"{table.source}: reading the text from {texts}{labels}.")
     if roles.unused_flags:
@@ -159,8 +173,9 @@ def _report_roles(table: Table, roles: Roles, options: DataOptions) -> None:
             f"{table.source}: the yes and no in {column_list(roles.unused_flags)} are not read. If each column is a "
             f"label, give --label-column {','.join([*roles.labels, *roles.unused_flags])}."
         )
-    if roles.unused_texts and roles.pair is None and options.text_column is None:
+    if roles.unused_texts:
+        both = shlex.quote(",".join(sorted([*roles.text, roles.unused_texts[0]], key=table.columns.index)))
         notice(
-            f"{table.source}: only {quoted(roles.text)} is read, and not the text in "
-            f"{column_list(roles.unused_texts)}. To use a second text, name it with --pair-column."
+            f"{table.source}: reading {column_list(roles.text + roles.pair)}, and not the text in "
+            f"{listed(map(quoted, roles.unused_texts))}." + f" --text-column {both} joins them." * joinable
         )

@@ -13,6 +13,7 @@ from transformers import DefaultFlowCallback, TrainingArguments
 
 import adapt_hf
 from adapt_hf import AdaptError, compare, fit, load
+from tests import tiny
 from tests.release.material import FIXTURES, data_of, fields_of, keep, missing, read, write
 
 # Each run's kind of data and its options. The `auto` runs leave the encoder and all the settings to the release.
@@ -20,6 +21,12 @@ RUNS = {
     "auto-text": ("text", {}),
     "auto-pair": ("pair", {}),
     "ciaug": ("text", {"method": "ciaug", "model": "encoder", "max_steps": 30, "learning_rate": 1e-2}),
+}
+# The same, for checkpoints of format 2.
+RUNS_2 = {
+    "auto-text-2": ("text", {"preset": "fast"}),
+    "student-2": ("text", {"model": "encoder", "unlabelled": [{"text": row["text"]} for row in tiny.rows(60, seed=1)]}),
+    "ssmix-2": ("text", {"method": "auto+ssmix", "model": "encoder", "max_steps": 8, "learning_rate": 1e-2}),
 }
 # In the middle of an epoch.
 STOP_STEP = 7
@@ -30,12 +37,12 @@ COMPARISON = {"methods": ["finetune", "auto"], "seeds": 2, "max_steps": 3, "use_
 
 def run(name, output, **more):
     """On the CPU, since a GPU draws other random numbers."""
-    kind, options = RUNS[name]
+    kind, options = (RUNS | RUNS_2)[name]
     return fit(data_of(kind), output, use_cpu=True, **options, **more)
 
 
 def probabilities(name, predictor):
-    data = list(pairwise(TEXTS)) if RUNS[name][0] == "pair" else TEXTS
+    data = list(pairwise(TEXTS)) if "pair" in name else TEXTS
     return {
         f"{index} {label}": score
         for index, row in enumerate(predictor.predict(data))
@@ -44,7 +51,9 @@ def probabilities(name, predictor):
 
 
 def as_released(name):
-    return pytest.approx(read(FIXTURES / "probabilities.json")[name], abs=5e-4)
+    return pytest.approx(
+        read(FIXTURES / ("probabilities.json" if name in RUNS else "probabilities-2.json"))[name], abs=5e-4
+    )
 
 
 def stored(name, tmp_path):
@@ -64,15 +73,24 @@ def test_a_checkpoint_resumes_to_the_same_model(name, tmp_path):
     assert run(name, output, resume=True).trainer is None
 
 
-def test_a_finished_run_is_known_as_finished(tmp_path):
-    output = stored("finished", tmp_path)
-    found = run("auto-text", output, resume=True)
+@pytest.mark.parametrize("name", RUNS_2)
+def test_a_checkpoint_of_the_second_format_resumes(name, tmp_path, caplog):
+    resumed = run(name, output := stored(f"stopped/{name}", tmp_path), resume=True)
+    assert f"Resuming from {output}/checkpoint-{STOP_STEP}" in caplog.text
+    assert probabilities(name, resumed) == as_released(name)
+    assert run(name, output, resume=True).trainer is None
+
+
+@pytest.mark.parametrize(("folder", "name"), [("finished", "auto-text"), ("finished-2", "student-2")])
+def test_a_finished_run_is_known_as_finished(folder, name, tmp_path):
+    output = stored(folder, tmp_path)
+    found = run(name, output, resume=True)
     assert found.trainer is None
-    assert probabilities("auto-text", found) == as_released("auto-text")
-    assert (output / "model.safetensors").read_bytes() == (FIXTURES / "finished/model.safetensors").read_bytes()
+    assert probabilities(name, found) == as_released(name)
+    assert (output / "model.safetensors").read_bytes() == (FIXTURES / folder / "model.safetensors").read_bytes()
 
 
-@pytest.mark.parametrize("name", ["stopped/auto-text", "finished"])
+@pytest.mark.parametrize("name", ["stopped/auto-text", "stopped/auto-text-2", "finished"])
 @pytest.mark.parametrize("change", [{"seed": 1}, {"learning_rate": 0.5}, {"shots": 4}], ids=str)
 def test_other_settings_or_rows_still_do_not_resume(name, change, tmp_path):
     with pytest.raises(AdaptError, match="resume"):
@@ -124,17 +142,19 @@ def stopped(work, when):
 
 
 def save_stopped(name, target):
-    stopped(lambda: run(name, "output"), lambda args, state: state.global_step == STOP_STEP)
+    stopped(
+        lambda: run(name, "output"), lambda args, state: (state.global_step, args.output_dir) == (STOP_STEP, "output")
+    )
     keep("output", target)
 
 
-def save_finished(target):
-    run("auto-text", "output")
+def save_finished(name, target):
+    run(name, "output")
     keep("output", target)
 
 
-def save_probabilities(target):
-    copies = {name: shutil.copytree(FIXTURES / "stopped" / name, name) for name in RUNS}
+def save_probabilities(names, target):
+    copies = {name: shutil.copytree(FIXTURES / "stopped" / name, name) for name in names}
     write(target, {name: probabilities(name, run(name, output, resume=True)) for name, output in copies.items()})
 
 
@@ -151,9 +171,11 @@ def save_comparison(target):
 
 
 MAKERS = {
-    **{f"stopped/{name}": partial(save_stopped, name) for name in RUNS},
-    "finished": save_finished,
+    **{f"stopped/{name}": partial(save_stopped, name) for name in RUNS | RUNS_2},
+    "finished": partial(save_finished, "auto-text"),
+    "finished-2": partial(save_finished, "student-2"),
     "arguments": save_arguments,
     "comparison": save_comparison,
-    "probabilities.json": save_probabilities,
+    "probabilities.json": partial(save_probabilities, RUNS),
+    "probabilities-2.json": partial(save_probabilities, RUNS_2),
 }

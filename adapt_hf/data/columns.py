@@ -57,6 +57,26 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_\-\u200b\ufeff]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
+def unnamed(number: int) -> str:
+    return f"unnamed {number}"
+
+
+def is_unnamed(name: str) -> bool:
+    """Whether the column had no heading, and has its name from us or from pandas."""
+    return bool(re.fullmatch(r"unnamed \d+|Unnamed: \d+", name))
+
+
+def unique_names(header: Sequence[str]) -> list[str]:
+    """A name for every column, including those whose name is blank or taken."""
+    names: dict[str, None] = {}
+    for number, written in enumerate(header):
+        name = written or unnamed(number)
+        while name in names:
+            name = f"{name} ({unnamed(number)})"
+        names[name] = None
+    return list(names)
+
+
 def find_column(table: Table, named: str | None, usual: Sequence[str], flag: str = "the column option") -> str | None:
     """The column that the user named, or else the first of the usual names that the table has.
 

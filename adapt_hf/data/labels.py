@@ -10,7 +10,7 @@ from ..errors import AdaptError, listed
 from .cells import cell_text, quoted
 from .columns import column_list, find_column, name_key
 from .limits import MAX_CLASSES
-from .spelling import clean_label, label_key, looks_as_typed, lower_label
+from .spelling import clean_label, label_key, looks_as_typed, lower_label, without_stray_separator
 from .table import DataOptions, Table
 from .unlabelled import ADVICE
 
@@ -56,9 +56,12 @@ def name_classes(table: Table, column: str, cells: list[list[Any]]) -> tuple[lis
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for text, count in typed.items():
         if key := label_key(text):
-            spellings[key][clean_label(text)] += count
+            spellings[key][without_stray_separator(clean_label(text))] += count
     best = {key: max(names, key=lambda name: (looks_as_typed(name), names[name])) for key, names in spellings.items()}
     name_of = {text: best[key] for text in typed if (key := label_key(text))}
+    if "-1" in best and len(best) > 1 and not any(re.fullmatch(r"[-+\d.,]+", key) for key in best.keys() - {"-1"}):
+        notice(f"{table.source}: beside the names of classes, -1 in {quoted(column)} is read as no label.")
+        name_of = {text: name for text, name in name_of.items() if name != best["-1"]}
     report_merges(table.source, name_of)
     labels = [list(dict.fromkeys(name_of[text] for text in map(cell_text, row) if text in name_of)) for row in cells]
     return labels, sorted(set(name_of.values()), key=natural_key)
@@ -96,7 +99,8 @@ def _decoded(table: Table, names: list[str], values: Iterable[Any], place: str) 
 def report_merges(source: str, name_of: dict[str, str]) -> None:
     if merged := [f"{quoted(text)} as {quoted(name)}" for text, name in name_of.items() if text != name]:
         notice(
-            f"{source}: labels that differ only by case, spacing, Unicode form or .0 are merged. Read {listed(merged)}."
+            f"{source}: labels that differ only by case, spacing, a stray separator, Unicode form or .0 are merged. "
+            f"Read {listed(merged)}."
         )
 
 

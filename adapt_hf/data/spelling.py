@@ -20,6 +20,12 @@ _JOINER = regex.compile(
 )
 # Ligatures, Arabic presentation forms, and full and half widths. All of NFKC would also join m² and m2.
 _OTHER_FORMS = re.compile("[\ufb00-\ufdff\ufe70-\uffef]+")
+# What is left of a list with one item, as in `billing;`. A face such as `:|` is no list.
+_STRAY_SEPARATOR = re.compile(r"^[;|,]\s*(?=\w\w)|(?<=[\w)])\s?[;|,][\s;|,]*+$")
+
+
+def without_stray_separator(text: str) -> str:
+    return _STRAY_SEPARATOR.sub("", text)
 
 
 def clean_label(value: Any) -> str:
@@ -39,7 +45,7 @@ def label_key(value: Any) -> str:
     if not text.isascii():
         text = _OTHER_FORMS.sub(lambda match: unicodedata.normalize("NFKC", match[0]), _INVISIBLE.sub("", text))
         text = _JOINER.sub(lambda match: match["spelling"] or "", text)
-    return lower_label(" ".join(text.split()))
+    return lower_label(without_stray_separator(" ".join(text.split())))
 
 
 def looks_as_typed(name: str) -> bool:

@@ -234,3 +234,26 @@ def test_the_sample_tickets_are_clean():
 def test_columns_of_yes_and_no_that_are_not_read_are_named(caplog, columns, advice):
     read({"text": [f"this is text {n}" for n in range(4)], **{name: list(cells) for name, cells in columns.items()}})
     assert f"--label-column {advice}." in caplog.text
+
+
+@pytest.mark.parametrize("stray", ["billing;", "billing ; ", "billing,", "|billing"])
+@pytest.mark.parametrize("column", ["label", "tags"])
+def test_a_stray_separator_makes_neither_a_list_nor_a_class(stray, column):
+    assert read({"text": TEXTS, column: [stray, "late", "billing", ":|"]}).labels == [":|", "billing", "late"]
+    assert read({"text": TEXTS, column: [stray, "late", "late", "late"]}).labels == ["billing", "late"]
+    examples = read({"text": TEXTS, column: [stray, "late", "billing, late", "late"]})
+    assert examples.column("label") == [["billing"], ["late"], ["billing", "late"], ["late"]]
+
+
+@pytest.mark.parametrize("option", ["Pay (cards, fees)", "Bills, fees or refunds", "Books, Music & Film"])
+@pytest.mark.parametrize("mark", [", ", ";"])
+def test_an_option_with_commas_stays_one_class(option, mark):
+    ticked = [[option], ["Post"], [option, "Post"], ["Login", option], ["Login"]]
+    assert labelled([mark.join(own) for own in ticked]).column("label") == ticked
+    assert labelled([option, "Post", option]).column("label") == [option, "Post", option]
+
+
+def test_minus_one_beside_names_is_no_label():
+    assert labelled(["late", "-1", -1.0, "bill"]).column("label") == ["late", "bill"]
+    assert labelled(["a; b", "-1", "a", "b"]).column("label") == [["a", "b"], ["a"], ["b"]]
+    assert labelled(["1", "-1"]).labels == ["-1", "1"]

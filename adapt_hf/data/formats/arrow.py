@@ -7,7 +7,7 @@ from typing import Any
 
 from ...errors import AdaptError
 from ..cells import Record, plain
-from .grid import unique_names
+from ..columns import unique_names
 from .textfile import open_bytes
 
 _BATCH_ROWS = 1000
@@ -30,8 +30,8 @@ def class_names(features: Any) -> dict[str, list[str]]:
     return {name: list(feature.names) for name, feature in inner.items() if hasattr(feature, "names")}
 
 
-def frame_records(frame: Any, source: str) -> Iterator[Record]:
-    names = unique_names([str(name) for name in frame.columns], source)
+def frame_records(frame: Any) -> Iterator[Record]:
+    names = unique_names([str(name) for name in frame.columns])
     cells = frame.astype(object).where(frame.notna(), None)
     for index, *values in cells.itertuples(name=None):
         yield f"row {index}", dict(zip(names, map(plain, values), strict=True))

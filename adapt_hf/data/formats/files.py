@@ -16,6 +16,7 @@ from ..table import DataOptions, Table
 from . import arrow, brat, conll, lines, rasa
 from .delimited import delimited_records, has_header
 from .jsonfile import json_records
+from .surveys import without_survey_headers
 from .textfile import file_lines, format_suffix
 
 _HEAD_LINES = 200
@@ -97,6 +98,7 @@ def record_tables(
     folder: Path | None = None,
 ) -> Iterator[Table]:
     columns: dict[str, None] = {}
+    records = without_survey_headers(records, source)
     while batch := list(islice(records, rows)):
         for _, row in batch:
             columns.update(dict.fromkeys(row))

@@ -2,19 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, compress, islice
 
 from ...console import notice
 from ...errors import AdaptError, listed
-from ..cells import Record, quoted
-from ..columns import GUESS, LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, TITLE_NAMES, name_key
+from ..cells import Record, counted, quoted
+from ..columns import GUESS, LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, TITLE_NAMES, name_key, unique_names, unnamed
 from ..table import DataOptions
+from .surveys import lists_choices
 
 GridRow = tuple[str, list[str]]
 
 HEAD_ROWS = 50
+_MOST_TITLES = 10
+# A header that was sorted in among the rows is looked for this far down.
+_SORTED_ROWS = 20_000
+_SURE_NAMES = frozenset(["text", "message", "body", "label"])
 _INPUTS = frozenset(map(name_key, chain(TEXT_NAMES, TITLE_NAMES[:3], *PAIR_NAMES, ["tokens", "audio", "file", "path"])))
 _OTHERS = frozenset(map(name_key, [*LABEL_NAMES, "id", "index", GUESS]))
 _TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt")
@@ -29,7 +34,7 @@ def known_names(cells: Iterable[str], options: DataOptions) -> int:
         | _OTHERS
         | {name_key(one) for name in given if name is not None for one in (str(name), *str(name).split(","))}
     )
-    return len({name_key(cell) for cell in cells if len(cell) < 200} & known)
+    return len({name_key(cell) for cell in cells if len(cell) < 500} & known)
 
 
 def is_blank(cells: Iterable[str]) -> bool:
@@ -50,19 +55,26 @@ def grid_records(
     head = list(islice(filled, HEAD_ROWS))
     if not head:
         return
-    if GUESS in head[0][1]:  # a round has a header, even if its pool has none
+    if any(GUESS in cells for _, cells in head):  # a round has a header, even if its pool has none
         options = replace(options, no_header=False)
     if options.no_header:
         width = Counter(len(cells) for _, cells in head).most_common(1)[0][0]
         header, body = [str(number) for number in range(width)], head
     else:
-        at = _header_index([cells for _, cells in head], options)
+        at = _sorted_in(head, _header_index([cells for _, cells in head], options), filled, options)
+        titles = at and _count_titles([cells for _, cells in head], at, [bool(gaps[place]) for place, _ in head])
         if at:
-            above = listed((f"{place} ({quoted(next(filter(str.strip, cells)))})" for place, cells in head[:at]), 3)
-            notice(f"{source}: the header is on {head[at][0]}. Skipped above it: {above}.")
-        header, body = [cell.strip() for cell in head[at][1]], head[at + 1 :]
-    names = unique_names(header, source)
+            above = listed((f"{place} ({quoted(next(filter(str.strip, own)))})" for place, own in head[:titles]), 3)
+            skipped = f" Skipped above it: {above}." * (titles > 0)
+            kept = f" Read as examples: {counted(at - titles, 'row')} above it." * (titles < at)
+            notice(f"{source}: the header is on {head[at][0]}.{skipped}{kept}")
+        header, body = [cell.strip() for cell in head[at][1]], head[titles:at] + head[at + 1 :]
+    names = unique_names(header)
+    if repeated := [quoted(name) for name, count in Counter(filter(None, header)).items() if count > 1]:
+        notice(f"{source} has more than one column {listed(repeated)}. The later ones have their number added.")
     last_named = max(number for number, name in enumerate(header) if name)
+    if body and lists_choices(dict(zip(names, body[0][1], strict=False))):
+        last_named = len(header) - 1
     # A column without a name counts only where it has a value.
     used = [bool(name) or any(not is_blank(cells[n : n + 1]) for _, cells in body) for n, name in enumerate(header)]
     blank_row = dict.fromkeys(compress(names, used), "")
@@ -85,7 +97,7 @@ def grid_records(
             )
         if not ragged and not options.no_header and not is_blank(cells[last_named + 1 :]):
             spilled.append(place)
-        names += [str(n) if options.no_header else _unnamed(n) for n in range(len(names), len(cells))]
+        names += [str(n) if options.no_header else unnamed(n) for n in range(len(names), len(cells))]
         own = {name: cell for name, cell in zip(names, cells, strict=False) if name in blank_row or cell.strip()}
         yield place, blank_row | own
     if not ragged:
@@ -131,21 +143,61 @@ def _without_total(rows: Iterator[GridRow], source: str) -> Iterator[GridRow]:
         yield last
 
 
-def unique_names(header: Sequence[str], source: str) -> list[str]:
-    """A name for every column, including those whose name is blank or taken."""
-    names: dict[str, None] = {}
-    for number, written in enumerate(header):
-        name = written or _unnamed(number)
-        while name in names:
-            name = f"{name} ({_unnamed(number)})"
-        if written and name != written:
-            notice(f"{source} has more than one column {quoted(written)}. The later one is called {quoted(name)}.")
-        names[name] = None
-    return list(names)
+def _sorted_in(head: list[GridRow], at: int, below: Iterator[GridRow], options: DataOptions) -> int:
+    """Where the header is, if the row `at` is an example because the sheet was sorted. `head` grows to reach it."""
+
+    def own_cells(rows: list[GridRow]) -> list[list[str]]:
+        """Each row's cells that no other has in that column. Those that repeat are classes, whatever they say."""
+        counts = Counter(cell for cells in {tuple(cells) for _, cells in rows} for cell in enumerate(cells))
+        return [[cell for n, cell in enumerate(cells) if counts[n, cell] == 1 and cell.strip()] for _, cells in rows]
+
+    own, cells = own_cells(head)[at], [cell for cell in head[at][1] if cell.strip()]
+    surely = len(own) < len(cells) or any(cell[0].isdigit() for cell in cells)
+    if known_names(own, options) or not (surely or any(len(cell.split()) > 2 or len(cell) > 25 for cell in cells)):
+        return at
+    head += islice(below, _SORTED_ROWS)
+    for index, own in enumerate(own_cells(head)):
+        named = (surely or len(head[index][1]) == 1) and not _SURE_NAMES.isdisjoint(map(str.lower, own))
+        if named or known_names(own, options) > 1:
+            return index
+    return at
 
 
-def _unnamed(number: int) -> str:
-    return f"unnamed {number}"
+def _count_titles(head: list[list[str]], at: int, after_gap: list[bool]) -> int:
+    """How many of the rows above the header are titles, and not examples that sorting has put there."""
+    below = [cells for cells in head[at + 1 :] if cells != head[at]]
+    values = {(n, cell) for cells in below for n, cell in enumerate(cells) if cell.strip()}
+    shapes = set(map(_shape, below))
+
+    def is_like_those_below(cells: list[str]) -> bool:
+        shape = _shape(cells)
+        numbered = shape in shapes and len(shape) > 2 and any(is_number for _, is_number in shape)
+        return numbered or (len(shape) > 1 and not values.isdisjoint(enumerate(cells)))
+
+    alike = [index for index, cells in enumerate(head[:at]) if is_like_those_below(cells)]
+    if after_gap[at] and len(alike) < 2 and at <= _MOST_TITLES:
+        return at
+    if not alike and (at > _MOST_TITLES or not below or _is_sorted(head[max(at - 1, 0) :])):
+        alike = [at - 1]
+    first = min(alike, default=at)
+    while 0 < first < at and not after_gap[first]:
+        first -= 1
+    return max(first, 0)
+
+
+def _shape(cells: list[str]) -> tuple[tuple[int, bool], ...]:
+    """Which cells are filled, and which of those are short with a digit, as ids and dates are."""
+    filled = ((n, cell) for n, cell in enumerate(cells) if cell.strip())
+    return tuple((n, len(cell.split()) < 4 and any(map(str.isdigit, cell))) for n, cell in filled)
+
+
+def _is_sorted(rows: list[list[str]]) -> bool:
+    """Whether a column is in order over enough rows to rule out chance. Spreadsheets sort by letters and digits."""
+    for column in zip(*rows, strict=False):
+        keys = [re.sub(r"[^\w ]", "", cell.lower()) for cell in column]
+        if len(keys) > 9 and all(keys[:3]) and (keys := list(filter(None, keys))) in (sorted(keys), sorted(keys)[::-1]):
+            return True
+    return False
 
 
 def _header_index(head: list[list[str]], options: DataOptions) -> int:

@@ -99,7 +99,7 @@ def _memory_read(data: Any, source: str) -> Read:
     if hasattr(data, "features") and hasattr(data, "cast_column"):
         return partial(record_tables, arrow.dataset_records(data), source, class_names=arrow.class_names(data.features))
     if hasattr(data, "itertuples"):
-        return partial(record_tables, arrow.frame_records(data, source), source)
+        return partial(record_tables, arrow.frame_records(data), source)
     if isinstance(data, Iterable) and not isinstance(data, str | bytes):
         return partial(record_tables, (as_record(item, source, f"row {n}") for n, item in enumerate(data)), source)
     raise AdaptError(

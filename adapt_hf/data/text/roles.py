@@ -249,7 +249,8 @@ def _refuse_missing_header(table: Table, text: str, labels: list[str]) -> None:
     if missing:
         raise AdaptError(
             f"{table.source}: the first row ({column_list(table.columns)}) looks like an example, not a header. "
-            "Pass --no-header; or, if it is the header, name the columns with --text-column and --label-column."
+            "Pass --no-header; or, if it is the header or the sheet was sorted, name the columns with --text-column "
+            "and --label-column."
         )
 
 

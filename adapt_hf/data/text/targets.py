@@ -5,12 +5,13 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 from ...errors import AdaptError
 from ..cells import cell_text, quoted
 from ..labels import check_class_count, name_classes
-from ..spelling import label_key
+from ..spelling import label_key, without_stray_separator
 from ..table import Table
 from .blanks import NONE, SKIP, Blanks
 
@@ -22,6 +23,7 @@ _NO = frozenset(["0", "false", "no", "n", "☐"])
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII)
 _COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+", re.ASCII)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|（[^（）]*）")
 _LIST_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,'"][^,]*)""")
 
 
@@ -56,10 +58,40 @@ def as_list(cell: Any) -> list[Any] | None:
         return ["".join(groups).strip() for groups in _LIST_ITEM.findall(inside)]
 
 
-def list_separator(texts: Iterable[str]) -> str | None:
-    """The mark between the labels of a cell such as `billing; urgent`."""
-    joined = "".join(texts)
-    return next((mark for mark in LIST_MARKS if mark in joined), None)
+def split_labels(texts: Iterable[str]) -> dict[str, list[str]]:
+    """The labels in each cell, such as `billing; urgent`. A separator between brackets is part of a label."""
+    cells = {text: without_stray_separator(text.strip()) for text in texts}
+    outside = "".join(_BRACKETED.sub("", cell) for cell in cells.values())
+    mark = next((mark for mark in LIST_MARKS if mark in outside), None)
+    if mark is None:
+        return {text: [cell] if cell else [] for text, cell in cells.items()}
+    item = re.compile(f"(?:{_BRACKETED.pattern}|[^{mark}])+")
+    parts = {text: [part for part in item.findall(cell) if part.strip()] for text, cell in cells.items()}
+    parts = _with_own_commas(parts) if mark == "," else parts
+    return {text: [part.strip() for part in own] for text, own in parts.items()}
+
+
+def _with_own_commas(cells: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Forms put commas between the ticked options, and an option such as `Bills, fees or refunds` has its own.
+
+    Where options start with a capital, two parts are one option if neither occurs without the other. Unless the
+    second is in lower case, several different cells must show it.
+    """
+    if any(own[0].strip()[0].islower() for own in cells.values() if own):
+        return cells
+    counts = Counter(label_key(part) for own in cells.values() for part in own)
+    pairs = Counter(pair for own in cells.values() for pair in pairwise(map(label_key, own)))
+    seconds = {second for (first, second), count in pairs.items() if count == counts[first] == counts[second]}
+
+    def continues(part: str) -> bool:
+        key = label_key(part)
+        return key in seconds and part.startswith(" ") and (part.strip()[0].islower() or counts[key] > 1)
+
+    joined: dict[str, list[str]] = {text: [] for text in cells}
+    for text, own in cells.items():
+        for part in own:
+            joined[text].append(f"{joined[text].pop()},{part}" if continues(part) else part)
+    return joined
 
 
 def joins_labels(texts: set[str], tags: bool = False) -> bool:
@@ -67,15 +99,11 @@ def joins_labels(texts: set[str], tags: bool = False) -> bool:
 
     In a column of `tags`, it is enough that one of them also occurs in another cell.
     """
-    mark = list_separator(texts)
-    if mark is None:
-        return False
-    alone = {label_key(text) for text in texts}
-    joined = [{label_key(part) for part in text.split(mark)} - {""} for text in texts if mark in text]
+    cells = {frozenset(map(label_key, parts)) for parts in split_labels(texts).values()}
     if tags:
-        cells = {frozenset(parts) for parts in joined} | {frozenset([key]) for key in alone}
         return any(count > 1 for count in Counter(part for parts in cells for part in parts).values())
-    return any(len(parts) > 1 and parts <= alone for parts in joined)
+    alone = {part for parts in cells if len(parts) == 1 for part in parts}
+    return any(len(parts) > 1 and parts <= alone for parts in cells)
 
 
 def read_label_lists(table: Table, column: str, blanks: Blanks) -> tuple[list[list[str] | None], list[str]]:
@@ -84,10 +112,10 @@ def read_label_lists(table: Table, column: str, blanks: Blanks) -> tuple[list[li
     lists = [as_list(cell) for cell in cells]
     written_as_lists = any(items is not None for items in lists)
     # Beside real lists, a bare text is one label.
-    mark = None if any(lists) else list_separator(map(cell_text, cells))
+    split = {} if any(lists) else split_labels(map(cell_text, cells))
     for index, cell in enumerate(cells):
         if lists[index] is None and label_key(cell):
-            lists[index] = [part.strip() for part in cell_text(cell).split(mark)] if mark else [cell]
+            lists[index] = split.get(cell, [cell]) if isinstance(cell, str) else [cell]
     values = [items or [] for items in lists]
     if column not in table.class_names and _are_indicators([items for items in lists if items is not None]):
         classes = [str(number) for number in range(max(map(len, values)))]
@@ -95,8 +123,11 @@ def read_label_lists(table: Table, column: str, blanks: Blanks) -> tuple[list[li
     else:
         labels, classes = name_classes(table, column, values)
     check_class_count(table, column, classes)
-    empty = [index for index, items in enumerate(lists) if items is None]
-    return blanks.settle(labels, empty, f"nothing in {quoted(column)}", SKIP, clear=written_as_lists), classes
+    hidden = [not own and list(map(label_key, items)) == ["-1"] for own, items in zip(labels, values, strict=True)]
+    empty = [index for index, items in enumerate(lists) if items is None or hidden[index]]
+    return blanks.settle(
+        labels, empty, f"nothing in {quoted(column)}", SKIP, clear=written_as_lists or any(hidden)
+    ), classes
 
 
 def read_flags(table: Table, columns: list[str], blanks: Blanks) -> list[list[str] | None]:

@@ -2,7 +2,6 @@
 
 import difflib
 import random
-import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -11,31 +10,13 @@ from ..errors import listed
 from .cells import counted, quoted
 from .examples import Examples
 from .identity import input_keys
+from .language import looks_english
 
 RARE_CLASS_ROWS = 3
 _MULTILINGUAL_VOCABULARY = 60_000
 _ENGLISH_WORDS = "although everybody thought yesterday"
 _SAMPLE_TEXTS = 500
 _SAMPLE_CHARS = 500
-
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-# Words that other languages spell the same way (a, in, is, was, of, to, me, we, will) are in neither list.
-_ENGLISH = _words(
-    """the and that this with you your have has what which who when where why how they their there it its not are
-    were would could should can does did from about my been but or she his our them than then if be at by any
-    some just please get got need want don doesn didn isn very really too out up more all one after into"""
-)
-_OTHER = _words(
-    """le les des du je vous nous mon mes est pas une et pour avec dans sur ce cette qui que ne au mais el los las
-    mi una por para con es del como pero está quiero puedo ich nicht und ist der das ein eine mein meine mit wie
-    auf zu ik het een niet mijn van ook voor zijn kan wil hoe wat il che di non sono mio della não meu minha uma
-    com eu och att det jag inte jeg ikke og ja ei się nie jest bir ve bu için yang dan saya tidak ini na ya kwa
-    wa ni ang ng hai nahi mera kya ka ki ko"""
-)
 
 
 def audit(train: Examples, evaluation: Examples | None, keys: list[list[str]]) -> list[str]:
@@ -149,7 +130,7 @@ def _foreign_text(sample: list[str], tokenizer: Any) -> str | None:
         return len(tokenizer(" ".join(words), add_special_tokens=False, verbose=False)["input_ids"]) / (len(words) or 1)
 
     english = len(tokenizer) < _MULTILINGUAL_VOCABULARY and pieces_a_word(_ENGLISH_WORDS) == 1
-    if not english or looks_english(sample) or pieces_a_word(" ".join(sample)) < 1.5:
+    if not english or pieces_a_word(" ".join(sample)) < 1.5 or looks_english(sample):
         return None
     return "The encoder has an English vocabulary, and the text does not look English. Try a multilingual --model."
 
@@ -176,15 +157,3 @@ def unreadable_text(texts: Sequence[str], tokenizer: Any) -> str | None:
         f"The tokenizer cannot read {len(bad):,} of {counted(len(sample), 'text')} checked: they {fault}, such as "
         f"{quoted(max(unknown, shattered, key=len)[0], 40)}. Choose a --model that knows this language."
     )
-
-
-def looks_english(texts: Sequence[str]) -> bool:
-    """Whether nearly all the texts are English, going by their script and their commonest words. False if unsure."""
-    sample = [re.findall(r"[^\W\d_]+", text.lower()) for text in _sample(texts)]
-    words = english = foreign_texts = 0
-    for text in sample:
-        ours = sum(word in _ENGLISH for word in text)
-        theirs = sum(word in _OTHER or not word.isascii() for word in text)
-        words, english = words + len(text), english + ours
-        foreign_texts += theirs > ours
-    return english >= max(2, 0.08 * words) and foreign_texts <= 0.05 * len(sample)

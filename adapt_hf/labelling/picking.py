@@ -30,7 +30,8 @@ class Picks(NamedTuple):
 def pick(material: Material, count: int, model: str | None, seed: int) -> Picks:
     pool, labelled = material.pool, _labelled(material, seed)
     named = _named(material, labelled)
-    vectors, known, of_names = features((model,) if model else default_encoders(pool), pool, labelled, named)
+    encoders = (model,) if model else default_encoders(pool, labelled, named)
+    vectors, known, of_names = features(encoders, pool, labelled, named)
     predictor = None
     if model and _is_trained(model):
         from .predicting import guesses_of, open_trained

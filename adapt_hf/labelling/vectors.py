@@ -11,9 +11,9 @@ from huggingface_hub import try_to_load_from_cache
 from huggingface_hub.errors import HFValidationError
 
 from ..console import each_notice_once, track
-from ..data.audit import looks_english
 from ..data.examples import Examples
 from ..data.identity import input_keys
+from ..data.language import is_english
 from . import cache
 from .choosing import unit
 
@@ -27,10 +27,10 @@ MOST_CHARACTERS = 2_000
 ROWS_AT_ONCE = 48
 
 
-def default_encoders(rows: Examples) -> tuple[str, ...]:
+def default_encoders(rows: Examples, *others: Examples) -> tuple[str, ...]:
     if rows.kind == "speech":
         return SPEECH
-    if not looks_english(rows.texts):
+    if not is_english(rows, *others):
         return MULTILINGUAL
     return ENGLISH if rows.kind == "text" else (MINILM,)
 

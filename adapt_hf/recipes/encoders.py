@@ -3,8 +3,8 @@
 from statistics import fmean
 
 from ..console import notice
-from ..data.audit import looks_english
 from ..data.examples import Examples
+from ..data.language import is_english
 from ..options import PRESETS
 from .text import FEW_CLASSES
 
@@ -32,13 +32,14 @@ ENCODERS = {
 }
 
 
-def default_encoder(rows: Examples, preset: str) -> str:
+def default_encoder(rows: Examples, preset: str, *others: Examples | None) -> str:
+    """`others` are the rest of what the run reads, which has a say in the language alone."""
     kind = rows.kind
     if kind == "text":
         kind = "many classes" if len(rows.labels) > FEW_CLASSES else kind
         if fmean(map(len, rows.texts)) > DOCUMENT_CHARS:
             preset = PRESETS[max(0, PRESETS.index(preset) - 1)]
-    language = 0 if looks_english(rows.texts) else 1
+    language = 0 if is_english(rows, *others) else 1
     encoder = ENCODERS[kind][preset][language]
     # For entities, best trains the same encoder for longer.
     if preset == "best" and kind != "tagging" and encoder == ENCODERS[kind]["balanced"][language]:

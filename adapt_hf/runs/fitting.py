@@ -9,7 +9,7 @@ from typing import Any
 from accelerate import PartialState
 
 from ..console import each_notice_once, honours_disable_tqdm, notice
-from ..data.audit import looks_english
+from ..data.language import is_english
 from ..data.splits import Splits
 from ..errors import AdaptError, listed
 from ..options import RUN_GROUPS, GrowthOptions, OutputOptions, PoolOptions, with_keywords
@@ -62,7 +62,7 @@ def fit(data: Any = None, output: str | Path | None = None, **options: Any) -> R
     replaces = folder and saving.resume and saving.overwrite and not folder.whole_checkpoints()
     if folder and replaces and not folder.finished(plan.record.fingerprint or ""):
         splits, plan = planned(whole, request)  # the model that is to be replaced has no say
-    languages = languages or ["en"] * looks_english((splits.pool or splits.train).texts)
+    languages = languages or ["en"] * is_english(splits.train, splits.pool)
     plan = replace(plan, record=replace(plan.record, language=languages))
     if folder is None:
         run = scored(train_as_planned(plan, splits.train, Oversight(request.training, splits.evaluation)), plan, splits)

@@ -33,8 +33,8 @@ from .machine import build_arguments
 TEACHERS_TOO = ("use_cpu", "bf16", "fp16", "class_weights", "gradient_checkpointing")
 
 
-def open_base(task: Task, rows: Examples, request: Request) -> Base:
-    name = str(request.run.model or default_encoder(rows, request.preset_for(rows)))
+def open_base(task: Task, rows: Examples, request: Request, *others: Examples | None) -> Base:
+    name = str(request.run.model or default_encoder(rows, request.preset_for(rows), *others))
     config = read_config(source := locate(name))
     if trained_head(task, config):
         config = read_config(source := locate(name, refresh=True))
@@ -101,7 +101,7 @@ def checked_plan(splits: Splits, request: Request) -> Plan:
         read_curvature_texts(args.curvature_texts)
 
     typical = splits.pool if splits.named and splits.pool else rows
-    base = open_base(task, typical, request)
+    base = open_base(task, typical, request, rows if splits.named else splits.pool)
     if splits.named:
         # The prototypes start at the names, which leaves nothing to learn from them.
         once = {} if {"max_steps", "num_train_epochs"} & set(request.training) else {"max_steps": 1}

@@ -6,7 +6,7 @@ import pytest
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 from transformers import BertTokenizer, PreTrainedTokenizerFast
 
-from adapt_hf.data.audit import audit, looks_english, unreadable_text
+from adapt_hf.data.audit import audit, unreadable_text
 from adapt_hf.data.examples import Examples
 from adapt_hf.data.sampling import held_indices, sample_shots
 from adapt_hf.errors import AdaptError
@@ -132,25 +132,6 @@ def test_text_that_the_tokenizer_cannot_read():
     assert unreadable_text(["Where is my parcel", "我的包裹在哪里呢", ""], tokenizer) is None
     assert "unknown tokens" in unreadable_text(["Πού είναι το δέμα"], tokenizer)
     assert "single characters" in unreadable_text(["Где моя посылка"], tokenizer)
-
-
-ENGLISH = ["Where is my parcel?", "I was charged twice", "Card not working", "How do I get a refund", "Wrong size"]
-NOT_ENGLISH = [
-    ["Colis pas recu", "Je veux un remboursement", "Carte bloquee", "Mauvaise taille", "On a du retard"],
-    ["Donde esta mi paquete", "No me llega", "Me han cobrado dos veces", "Has visto el pedido", "Talla mal"],
-    ["Waar is mijn pakket", "Was in de war", "We hebben betaald", "Is het been stuk", "Pas werkt niet"],
-    ["Wo ist das Paket", "Was soll das", "Also so nicht", "Ich will Geld"],
-    ["Missä pakettini on", "Kortti ei toimi"],
-    ["我的包裹在哪里", "the 退款 not 到账 the 退款"],
-    ["007", "ok"],
-    [],
-]
-
-
-def test_only_english_looks_english():
-    assert looks_english(ENGLISH)
-    assert [texts for texts in NOT_ENGLISH if looks_english(texts)] == []
-    assert not looks_english(ENGLISH * 3 + NOT_ENGLISH[0])
 
 
 @pytest.mark.parametrize(

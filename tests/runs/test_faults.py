@@ -16,6 +16,7 @@ from safetensors.torch import load_file, save_file
 
 import adapt_hf
 from adapt_hf.cli import main
+from adapt_hf.data.language import looks_english
 from adapt_hf.storage import checkpoints
 from tests import tiny
 from tests.runs.conftest import write_csv
@@ -38,6 +39,7 @@ def child(argv, errors, trigger, number, file_limit):
 
     sys.addaudithook(audit)
     if file_limit:
+        looks_english(["The identifier is unpacked in a temporary file, and the limit is for the output."])
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (file_limit, file_limit))
     sys.exit(main(argv))

@@ -72,6 +72,7 @@ class RunOptions(Options):
 
     eval: Any = option(None, "rows to score on (default: a validation split in the data)", "DATA")
     holdout: float | None = option(None, "score on this share of the data, and train on the rest", "SHARE", SHARE)
+    allow_seen: bool = option(False, "also score rows that the model was trained on, which flatter it")
     shots: int | None = option(None, "keep K rows a class, drawn by the seed", "K", at_least(1))
     preset: str | None = option(None, "fast, balanced (the default) or best", "NAME", one_of(*PRESETS))
     model: str | Path | None = option(None, "an encoder in place of the preset's, or a model to go on from", "NAME")

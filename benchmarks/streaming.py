@@ -36,8 +36,8 @@ def main(model: str) -> None:
                 csv.writer(opened).writerows(
                     [("text", "label"), *islice(zip(cycle(texts), cycle(labels)), int(file.stem))]
                 )
-        for command in ("predict", "evaluate"):
-            (memory, seconds), (more_memory, more_seconds) = (cost(command, model, str(file)) for file in files)
+        for command, *flags in (["predict"], ["evaluate", "--allow-seen"]):
+            (memory, seconds), (more_memory, more_seconds) = (cost(command, model, str(file), *flags) for file in files)
             print(
                 f"{command}: {memory:.0f} MB and {more_memory:.0f} MB ({more_memory / memory - 1:+.1%}); "
                 f"{more_seconds / seconds:.1f} times the time, start-up included"

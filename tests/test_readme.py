@@ -16,7 +16,7 @@ from adapt_hf.recipes.encoders import ENCODERS, by_preset
 from tests.labelling.test_round_files import fill
 
 ROOT = Path(__file__).parents[1]
-QUICKER = {"train": "--max_steps 4", "review": "--max_steps 4 --folds 2", "compare": "--max_steps 2 --seeds 2"}
+QUICKER = {"train": "--max_steps 4", "review": "--max_steps 4 --folds 2", "compare": "--max_steps 2"}
 
 
 def snippets(language):
@@ -78,7 +78,7 @@ def test_the_reference_lists_the_commands_and_their_flags():
     assert page["PAGE"].read_text(encoding="utf-8") == page["current_page"]()
     declared = {"--" + name.replace("_", "-") for name in re.findall(r"(?m)^\| `(\w+)`", page["current_page"]())}
     usages = dict(re.findall(r"(?m)^adapt-hf (\w+) (.*)", reference("Commands")))
-    parsers = build_parser()._subparsers._group_actions[0].choices
+    parsers = build_parser()[1]
     assert usages.keys() == parsers.keys()
     for command, parser in parsers.items():
         real, listed = (set(re.findall(r"--[a-z\d-]+", text)) for text in (parser.format_usage(), usages[command]))

@@ -22,6 +22,7 @@ from .parser import flags_for_sheet, options_in, parse_options
 def suggest(args: Namespace) -> None:
     from ..labelling import workflow
 
+    args.labelled, args.eval = (one[0] if one and len(one) == 1 else one for one in (args.labelled, args.eval))
     own = ("labelled", "labels", "rows", "random", "model", "eval", "seed", "overwrite")
     rows = workflow.suggest(args.data, args.output, **{name: getattr(args, name) for name in own}, **options_in(args))
     display.show_round(rows, args)
@@ -84,7 +85,8 @@ def evaluate(args: Namespace) -> None:
     from ..runs.opening import load
 
     predictor = load(args.model, args.bf16)
-    options = abstaining | options_in(args)
+    options = abstaining | options_in(args) | {"overwrite": args.overwrite, "allow_seen": args.allow_seen}
+    options["without"] = tuple(args.without or ())
     scores = predictor.evaluate(args.data, args.perturb, args.perturb_share, output=args.output, **options)
     print(to_json(scores)) if args.json else display.show_scores(scores)
     if args.output:

@@ -17,6 +17,26 @@ POSITIONALS = {"data": DATA_HELP, "model": "a trained model's folder or Hub id",
 BF16_HELP = "run the encoder in bf16: faster where the device has it, with slightly different probabilities"
 
 
+class Once(argparse.Action):
+    """Stores a flag's value, and refuses another. The namespace's `given` has all that were stored."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, flag: str | None = None) -> None:
+        value = self.const if self.nargs == 0 else values
+        if flag and (first := vars(namespace).setdefault("given", {}).setdefault(self.dest, value)) != value:
+            raise argparse.ArgumentError(self, f"given twice, as {first!r} and as {value!r}; give it once")
+        setattr(namespace, self.dest, value)
+
+
+class Parser(argparse.ArgumentParser):
+    """argparse lets the last of a repeated flag win, and says nothing."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.register("action", None, Once)
+        self.register("action", "store_true", partial(Once, nargs=0, const=True, default=False))
+        self.register("action", "store_false", partial(Once, nargs=0, const=False, default=True))
+
+
 def add_flag(parser: Any, name: str, **settings: Any) -> None:
     """Flags are spelt with hyphens; with underscores, like Trainer's, they work too."""
     parser.add_argument(name, **settings)
@@ -64,14 +84,15 @@ def add_abstaining_flags(parser: argparse.ArgumentParser) -> None:
     add_flag(parser, "--min-score", metavar="P", type=float, help="abstain under this probability")
 
 
-def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="adapt-hf", description="Train a good model from few labels.")
+def build_parser() -> tuple[Parser, dict[str, Parser]]:
+    """The parser of the whole line, and that of each command."""
+    parser = Parser(prog="adapt-hf", description="Train a good model from few labels.")
     parser.add_argument("--version", action="version", version=f"adapt-hf {__version__}")
-    parser.set_defaults(takes_training_flags=False, verbose=False)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, *positionals: str, epilog: str | None = None) -> argparse.ArgumentParser:
         own = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False, epilog=epilog)
+        own.set_defaults(command=name, takes_training_flags=False, verbose=False)
         for positional in positionals:
             own.add_argument(positional, metavar=positional.upper(), help=POSITIONALS[positional])
         return own
@@ -82,9 +103,10 @@ def build_parser() -> argparse.ArgumentParser:
     flag("--output", metavar="FILE", required=True, help="an .xlsx, .csv, .tsv or .jsonl file; .json for Label Studio")
     flag("--rows", metavar="N", type=int, default=50, help="how many to pick (default 50)")
     flag("--labels", metavar="A,B,...", help="the classes to offer, or a file of them with a description for each")
-    suggest.add_argument("--labelled", "--labeled", metavar="DATA", help="the rows labelled so far: the last round")
+    several = partial(suggest.add_argument, metavar="DATA", action="append")
+    several("--labelled", "--labeled", help="the rows labelled so far: the last round; repeat it to merge files")
     flag("--random", action="store_true", help="draw a fair sample to score on")
-    flag("--eval", metavar="DATA", help="rows kept for scoring, which are never offered")
+    several("--eval", help="rows kept for scoring, which are never offered; may be repeated")
     flag("--model", metavar="NAME", help="the encoder that compares rows; a trained model also makes the guesses")
     flag("--seed", metavar="N", type=int, default=42, help="for sampling; keep it from round to round (default 42)")
     flag("--overwrite", action="store_true", help="replace the output file")
@@ -103,6 +125,7 @@ def build_parser() -> argparse.ArgumentParser:
     predict.add_argument("data", metavar="DATA", nargs="?", help=f"{DATA_HELP} (default: lines on standard input)")
     add_flag(predict, "--text", nargs="+", action="extend", help="texts in place of DATA; for a pair model, two a row")
     add_flag(predict, "--output", metavar="FILE", help="write a .jsonl, .csv, .tsv, .xlsx or .parquet file")
+    add_flag(predict, "--overwrite", action="store_true", help="replace the output file, whatever it holds")
     add_flag(predict, "--bf16", action="store_true", help=BF16_HELP)
     add_abstaining_flags(predict)
     add_options(predict, DataOptions, without="group_column blank_labels")
@@ -110,6 +133,9 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate = command("evaluate", "Score a model on labelled data.", "model", "data")
     add_flag(evaluate, "--json", action="store_true", help="print one JSON object")
     add_flag(evaluate, "--output", metavar="DIR", help="also write report.html and evaluation.json into this folder")
+    add_flag(evaluate, "--overwrite", action="store_true", help="replace those two files, whatever they hold")
+    add_flag(evaluate, "--without", metavar="DATA", action="append", help="rows to leave out: the training data")
+    add_flag(evaluate, "--allow-seen", action="store_true", help="also score rows that the model was trained on")
     add_flag(evaluate, "--perturb", choices=["synonyms"], help="first swap some words for WordNet synonyms")
     add_flag(evaluate, "--perturb-share", metavar="SHARE", type=float, help="the share of words swapped (default 0.1)")
     add_flag(evaluate, "--bf16", action="store_true", help=BF16_HELP)
@@ -127,7 +153,7 @@ def build_parser() -> argparse.ArgumentParser:
         "Say how good the model will be, and which labels look wrong, by cross-validation.",
         epilog="Also takes train's training flags. The same command goes on where it stopped.",
     )
-    add_run_flags(review, without="eval holdout")
+    add_run_flags(review, without="eval holdout allow_seen")
     add_options(review, PoolOptions)
     add_flag(review, "--folds", metavar="N", type=int, default=4, help="parts, each held out once (default 4)")
     add_flag(review, "--json", action="store_true", help="print review.json")
@@ -139,7 +165,7 @@ def build_parser() -> argparse.ArgumentParser:
         epilog="Also takes train's other options, each for the methods that have it. The same command goes on where it "
         "stopped; with more seeds or methods it adds their runs.",
     )
-    add_run_flags(compare, without="method")
+    add_run_flags(compare, without="method allow_seen")
     add_flag(compare, "--methods", metavar="A,B,...", help="baseline first (default finetune,probe,auto,auto+ciaug)")
     add_flag(compare, "--seeds", metavar="N", type=int, default=5, help="runs of each, from --seed on (default 5)")
     add_flag(compare, "--overwrite", action="store_true", help="discard the runs saved in --output")
@@ -153,17 +179,19 @@ def build_parser() -> argparse.ArgumentParser:
 
     push = command("push", "Upload a trained model or an export, with its card, to the Hub.", "model", "repo")
     add_flag(push, "--private", action="store_true", help="only you and your organisation can see it")
-    return parser
+    return parser, commands.choices
 
 
 def parse_command(argv: Sequence[str]) -> argparse.Namespace:
     """Flags that the command does not name itself are left in `training_flags`."""
-    parser = build_parser()
-    args, more = parser.parse_known_args(argv)
-    if args.command == "predict" and args.data is None and more and not more[0].startswith("--"):
-        args.data = more.pop(0)  # argparse passes over an optional positional that follows a flag
+    whole, commands = build_parser()
+    if not argv or argv[0] not in commands:
+        whole.parse_args(argv)  # exits with the help, the version or an error
+    parser = commands[argv[0]]
+    args, more = parser.parse_known_intermixed_args(argv[1:])
     if more and not args.takes_training_flags:
         parser.error(f"{args.command} does not take {' '.join(more)}")
+    # Knowing which training flags take a value would mean importing torch, so DATA may be such a value.
     if more and args.data and (flag := argv[argv.index(args.data) - 1]) in more:
         if getattr(args, "labels", None) and not Path(args.data.partition("@")[0]).exists():
             more.insert(more.index(flag) + 1, args.data)  # there is no DATA, and this was the flag's value
@@ -196,12 +224,13 @@ def parse_options(flags: Sequence[str], dataclasses: Sequence[type], *groups: ty
     """Those fields of trainers' arguments that the flags set, and no defaults: a recipe fills in the rest."""
     from transformers import HfArgumentParser
 
-    parser = HfArgumentParser(
+    class TrainingParser(HfArgumentParser, Parser):
+        pass
+
+    parser = TrainingParser(
         list(dataclasses), add_help=False, allow_abbrev=False, exit_on_error=False, conflict_handler="resolve"
     )
     add_options(parser, *groups)
-    for action in parser._actions:
-        action.default, action.required = argparse.SUPPRESS, False
     try:
         known, unknown = parser.parse_known_args(flags)
     except argparse.ArgumentError as error:
@@ -211,4 +240,4 @@ def parse_options(flags: Sequence[str], dataclasses: Sequence[type], *groups: ty
         close = difflib.get_close_matches(flag, parser._option_string_actions, n=1, cutoff=0.8)
         hint = f"Did you mean {close[0]}?" if close else "See --help; a mixup's flags need that mixup as the method."
         raise AdaptError(f"{flag} is not a flag here. {hint}")
-    return vars(known)
+    return getattr(known, "given", {})

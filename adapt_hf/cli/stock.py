@@ -153,7 +153,9 @@ class StockScript:
                     model, revision=self.model_revision, cache_dir=self.cache_dir, allow_patterns=files
                 )
         if not self.do_train:
-            return load(str(model))
+            loaded = load(str(model))
+            loaded.allow_seen = True
+            return loaded
         train = self.split(tables, "train")
         run = fit(
             train,
@@ -169,8 +171,10 @@ class StockScript:
             resume=self.resume or bool(self.resume_from_checkpoint),
             overwrite=self.overwrite_output_dir,
             keep_checkpoints=True,
+            allow_seen=True,
             **{**vars(options), **more, **self.options},
         )
+        run.allow_seen = True
         if run.trainer is not None:
             run.trainer.save_state()
             summary = next(log for log in reversed(run.trainer.state.log_history) if "train_loss" in log)

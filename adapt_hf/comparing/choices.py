@@ -15,6 +15,7 @@ _NO_MODELS = "compare keeps no models. Leave it out, and train the method that w
 # Options of `train` that have no place here, by how their names start.
 REFUSED = {
     "method": "give methods, a list that starts with the baseline.",
+    "allow_seen": "rows that were trained on cannot judge the methods. Leave it out.",
     "resume": "compare always resumes. Leave it out.",
     "load_best_model_at_end": "the rows that judge the methods must not choose their checkpoints. Leave it out.",
     **dict.fromkeys(("unlabel", "pool_rows", "teacher", "labels"), "compare judges methods on labelled rows alone."),

@@ -19,6 +19,7 @@ from ..recipes.plan import INCIDENTAL, digest
 from ..recipes.request import Request
 from ..runs.preflight import checked_plan, with_known_labels
 from ..scoring.judging import Headline
+from ..scoring.own_rows import without_training_rows
 from ..scoring.pages import REPORT, refuse_others_report, write_text
 from ..storage.locking import locking_output
 from ..storage.output import OutputFolder
@@ -53,7 +54,7 @@ class Comparison:
     report: Path
 
 
-@with_keywords(*RUN_GROUPS, without="method")
+@with_keywords(*RUN_GROUPS, without="method allow_seen")
 @locking_output
 @honours_disable_tqdm
 def compare(
@@ -100,12 +101,13 @@ def compare(
     whole = with_known_labels(whole, stored.labels() if stored else [], asked.model)
     whole = whole if shared.first_format else whole.by_speaker(columns)
     holdout = HOLDOUT if holdout is None and whole.evaluation is None else holdout
+    rows = digest([(part.rows, input_keys(part)) for part in (whole.train, whole.evaluation) if part])
+    whole = without_training_rows(whole)
     draw = partial(whole.drawn, holdout, shots)
     preset = shared.preset_for(whole.train)
     model = str(asked.model or default_encoder(whole.train, preset))
     begun = {"model": model, "preset": None if shared.first_format else preset}
     settings = {**begun, "holdout": holdout, "shots": shots, "adapt-hf": __version__}
-    rows = digest([(part.rows, input_keys(part)) for part in (whole.train, whole.evaluation) if part])
     chosen = range(seed, seed + seeds)
     with each_notice_once():
         shares = share_out(options, names, draw(seed), seed, begun)

@@ -102,7 +102,7 @@ def _leaks(train: Examples, evaluation: Examples, rows_of: dict[Hashable, list[i
         return None
     return (
         f"{evaluation.source}: {len(shown):,} of {counted(len(evaluation), 'evaluation row')} also in the training "
-        f"rows, which flatters the scores: {listed(shown, 3)}."
+        f"rows, and so no fair test: {listed(shown, 3)}."
     )
 
 

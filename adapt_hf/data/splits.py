@@ -23,6 +23,7 @@ from .table import DataOptions, Table
 class Splits:
     """`scored_on` says in words what the evaluation rows are. `held` are their indices, if they were held out.
 
+    `drawn_from` are all the labelled rows, if a share was held out or shots were drawn.
     `listed` has the classes of `--labels` with their descriptions. If `named`, the training rows are only those.
     """
 
@@ -31,6 +32,7 @@ class Splits:
     evaluation: Examples | None = None
     scored_on: str | None = None
     held: list[int] | None = None
+    drawn_from: Examples | None = None
     pool: Examples | None = None
     listed: dict[str, str | None] = field(default_factory=dict)
     named: bool = False
@@ -41,11 +43,14 @@ class Splits:
 
     def drawn(self, holdout: float | None, shots: int | None, seed: int) -> "Splits":
         """With a share held out to score on, and then with `shots` training rows a class."""
+        splits = self if holdout is None and shots is None else replace(self, drawn_from=self.train)
         if holdout is not None:
             held = held_indices(self.train, holdout, seed, self.classes)
-            rest = replace(self, train=self.train.without(held), evaluation=self.train.select(held), held=held)
-            return replace(rest, scored_on="a held-out share of the data").drawn(None, shots, seed)
-        return self if shots is None else replace(self, train=sample_shots(self.train, shots, seed, self.classes))
+            splits = replace(splits, train=self.train.without(held), evaluation=self.train.select(held), held=held)
+            splits = replace(splits, scored_on="a held-out share of the data")
+        if shots is not None:
+            splits = replace(splits, train=sample_shots(splits.train, shots, seed, splits.classes))
+        return splits
 
     def reread_for(self, known: list[str]) -> "Splits":
         evaluation = self.evaluation and reread_for(self.evaluation, known)

@@ -12,19 +12,15 @@ from ..data.examples import Examples
 from ..data.sampling import units_of
 from ..errors import AdaptError
 from ..options import RUN_GROUPS, PoolOptions, with_keywords
-from ..recipes.plan import Plan
 from ..recipes.request import Request
 from ..runs.fitting import planned
 from ..runs.gathering import gather
-from ..runs.preflight import with_known_labels
+from ..runs.preflight import earlier_models, with_known_labels
 from ..runs.teaching import train_as_planned
 from ..runs.training import Oversight
 from ..scoring.judging import ACCURACY
-from ..scoring.own_rows import OwnRows
 from ..scoring.pages import OWNERS, REPORT, refuse_others_report, write_json, write_text
-from ..storage.loading import locate, read_config
 from ..storage.locking import locking_output
-from ..storage.record import Record
 from .folds import Job, jobs_of
 from .frozen import frozen_features, frozen_scores
 from .progress import Progress, stored_progress
@@ -37,13 +33,15 @@ _OWN_ROWS = "each row is scored in its turn, by a model that did not see it. To 
 _NO_MODEL = "review keeps no model. Leave it out, and give it to train."
 # Options of `train` that have no place here, by how their names start.
 REFUSED = {
-    **dict.fromkeys(("eval", "holdout", "do_eval", "load_best_model", "metric_for_best", "greater_is"), _OWN_ROWS),
+    **dict.fromkeys(
+        ("eval", "holdout", "allow_seen", "do_eval", "load_best_model", "metric_for_best", "greater_is"), _OWN_ROWS
+    ),
     **dict.fromkeys(("keep_checkpoints", "save_", "push_to_hub", "hub_", "private", "language"), _NO_MODEL),
     "add_classes": "the new classes' rows alone cannot show how the model will do. Review the rows of all classes.",
 }
 
 
-@with_keywords(*RUN_GROUPS, PoolOptions, without="eval holdout")
+@with_keywords(*RUN_GROUPS, PoolOptions, without="eval holdout allow_seen")
 @each_notice_once()
 @locking_output
 @honours_disable_tqdm
@@ -79,10 +77,13 @@ def review(data: Any, output: str | Path, *, folds: int = 4, overwrite: bool = F
             f"{corrected} may hold your corrections, so it is not replaced. Move it, or give another --output."
         )
 
-    whole = with_known_labels(gather(data, request), [], request.run.model)
+    whole = with_known_labels(gather(data, request, scoring=False), [], request.run.model)
     if whole.evaluation:
         notice(f"{whole.evaluation.source} is left alone: review scores the training rows. evaluate scores others.")
     splits, plan = planned(replace(whole, evaluation=None, scored_on=None), request)
+    for model in (earlier := earlier_models(plan, request)):
+        model.check("Give a plain encoder in its place, or review only the rows that are new to it.", whole.train)
+    warning = " ".join(model.warning for model in earlier if model.warning)
     rows, units = plan.task.conform(splits.train, list(plan.outputs)), units_of(splits.train)
     jobs, half = jobs_of(splits, units, folds, plan)
     progress = Progress(plan.identity["data"], {**plan.identity["settings"], "folds": len(jobs)})
@@ -90,8 +91,6 @@ def review(data: Any, output: str | Path, *, folds: int = 4, overwrite: bool = F
         stored.check_same(progress, path)
         progress = stored
     progress.sheets = stored.sheets if stored else {}
-    if warning := _flattery(plan, rows):
-        notice(warning)
     _run_missing([*jobs, half] if half else jobs, rows, progress, path, request.training)
     if progress.frozen is None and rows.kind == "text" and plan.task.headline == ACCURACY:
         progress.frozen = frozen_scores(
@@ -121,26 +120,10 @@ def _request(options: dict[str, Any], folds: int, overwrite: bool) -> Request:
         raise AdaptError(f"folds is {folds!r}; give a whole number, 2 or more.")
     if options.pop("resume", False) and overwrite:
         raise AdaptError("review goes on where it stopped unless --overwrite is given. Leave out one of the two.")
-    for name in (name for name, value in options.items() if value is not None):
+    for name in (name for name, value in options.items() if value is not None and value is not False):
         if reason := next((reason for start, reason in REFUSED.items() if name.startswith(start)), None):
             raise AdaptError(f"{name} is not an option of review: {reason}")
     return Request.of(options)
-
-
-def _flattery(plan: Plan, rows: Examples) -> str | None:
-    """A model to go on from, or a trained teacher, may have learned the rows that are held out."""
-    trained = {"the starting model": plan.base.config} if plan.continued or Record.of(plan.base.config) else {}
-    if plan.teaching and isinstance(plan.teaching.teacher, str):
-        trained["the teacher"] = read_config(locate(plan.teaching.teacher))
-    warnings = []
-    for name, config in trained.items():
-        earlier = OwnRows(getattr(Record.of(config), "traces", []))
-        earlier.watch(rows)
-        if found := earlier.found():
-            warnings.append(f"{rows.source} holds {found} that {name} was trained on, so the scores are too good.")
-        elif not earlier.traces:
-            warnings.append(f"If {name} was trained on any of these rows, the scores are too good.")
-    return " ".join(warnings) or None
 
 
 def _run_missing(jobs: list[Job], rows: Examples, progress: Progress, path: Path, arguments: dict[str, Any]) -> None:

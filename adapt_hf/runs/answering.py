@@ -13,8 +13,8 @@ from ..data.examples import Examples
 from ..data.formats.parts import exists
 from ..data.matching import match_labels
 from ..data.scored import scored_parts
-from ..data.sources import load_evaluation, stream_evaluation, stream_inputs, without_split
-from ..data.splits import read_as_in_training
+from ..data.sources import load_evaluation, load_splits, stream_evaluation, stream_inputs, without_split
+from ..data.splits import for_other_table, read_as_in_training
 from ..data.table import DataOptions, Table
 from ..data.text.synonyms import SHARE, swap_synonyms
 from ..errors import AdaptError, listed
@@ -27,6 +27,11 @@ from ..tasks.scoring import Scoring
 if TYPE_CHECKING:
     from ..scoring.evaluation import EvaluationFolder
 
+SEEN_CURE = (
+    "Leave those out with --without TRAINING_DATA, or let adapt-hf review estimate the scores from the training rows. "
+    "--allow-seen scores them all the same."
+)
+
 
 class BasePredictor(ABC):
     """`predict` and `evaluate` take data in any form that `fit` does, and its options for columns and encoding."""
@@ -34,6 +39,8 @@ class BasePredictor(ABC):
     task: Scoring
     #: The tokenizer or feature extractor.
     processor: Any
+    #: `evaluate`'s default. The example scripts turn it on, since transformers' own score whatever they are given.
+    allow_seen = False
 
     @property
     @abstractmethod
@@ -87,6 +94,9 @@ class BasePredictor(ABC):
         perturb_share: float | None = None,
         *,
         output: str | Path | None = None,
+        overwrite: bool = False,
+        without: Any = None,
+        allow_seen: bool = False,
         **options: Any,
     ) -> dict[str, Any]:
         """Scores on labelled rows; of data with splits, on the test split if it has labels, or else validation.
@@ -94,6 +104,9 @@ class BasePredictor(ABC):
         `perturb="synonyms"` first swaps `perturb_share` of the words (0.1) for WordNet synonyms. With `predict`'s
         options for abstaining, no answer is the right one for a label that the model lacks, and wrong for any other.
         `output` is a folder for `evaluation.json` and `report.html`.
+
+        Data that holds the model's training rows is refused, unless `allow_seen`. `without` is labelled data whose rows
+        are left out first, such as the training data; a tuple holds several.
         """
         if perturb != "synonyms" and (perturb is not None or perturb_share is not None):
             raise AdaptError("The one perturbation is --perturb synonyms, and --perturb-share goes with it.")
@@ -102,22 +115,23 @@ class BasePredictor(ABC):
         read = partial(self.read, options=settings, labelled=True)
         # Imported here, as `predict` need not wait a second for scipy.
         from ..scoring.evaluation import EvaluationFolder
-        from ..scoring.own_rows import OwnRows
+        from ..scoring.own_rows import OwnRows, without_rows
 
-        folder = None if output is None else EvaluationFolder(output)
-        own = OwnRows(self.record.traces if self.record else [])
+        folder = None if output is None else EvaluationFolder(output, overwrite)
+        own = OwnRows("the model", self.record.traces if self.record else [], allow_seen or self.allow_seen)
+        sources = () if without is None else without if isinstance(without, tuple) else (without,)
+        known = (next(iter(load_splits(source, settings).values())) for source in sources)
+        trained = [self.read(table, for_other_table(settings, table), True) for table in known]
         tables = stream_evaluation(data, settings) if perturb is None else [load_evaluation(data, settings)]
-        parts: Iterable[Examples] = map(own.watch, scored_parts(tables, read))
+        parts: Iterable[Examples] = own.checked(without_rows(scored_parts(tables, read), trained), SEEN_CURE)
         scores: dict[str, Any] = {}
         if perturb is not None:
             (examples,) = parts
             examples, swapped = swap_synonyms(examples, SHARE if perturb_share is None else perturb_share)
             parts, scores = [examples], {"words_swapped": swapped}
         scores |= self.score(parts, abstention, folder)
-        if warning := own.warning():
-            notice(warning)
         if folder:
-            folder.write(scores, self.record, warning)
+            folder.write(scores, self.record, own.warning)
         return scores
 
     def score(

@@ -17,12 +17,14 @@ from ..data.splits import Splits, read_as_in_training, read_splits
 from ..errors import AdaptError, listed
 from ..recipes.names import named_rows
 from ..recipes.request import Request
+from ..scoring.own_rows import without_training_rows
 
 # By default a pool is sampled to this many rows, or to that many for each labelled row if that is more.
 POOL_ROWS, POOL_ROWS_A_LABEL = 2_000, 4
 
 
-def gather(data: Any, request: Request) -> Splits:
+def gather(data: Any, request: Request, scoring: bool = True) -> Splits:
+    """Without `scoring`, evaluation rows are read only to keep them out of the pool."""
     asked, options = request.pool, request.data
     names = {} if asked.labels is None else read_label_list(asked.labels, options.encoding)
     if data is None:
@@ -30,6 +32,8 @@ def gather(data: Any, request: Request) -> Splits:
     else:
         splits = read_splits(data, options, request.run.eval, validation=request.run.holdout is None)
         splits = with_listed(splits, names) if names else splits
+    if scoring:
+        splits = without_training_rows(splits, request.run.allow_seen)
     if asked.unlabelled is None:
         return splits
     known = [splits.train, *filter(None, [splits.evaluation])]

@@ -18,7 +18,7 @@ from ..recipes.names import rows_of_names
 from ..recipes.plan import Base, Plan, make_plan
 from ..recipes.request import Request
 from ..recipes.student import with_pool
-from ..scoring.own_rows import trace_of
+from ..scoring.own_rows import OwnRows, trace_of
 from ..storage.loading import locate, read_config, reading
 from ..storage.record import Record
 from ..storage.sentence_files import Usage, read_usage
@@ -30,6 +30,7 @@ from .answering import notice_cuts
 from .building import skeleton
 from .machine import build_arguments
 
+STARTING_MODEL = "the starting model"
 TEACHERS_TOO = ("use_cpu", "bf16", "fp16", "class_weights", "gradient_checkpointing")
 
 
@@ -88,6 +89,36 @@ def teacher_of(plan: Plan, splits: Splits, request: Request) -> Plan | str:
     return replace(plan, calibrates=plan.calibrates and plan.task.problem_type == MULTI_LABEL)
 
 
+def earlier_models(plan: Plan, request: Request) -> list[OwnRows]:
+    """The starting model and the teacher, where they have been trained on labelled rows before."""
+    configs = {STARTING_MODEL: plan.base.config}
+    if request.pool.teacher:
+        configs["the teacher"] = read_config(locate(request.pool.teacher))
+    return [
+        OwnRows(name, getattr(Record.of(config), "traces", []), request.run.allow_seen)
+        for name, config in configs.items()
+        if Record.of(config) or (plan.continued if name == STARTING_MODEL else plan.task.made(config))
+    ]
+
+
+def with_unseen_rows(plan: Plan, splits: Splits, request: Request) -> Plan:
+    """Refuses to score or calibrate on rows that an earlier model has seen. The record takes over its traces."""
+    record, calibrates = replace(plan.record, scored_on=splits.scored_on), plan.calibrates
+    for model in (earlier := earlier_models(plan, request)):
+        model.check_splits(splits)
+        if model.warning:
+            record.scored_on = f"{record.scored_on}, which {model.name} may have been trained on"
+        # Calibration's run starts from the same model, and has no teacher.
+        if calibrates and model.name == STARTING_MODEL and (found := model.found_in(splits.train, splits.drawn_from)):
+            if request.extras.get("calibrate"):
+                raise AdaptError(f"{found}, which cannot calibrate it. Leave out --calibrate, or give only new rows.")
+            notice(f"{found}, so this run is not calibrated.")
+            calibrates, record.settings = False, record.settings | {"calibrate": False}
+    traces = [*(trace for model in earlier for trace in model.traces), trace_of(splits.train)]
+    record.traces = list({trace["digest"]: trace for trace in traces}.values())
+    return replace(plan, calibrates=calibrates, record=record)
+
+
 def checked_plan(splits: Splits, request: Request) -> Plan:
     task, rows, method = TASKS[splits.reader.name], splits.train, request.method
     if not request.add_classes or rows.kind == "tagging":  # the rows of one new class will do
@@ -112,6 +143,7 @@ def checked_plan(splits: Splits, request: Request) -> Plan:
         plan = replace(plan, record=replace(plan.record, rows=0))
     else:
         plan = with_listed_names(make_plan(task, rows, request, base), splits, request)
+    plan = with_unseen_rows(plan, splits, request)
     if splits.pool and request.pool.unlabelled is not None:
         plan = with_pool(plan, rows, splits.pool, request, teacher_of(plan, splits, request))
     task.freeze(model := skeleton(plan), plan.freeze)
@@ -125,5 +157,4 @@ def checked_plan(splits: Splits, request: Request) -> Plan:
     notice_cuts(rows.source, task.cut_rows(rows, plan.base.processor), len(rows), plan.base.processor)
     if args.load_best_model_at_end:
         notice("The evaluation rows choose the checkpoint, so their scores will flatter it a little.")
-    traces = [*getattr(Record.of(base.config), "traces", ()), trace_of(rows)]
-    return replace(plan, record=replace(plan.record, scored_on=splits.scored_on, traces=traces))
+    return plan

@@ -16,10 +16,11 @@ FORMAT_VERSION = 1
 class EvaluationFolder:
     """A folder that cannot take the report is refused at once, before any row is predicted."""
 
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, overwrite: bool = False) -> None:
         self.path, self.findings, self.source = Path(path).expanduser(), Findings(), ""
         check_output(self.path / REPORT, suffixes=[".html"], what="report")
-        refuse_others_report(self.path, "evaluate")
+        if not overwrite:
+            refuse_others_report(self.path, "evaluate")
 
     def add(self, examples: Examples, predictions: Sequence[Prediction]) -> None:
         self.source = examples.source

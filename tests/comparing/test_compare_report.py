@@ -28,7 +28,8 @@ class Page(HTMLParser):
 def report(encoder, tmp_path_factory):
     train = [{**row, "label": NAMES[row["label"]]} for row in tiny.rows(30)]
     # The same text under every label, so that some are sure to be mistakes.
-    scored = [*train[:6], *({"text": f"لم يصل الطرد {MARKUP}", "label": name} for name in NAMES.values())]
+    fresh = [{**row, "label": NAMES[row["label"]]} for row in tiny.rows(6, 1)]
+    scored = [*fresh, *({"text": f"لم يصل الطرد {MARKUP}", "label": name} for name in NAMES.values())]
     folder = tmp_path_factory.mktemp("report")
     comparison = adapt_hf.compare(train, folder, eval=scored, model=encoder, methods="probe,auto", seeds=2, max_steps=4)
     return comparison, Page(comparison.report.read_text(encoding="utf-8"))

@@ -129,7 +129,7 @@ def test_more_seeds_and_methods_only_add_runs(compare, folder, fake_training):
     ("change", "named"),
     [
         ({"data": ROWS[1:]}, "the data has changed"),
-        ({"eval": ROWS[:9]}, "the data has changed"),
+        ({"eval": tiny.rows(9, 5)}, "the data has changed"),
         ({"shots": 4}, "shots was not given, now 4"),
         ({"holdout": 0.5}, "holdout was 0.2, now 0.5"),
         ({"max_steps": 5}, "max_steps was 4, now 5"),

@@ -61,13 +61,15 @@ def test_a_test_that_would_change_nothing_is_refused(wordnet_folder, row, share,
 
 def test_evaluate_scores_the_swapped_rows(cli, tickets, encoder, wordnet_folder, tmp_path, monkeypatch):
     model = tmp_path / "model"
-    clean = adapt_hf.fit(tickets, model, eval=tickets, model=encoder, max_steps=2).metrics
-    scores = json.loads(cli("evaluate", model, tickets, "--perturb", "synonyms", "--perturb-share", 1, "--json").out)
+    clean = adapt_hf.fit(tickets, model, eval=tickets, model=encoder, max_steps=2, allow_seen=True).metrics
+    scores = json.loads(
+        cli("evaluate", model, tickets, "--perturb", "synonyms", "--perturb-share", 1, "--json", "--allow-seen").out
+    )
     assert scores["words_swapped"] > 0.1
     assert scores["rows"] == clean["rows"]
     assert scores["ece"] != pytest.approx(clean["ece"], abs=1e-4)
     assert "goes with it" in cli("evaluate", model, tickets, "--perturb-share", 1).err
     monkeypatch.setenv("WNSEARCHDIR", str(tmp_path))
-    missing = cli("evaluate", model, tickets, "--perturb", "synonyms")
+    missing = cli("evaluate", model, tickets, "--perturb", "synonyms", "--allow-seen")
     assert missing.status == 2
     assert "apt-get install wordnet-base" in missing.err

@@ -62,7 +62,9 @@ def without(modules, code, *arguments, **options):
 def test_answers_and_scores_are_the_sources(made, kind, tmp_path):
     one = made(kind)
     assert_same_answers(one.model, one.export, inputs_for(kind, tmp_path))
-    assert load(one.export).evaluate(one.data) == nearly(load(one.model).evaluate(one.data), 1e-3)
+    assert load(one.export).evaluate(one.data, allow_seen=True) == nearly(
+        load(one.model).evaluate(one.data, allow_seen=True), 1e-3
+    )
 
 
 @pytest.mark.parametrize("kind", ["text", "pair"])

@@ -70,7 +70,7 @@ def reported(*argv):
 def recorded():
     """The settings are left out, as they follow the defaults."""
     with tempfile.TemporaryDirectory() as output:
-        return fields_of(trained(output, "--eval", "text.jsonl") | {"settings": {}})
+        return fields_of(trained(output, "--eval", "text.jsonl", "--allow-seen") | {"settings": {}})
 
 
 def compared():
@@ -140,7 +140,12 @@ def test_the_commands_take_their_own_flags(joint, tmp_path):
 
     assert len(printed_by("predict", model, data, "--bf16", *flags(columns, joint)).splitlines()) == 24
     assert len(printed_by("predict", model, "--text", "my card", "is late").splitlines()) == 1
-    assert json.loads(printed_by("evaluate", model, data, "--json", "--bf16", *flags(columns, joint)))["rows"] == 24
+    assert (
+        json.loads(printed_by("evaluate", model, data, "--json", "--bf16", "--allow-seen", *flags(columns, joint)))[
+            "rows"
+        ]
+        == 24
+    )
     report = json.loads(printed_by("inspect", data, "--json", *flags(grouped | {"no_geometry": True}, joint)))
     assert [report[name] for name in ("task", "trains_as", "rows")] == ["pair", "text", 24]
     own = {"methods": "probe", "seeds": 1, "freeze": "encoder", "pooling": "cls"}

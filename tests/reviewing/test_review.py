@@ -217,9 +217,9 @@ def test_copies_of_a_wrong_label_do_not_vouch_for_each_other(block, monkeypatch)
     assert scores.argmax(1).tolist() == [0, 1, 2] * 20 + [0] * 30
 
 
-def test_no_labelled_row_enters_the_pool_and_a_teacher_that_knows_them_is_named(encoder, tmp_path, caplog):
+def test_no_labelled_row_enters_the_pool(encoder, tmp_path):
     rows, pool, plans, train = tiny.rows(12), tiny.rows(30), [], workflow.train_as_planned
-    adapt_hf.fit(rows, teacher := tmp_path / "teacher", model=encoder, max_steps=1, calibrate=False)
+    adapt_hf.fit(tiny.rows(12, 1), teacher := tmp_path / "teacher", model=encoder, max_steps=1, calibrate=False)
     options = {"unlabelled": pool, "teacher": teacher, "labels": "billing,delivery,login,price", **QUICK}
     with pytest.raises(AdaptError, match="lacks 'price'"):
         adapt_hf.review(rows, tmp_path / "out", model=encoder, **options)
@@ -229,7 +229,6 @@ def test_no_labelled_row_enters_the_pool_and_a_teacher_that_knows_them_is_named(
         adapt_hf.review(rows, tmp_path / "out", model=encoder, **options)
     unlabelled = {row["text"] for row in pool} - {row["text"] for row in rows}
     assert [set(plan.teaching.pool.texts) for plan in plans] == [unlabelled] * 3
-    assert "the very rows that the teacher was trained on" in caplog.text
 
 
 @pytest.mark.parametrize(

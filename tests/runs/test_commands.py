@@ -56,7 +56,7 @@ def test_a_model_remembers_its_columns(cli, encoder, tmp_path):
         "--max_steps",
         1,
     )
-    assert json.loads(cli("evaluate", model, file, "--json").out)["rows"] == 24
+    assert json.loads(cli("evaluate", model, file, "--json", "--allow-seen").out)["rows"] == 24
     assert len(cli("predict", model, file).out.splitlines()) == 24
 
 
@@ -138,7 +138,9 @@ def test_a_mistake_gets_status_2_and_its_cause(cli, content, flags, named, ticke
     file = tickets if content == "ok" else tmp_path / "rows.csv"
     if content not in (None, "ok"):
         file.write_text(content)
-    result = cli("train", file, "--output", tmp_path / "model", "--model", encoder, *flags)
+    result = cli(
+        "train", file, "--output", tmp_path / "model", *["--model", encoder] * ("--model" not in flags), *flags
+    )
     assert (result.status, result.out) == (2, "")
     assert named in result.err
     assert not (tmp_path / "model" / "config.json").exists()
@@ -190,7 +192,7 @@ def test_named_label_columns_are_read_and_remembered(cli, encoder, tmp_path):
     rows = [{"text": row["text"], "a": n % 2, "b": n // 12, "urgent": n % 3 // 2} for n, row in enumerate(tiny.rows())]
     file, model = write_csv(tmp_path / "flags.csv", rows), tmp_path / "model"
     cli("train", file, "--label-column", "a,b", "--model", encoder, "--output", model, "--max_steps", 1)
-    assert list(json.loads(cli("evaluate", model, file, "--json").out)["per_class"]) == ["a", "b"]
+    assert list(json.loads(cli("evaluate", model, file, "--json", "--allow-seen").out)["per_class"]) == ["a", "b"]
 
 
 def test_one_row_a_class_can_be_scored_even_if_the_names_look_like_ids(cli, encoder, tmp_path):

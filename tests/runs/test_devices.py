@@ -34,7 +34,9 @@ def test_answers_in_bf16_come_from_a_bf16_encoder_and_are_close_to_those_in_fp32
     layer.register_forward_hook(lambda module, inputs, output: seen.add(output.dtype))
     assert len(quick.predict(data)) == len(exact.predict(data))
     score = exact.task.headline.name
-    assert quick.evaluate(data)[score] == pytest.approx(exact.evaluate(data)[score], abs=0.05)
+    assert quick.evaluate(data, allow_seen=True)[score] == pytest.approx(
+        exact.evaluate(data, allow_seen=True)[score], abs=0.05
+    )
     assert seen == {torch.bfloat16}
 
 

@@ -116,7 +116,7 @@ def test_a_signal_saves_first_and_says_how_to_go_on(cli, spawn, train, number, t
     assert "--resume" in cli("predict", folder, "--text", "hello").err
     assert "--resume" in cli(*train, folder).err
 
-    changed = cli(*train, folder, "--resume", "--learning_rate", 0.5)
+    changed = cli(*(0.5 if word == 0.01 else word for word in train), folder, "--resume")
     other = cli("train", write_csv(tmp_path / "other.csv", tiny.rows(seed=1)), *train[2:], folder, "--resume")
     assert (changed.status, other.status) == (2, 2)
     assert "learning_rate was 0.01, now 0.5" in changed.err
@@ -128,7 +128,10 @@ def test_a_signal_saves_first_and_says_how_to_go_on(cli, spawn, train, number, t
 
 @pytest.mark.parametrize("flags", [["--save_steps", 3], ["--load_best_model_at_end"]])
 def test_resuming_at_an_epochs_end_with_evaluation(cli, spawn, train, tickets, flags, tmp_path):
-    folder, flags = tmp_path / "model", ["--eval", tickets, "--eval_strategy", "epoch", "--no-name-rows", *flags]
+    folder, flags = (
+        tmp_path / "model",
+        ["--eval", tickets, "--allow-seen", "--eval_strategy", "epoch", "--no-name-rows", *flags],
+    )
     assert spawn(*train, folder, *flags, trigger=("open", "checkpoint-6/config.json"))[0] == -signal.SIGKILL
     assert "checkpoint-3" in cli(*train, folder, *flags, "--resume").err
     assert_as_unbroken(cli, train, folder, *flags)
@@ -204,7 +207,7 @@ def test_an_encoder_with_missing_weights_is_not_trained(cli, tickets, encoder, t
 
 
 def test_a_loss_that_turns_nan_stops_the_run(cli, train, tmp_path):
-    result = cli(*train, tmp_path, "--learning_rate", 1e30, "--head_learning_rate", 1e30)
+    result = cli(*(1e30 if word == 0.01 else word for word in train), tmp_path, "--head_learning_rate", 1e30)
     assert result.status == 2
     assert "NaN" in result.err
     assert not (tmp_path / "config.json").exists()
@@ -243,5 +246,5 @@ def test_a_cached_encoder_needs_no_network(tickets, encoder, no_network, tmp_pat
     (absent := repository / ".no_exist" / ("a" * 40)).mkdir(parents=True)
     (absent / "modules.json").touch()  # as the Hub's client notes it, once it has asked
     adapt_hf.fit(tickets, tmp_path / "model", model="owner/encoder", holdout=0.25, max_steps=1)
-    assert adapt_hf.load(tmp_path / "model").evaluate(tickets)["rows"] == 24
+    assert adapt_hf.load(tmp_path / "model").evaluate(tickets, allow_seen=True)["rows"] == 24
     assert no_network == []

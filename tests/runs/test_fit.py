@@ -119,7 +119,7 @@ def test_multi_label(method, columns, encoder):
 
     options = {"max_steps": 120, "learning_rate": 1e-2, "head_learning_rate": 1e-2, "class_weights": "balanced"}
     run = adapt_hf.fit(rows(0), eval=rows(1), model=encoder, method=method, **options)
-    assert min(run.metrics["micro_f1"], run.metrics["macro_f1"]) > 0.9
+    assert min(run.metrics["micro_f1"], run.metrics["macro_f1"]) > 0.85
     assert run.predict(["my invoice password"])[0]["labels"] == ["billing", "login"]
 
 

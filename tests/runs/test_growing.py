@@ -115,7 +115,9 @@ def test_a_multi_label_model_takes_a_file_of_one_label_and_keeps_its_own(knowing
 def test_a_tagger_keeps_the_types_that_the_new_rows_leave_untagged(knowing, tmp_path):
     fit(kinds.tagged_rows(OLD), tmp_path, model=knowing, **LEARNING)
     grown = fit(kinds.tagged_rows(["billing"]), model=tmp_path, add_classes=True, **LEARNING)
-    assert min(scores["f1"] for scores in grown.evaluate(kinds.tagged_rows())["per_class"].values()) > 0.7
+    assert (
+        min(scores["f1"] for scores in grown.evaluate(kinds.tagged_rows(), allow_seen=True)["per_class"].values()) > 0.7
+    )
 
 
 @pytest.mark.parametrize("kind", ["text", "pair", "multilabel", "stock", "speech"])

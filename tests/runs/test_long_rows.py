@@ -131,7 +131,7 @@ def test_the_bare_encoder_takes_what_its_tokenizer_gives(folder):
 def test_much_text_is_tokenized_a_part_at_a_time_with_the_same_result(tagging, encoder, monkeypatch):
     rows, sizes = sentences.rows(40) if tagging else tiny.rows(40), []
     run = fit(rows, model=encoder, max_steps=2)
-    whole, encode = run.evaluate(rows), type(run.processor).__call__
+    whole, encode = run.evaluate(rows, allow_seen=True), type(run.processor).__call__
 
     def watched(tokenizer, text, *more, **options):
         sizes.append(len(text) if isinstance(text, str) else sum(map(len, text)))
@@ -139,5 +139,5 @@ def test_much_text_is_tokenized_a_part_at_a_time_with_the_same_result(tagging, e
 
     monkeypatch.setattr("adapt_hf.data.examples.CHARACTERS_AT_ONCE", 40)
     monkeypatch.setattr(type(run.processor), "__call__", watched)
-    assert run.evaluate(rows)["per_class"] == whole["per_class"] and len(run.predict(rows)) == 40
+    assert run.evaluate(rows, allow_seen=True)["per_class"] == whole["per_class"] and len(run.predict(rows)) == 40
     assert len(sizes) > 10 and max(sizes) < 120

@@ -46,7 +46,7 @@ class AppleGPU(TorchFunctionMode):
 def test_nothing_asks_an_apple_gpu_for_what_it_lacks(kind, options, tmp_path):
     data, encoder = kinds.data_and_encoder(kind, tmp_path)
     with AppleGPU():
-        assert fit(data, model=encoder, eval=data, max_steps=1, use_cpu=True, **options).metrics
+        assert fit(data, model=encoder, eval=data, allow_seen=True, max_steps=1, use_cpu=True, **options).metrics
 
 
 def test_resuming_restores_the_random_state_of_a_device_that_trainer_leaves_out(tmp_path, monkeypatch):

@@ -90,7 +90,7 @@ def test_a_damaged_checkpoint_does_not_outlast_the_earlier_ones_that_follow_it(f
 
 def test_a_checkpoint_needs_the_best_one_before_it(options, tmp_path, caplog):
     best = {"load_best_model_at_end": True, "eval_steps": 2, "metric_for_best_model": "loss", "greater_is_better": True}
-    options = {**options, **best, "eval": tiny.rows(), "method": "finetune"}
+    options = {**options, **best, "eval": tiny.rows(), "allow_seen": True, "method": "finetune"}
     stopped(lambda: fit(tiny.rows(), tmp_path, **options), lambda args, state: state.global_step == 5)
     chosen = json.loads((tmp_path / "checkpoint-5/trainer_state.json").read_text())["best_model_checkpoint"]
     os.truncate(f"{chosen}/model.safetensors", 10)

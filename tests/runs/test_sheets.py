@@ -39,7 +39,7 @@ def test_a_run_on_class_numbers_is_resumed_scored_and_continued_by_them(encoder,
     assert adapt_hf.fit(rows, tmp_path, model=encoder, resume=True, holdout=0.25, **QUICK).metrics == nearly(
         first.metrics
     )
-    assert first.evaluate(rows)["rows"] == len(rows)
+    assert first.evaluate(rows, allow_seen=True)["rows"] == len(rows)
     more = partial(adapt_hf.fit, rows, tmp_path / "more", model=tmp_path, shots=2, **QUICK)
     assert more().model.config.label2id == first.model.config.label2id
     assert more(resume=True).trainer is None
@@ -59,7 +59,9 @@ def test_a_model_with_two_labels_that_look_alike_is_resumed_scored_and_continued
     first = adapt_hf.fit(coded.cast_column("label", ClassLabel(names=names)), tmp_path, model=encoder, **QUICK)
     rows = [{"text": row["text"], "label": names[row["label"]]} for row in coded]
     assert adapt_hf.fit(rows, tmp_path, model=encoder, resume=True, **QUICK).trainer is None
-    assert first.evaluate(rows) == first.evaluate(coded.cast_column("label", ClassLabel(names=names)))
+    assert first.evaluate(rows, allow_seen=True) == first.evaluate(
+        coded.cast_column("label", ClassLabel(names=names)), allow_seen=True
+    )
     second = adapt_hf.fit(rows, model=tmp_path, name_rows=False, **QUICK)
     assert (list(second.model.config.label2id), list(second.trainer.train_dataset["labels"])) == (names, [0, 1] * 2)
 

@@ -6,7 +6,6 @@ import pytest
 import adapt_hf
 from adapt_hf.data.examples import Examples
 from adapt_hf.scoring.findings import Findings
-from adapt_hf.scoring.own_rows import OwnRows, trace_of
 from tests import tiny
 from tests.runs.conftest import cli, write_csv  # noqa: F401
 
@@ -14,27 +13,6 @@ from tests.runs.conftest import cli, write_csv  # noqa: F401
 def texts(*numbers):
     rows = [{"text": f"Row {number}", "label": "a"} for own in numbers for number in own]
     return Examples("rows.csv", rows, [f"line {index}" for index in range(len(rows))], rows)
-
-
-def found(trained, scored):
-    own = OwnRows([trace_of(trained)])
-    own.watch(scored)
-    return own.found()
-
-
-def test_training_rows_are_known_whole_in_part_and_among_others():
-    trained = texts(range(200))
-    assert found(texts(range(5)), texts(range(4, -1, -1), [0])) == "the very rows"
-    assert 24 <= int(found(trained, texts(range(30))).split()[1]) <= 30
-    assert 150 <= int(found(trained, texts(range(100, 300), range(100), range(300, 600))).split()[1]) <= 200
-    assert not any(found(trained, texts(range(start, start + 100))) for start in range(200, 5200, 100))
-
-
-def test_a_trace_confirms_no_single_row():
-    """Half of all other rows agree with their bit too, and the bits are too few to spell a row."""
-    trace = trace_of(texts(range(200)))
-    assert (len(trace["bits"]), sorted(trace)) == (200, ["agreeing", "bits", "digest", "rows"])
-    assert not any(found(texts(range(200)), texts([number])) for number in range(20))
 
 
 def test_each_threshold_has_its_share_and_accuracy():
@@ -45,15 +23,15 @@ def test_each_threshold_has_its_share_and_accuracy():
     assert [one["place"] for one in own["confusions"][0]["examples"]] == ["line 2", "line 3"]
 
 
-def test_evaluate_writes_a_report_and_warns_of_training_rows(cli, encoder, tmp_path):  # noqa: F811
+def test_evaluate_writes_a_report_that_names_training_rows(cli, encoder, tmp_path):  # noqa: F811
     rows = [row | {"text": f"<i>{row['text']}"} for row in tiny.rows(48)]
     adapt_hf.fit(rows[:24], model := tmp_path / "model", model=encoder, max_steps=1, calibrate=False)
     own, other = write_csv(tmp_path / "own.csv", rows[:24]), write_csv(tmp_path / "other.csv", rows[24:])
-    assert "rows that the model was trained on" in cli("evaluate", model, own, "--output", tmp_path / "out").err
-    assert "flatter" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert "too good" in cli("evaluate", model, own, "--allow-seen", "--output", tmp_path / "out").err
+    assert "too good" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
     done = cli("evaluate", model, other, "--json", "--output", tmp_path / "out")
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
-    assert "flatter" not in done.err + page
+    assert "too good" not in done.err + page
     assert f"<b>{json.loads(done.out)['accuracy']:.1%} (" in page
     assert ("&lt;i&gt;" in page, "<i>my" in page) == (True, False)
     stored = json.loads((tmp_path / "out/evaluation.json").read_text(encoding="utf-8"))

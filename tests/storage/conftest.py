@@ -54,7 +54,7 @@ def trained(tmp_path_factory):
         if (kind, method) not in runs:
             folder = tmp_path_factory.mktemp(kind)
             data, encoder = kinds.data_and_encoder(kind, folder)
-            run = fit(data, folder / "model", model=encoder, method=method, eval=data, max_steps=3)
+            run = fit(data, folder / "model", model=encoder, method=method, eval=data, allow_seen=True, max_steps=3)
             runs[kind, method] = SimpleNamespace(run=run, folder=folder / "model", data=data)
         return runs[kind, method]
 

@@ -64,7 +64,7 @@ def test_the_card_tells_the_runs_own_figures_and_its_snippet_runs(trained, kind,
     assert ModelCard(card).data.pipeline_tag == PIPELINES.get(kind, "text-classification")
     scores = {name: value for name, value in run.metrics.items() if isinstance(value, float)}
     assert scores and scores_in(card) == pytest.approx(scores, abs=1e-4)
-    assert f"a separate evaluation set ({run.metrics['rows']} rows)" in card
+    assert f"{run.record.scored_on} ({run.metrics['rows']} rows)" in card
     delta, spread, noise, start = run.model.head.start_geometry.tolist()
     geometry = [
         f"| Starting curvature c | {start:.3f} |",

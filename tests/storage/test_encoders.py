@@ -104,7 +104,7 @@ def test_xlnet_which_states_no_length_trains(tmp_path, kind):
     tokenizer.padding_side = "left"
     rows = kinds.tagged_rows() if kind == "tagging" else tiny.rows(pairs=kind == "pair")
     fit(rows, tmp_path / "model", model=saved(tmp_path / "xlnet", "xlnet", tokenizer, **XLNET), max_steps=1)
-    assert load(tmp_path / "model").evaluate(rows)["rows"] == len(rows)
+    assert load(tmp_path / "model").evaluate(rows, allow_seen=True)["rows"] == len(rows)
 
 
 def test_t5_is_told_what_would_work(tmp_path):

@@ -42,7 +42,7 @@ def test_every_head_keeps_what_it_learned_and_adds_a_label(encoder, tmp_path, he
     assert Record.of(second.model.config).method == head
     assert load(tmp_path / "second").predict(rows) == nearly(second.predict(rows))
     if not head.endswith("paper"):  # whose new outputs start at random
-        assert second.evaluate(rows)["per_class"]["billing"]["recall"] > 0.5
+        assert second.evaluate(rows, allow_seen=True)["per_class"]["billing"]["recall"] > 0.5
 
 
 def test_by_hub_id_the_newest_model_is_the_base(hub, encoder, tmp_path):
@@ -87,7 +87,7 @@ def test_a_tagger_learns_a_new_type(encoder, tmp_path, head):
     assert_kept(first.model, second.model)
     assert list(second.model.config.id2label.values())[5:] == ["B-billing", "I-billing"]
     if head == "auto":
-        assert second.evaluate(kinds.tagged_rows())["per_class"]["billing"]["recall"] > 0
+        assert second.evaluate(kinds.tagged_rows(), allow_seen=True)["per_class"]["billing"]["recall"] > 0
 
 
 def test_a_speech_model_learns_a_new_class(trained, tmp_path):
@@ -96,7 +96,7 @@ def test_a_speech_model_learns_a_new_class(trained, tmp_path):
         sounds.write(tmp_path / "shrill" / f"{seed}.wav", sounds.tone(6000, seed=seed))
     second = go_on(tmp_path, trained("speech").folder)
     assert_kept(trained("speech").run.model, second.model)
-    assert second.evaluate(tmp_path)["per_class"]["shrill"]["recall"] == 1
+    assert second.evaluate(tmp_path, allow_seen=True)["per_class"]["shrill"]["recall"] == 1
 
 
 @pytest.mark.parametrize("options", [{"method": "vib"}, {"curvature": 2.0}])

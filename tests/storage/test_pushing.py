@@ -8,7 +8,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trai
 
 from adapt_hf import AdaptError, AdaptTrainer, BertForAdaptVIB, CIAugArguments, CIAugTrainer, fit, load
 from adapt_hf.cli import commands
-from adapt_hf.cli.parser import build_parser
+from adapt_hf.cli.parser import parse_command
 from adapt_hf.storage.files import CODE
 from tests import tiny
 from tests.rounding import close, nearly
@@ -19,7 +19,7 @@ TEXT_FILES = {"README.md", "config.json", "model.safetensors", "tokenizer.json",
 
 
 def command(*words):
-    args, args.training_flags = build_parser().parse_known_args(list(map(str, words)))
+    args = parse_command(list(map(str, words)))
     args.first_process = True
     getattr(commands, args.command)(args)
 

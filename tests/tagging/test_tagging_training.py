@@ -143,7 +143,11 @@ def test_the_example_script_writes_the_stock_files(encoder, tmp_path, monkeypatc
     with pytest.raises(SystemExit, match=r"^0$"):
         runpy.run_path(str(EXAMPLES / "run_ner.py"), run_name="__main__")
     results = json.loads((output / "all_results.json").read_text())
-    assert results["eval_overall_f1"] == results["predict_overall_f1"] == adapt_hf.load(output).evaluate(rows)["f1"]
+    assert (
+        results["eval_overall_f1"]
+        == results["predict_overall_f1"]
+        == adapt_hf.load(output).evaluate(rows, allow_seen=True)["f1"]
+    )
     assert results["eval_POST_number"] == sum(row["tags"].count("B-POST") for row in rows)
     lines = (output / "predictions.txt").read_text().splitlines()
     assert [len(line.split()) for line in lines] == [len(row["tokens"]) for row in rows]

@@ -54,8 +54,9 @@ def answer(model: Any, body: bytes, max_rows: int) -> Any:
 
 
 def make_app(folder: Path, max_bytes: int, max_rows: int, threads: int) -> FastAPI:
-    model = runpy.run_path(str(folder / "predict.py"))["Model"](threads=threads)
-    at_once = anyio.CapacityLimiter(max(1, (os.cpu_count() or 1) // threads))
+    script = runpy.run_path(str(folder / "predict.py"))
+    model, cores = script["Model"](threads=threads), script.get("usable_cores", os.cpu_count)() or 1
+    at_once = anyio.CapacityLimiter(max(1, cores // threads))
     app = FastAPI(openapi_url=None)
 
     @app.get("/health")

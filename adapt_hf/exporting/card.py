@@ -8,12 +8,21 @@ from huggingface_hub import ModelCardData
 from ..runs.predictor import Predictor
 from ..storage.cards import inheriting, is_edited, pipeline_of, record_of, save_card, sealed, template
 from ..storage.exports import INT8_GRAPH
+from ..storage.loading import encoder_config
+
+# The encoders that the `text-classification` pipeline of Transformers.js 4.3 takes.
+IN_TRANSFORMERS_JS = (
+    *("albert", "bart", "bert", "camembert", "convbert", "deberta", "deberta-v2", "distilbert", "electra", "esm"),
+    *("eurobert", "mbart", "mobilebert", "modernbert", "mpnet", "roberta", "roformer", "squeezebert", "xlm"),
+    "xlm-roberta",
+)
 
 
 def save_export_card(source: Predictor, made: Any, real_rows: bool, source_card: bytes | None, draft: Path) -> None:
     """It takes over the licence and the tags of the source's card, and names no file of the user's."""
     record, pipeline = record_of(source.model), pipeline_of(source.model)
     in_js = pipeline == "text-classification" and record.task != "pair" and made.check.agreement is not None
+    in_js = in_js and encoder_config(source.model.config).model_type in IN_TRANSFORMERS_JS
     metadata = ModelCardData(
         base_model=record.base_model,
         language=record.language or None,

@@ -30,7 +30,7 @@ MOST_GRAPH_BYTES = 2_000_000_000
 @contextmanager
 def drafting(folder: Path, overwrite: bool) -> Iterator[Path]:
     """Files in `folder` that are no part of an export are left alone."""
-    with locked(folder):
+    with locked(folder), OutputFolder(folder).explaining_failed_writes("export again"):
         if OutputFolder(folder).holds_model() and not is_export(folder):
             raise AdaptError(f"{folder} holds a model, which an export would spoil. Give another --output.")
         if not overwrite and (there := [name for name in EXPORT_FILES if (folder / name).exists()]):

@@ -1,9 +1,11 @@
 """An exported folder, opened with onnxruntime. A subclass for each kind of input says how rows meet the graph."""
 
 import json
+import math
 import os
 import zlib
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ from .errors import AdaptError
 EXPORT_KEY, EXPORT_VERSION = "adapt_hf_export", 1
 # On a CPU this fused operator takes three times as long as its parts.
 SLOW_FUSIONS = ["SkipLayerNormFusion"]
+CGROUP = Path("/sys/fs/cgroup")
 
 Row = dict[str, Any]
 
@@ -30,17 +33,32 @@ def crc_of(path: Path) -> int:
     return crc
 
 
+def usable_cores() -> int:
+    """Those that the process's affinity and its container's quota allow."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup v2, and v1
+        with suppress(OSError, ValueError):  # no such file, or a quota of "max"
+            quota, period = map(int, " ".join((CGROUP / name).read_text() for name in names).split())
+            cores = min(cores, math.ceil(quota / period)) if quota > 0 else cores
+    return cores
+
+
 def usual_threads() -> int:
-    """`OMP_NUM_THREADS`, as for torch. Otherwise 0, which lets onnxruntime take one for each core."""
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    return int(asked) if asked.isdigit() else 0
+    """`OMP_NUM_THREADS`, as for torch, or else the usable cores. With 0, onnxruntime takes all physical ones."""
+    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
+        return int(asked)
+    return 0 if (cores := usable_cores()) == os.cpu_count() else cores
 
 
-def open_session(graph: str | bytes, threads: int | None = None) -> Any:
+def open_session(graph: Path, threads: int | None = None) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or usual_threads()
     options.log_severity_level = 3
     options.add_session_config_entry("session.force_spinning_stop", "1")  # or threads stay busy between requests
+    if (file := graph.with_name(f"{graph.name}_data")).is_symlink():
+        # As in the Hub's cache. onnxruntime refuses to follow a link out of the graph's folder.
+        weights = np.memmap(file, mode="r")
+        options.add_external_initializers_from_files_in_memory([file.name], [weights], [weights.size])
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"], disabled_optimizers=SLOW_FUSIONS)
 
 
@@ -72,7 +90,7 @@ class Exported:
 
     Args:
         folder: What `adapt-hf export` wrote. By default, the folder of this file.
-        threads: For each call of the graph. By default `OMP_NUM_THREADS`, or else one for each core.
+        threads: For each call of the graph. By default `OMP_NUM_THREADS`, or else one for each usable core.
     """
 
     #: The fields of a row that is given as a string, or as a tuple.
@@ -83,7 +101,7 @@ class Exported:
         self.config = export_config(self.folder)
         self.settings = self.config[EXPORT_KEY]
         self.labels = [self.config["id2label"][str(index)] for index in range(len(self.config["id2label"]))]
-        self.session = open_session(str(self.folder / self.settings["graph"]), threads)
+        self.session = open_session(self.folder / self.settings["graph"], threads)
         self.input_names = [one.name for one in self.session.get_inputs()]
         self.output_names = [one.name for one in self.session.get_outputs()]
         self.open_processor()

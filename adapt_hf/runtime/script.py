@@ -22,7 +22,7 @@ def script_parser() -> argparse.ArgumentParser:
     add("--abstain", action="store_true", help="give the label null to a row that is unlike the training rows")
     add("--min-familiarity", type=float, help="the same, with a limit of your own from 0 to 1")
     add("--min-score", type=float, help="give the label null to a row with a lower score")
-    add("--threads", type=int, help="default: OMP_NUM_THREADS, or one for each core")
+    add("--threads", type=int, help="default: OMP_NUM_THREADS, or one for each usable core")
     return parser
 
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from ..errors import AdaptError
 
@@ -12,34 +13,63 @@ SCRIPT, FLOAT_GRAPH, INT8_GRAPH = "predict.py", "onnx/model.onnx", "onnx/model_q
 GRAPH_FILES = tuple(name + end for name in (FLOAT_GRAPH, INT8_GRAPH) for end in ("", "_data"))
 # All that an export may hold, but for its card. The config is last, as it is written last.
 EXPORT_FILES = (*GRAPH_FILES, SCRIPT, "tokenizer.json", "tokenizer_config.json", "config.json")
-HUB_WAIT = 2
+
+
+def export_settings(folder: Path) -> Any:
+    """How to run the export in the folder, or `None` if it holds none."""
+    try:
+        return json.loads((folder / "config.json").read_bytes())["adapt_hf_export"]
+    except (OSError, ValueError, TypeError, KeyError):
+        return None
 
 
 def is_export(folder: Path) -> bool:
-    try:
-        return "adapt_hf_export" in json.loads((folder / "config.json").read_bytes())
-    except (OSError, ValueError, TypeError):
-        return False
+    return export_settings(folder) is not None
 
 
 def find_export(model: str | Path) -> Path | None:
-    """The export's folder, downloaded if need be. `None` for all else, including what cannot be found."""
+    """The export's folder, downloaded if need be. `None` for all else, including what cannot be found.
+
+    A whole cached copy is used if the Hub has nothing newer or does not answer.
+    """
     if (folder := Path(model).expanduser()).is_dir():
         return folder if is_export(folder) else None
-    import huggingface_hub as hub
+    from .downloads import cached_snapshot, latest_commit
 
-    name, config = str(model), None
+    name, cached, latest = str(model), None, None
     with suppress(Exception):  # loading it as a model then names the fault
-        if not isinstance(config := hub.try_to_load_from_cache(name, "config.json"), str):
-            hub.get_hf_file_metadata(hub.hf_hub_url(name, SCRIPT), timeout=HUB_WAIT)
-            config = hub.hf_hub_download(name, "config.json")
-    if not isinstance(config, str) or not is_export(Path(config).parent):
-        return None
+        if (cached := cached_snapshot(name)) and not is_export(cached):
+            return None
+        latest = latest_commit(name, SCRIPT, brief=True)
+    if cached and latest in (None, cached.name) and all((cached / file).exists() for file in needed_files(cached)):
+        return cached
+    return download_export(name) if latest else None
+
+
+def needed_files(folder: Path) -> list[str]:
+    settings = export_settings(folder)
+    tokenizer = ["tokenizer.json", "tokenizer_config.json"] * ("pad_token_id" in settings)
+    return [SCRIPT, *tokenizer, *(name for name in GRAPH_FILES if name in settings.get("crc32", ()))]
+
+
+def download_export(name: str) -> Path | None:
+    """File by file, since `snapshot_download` lists the repository without a time limit."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+
+    from .downloads import hub_refusal
+
     try:
-        folder = Path(hub.snapshot_download(name, allow_patterns=[*EXPORT_FILES, "README.md"], etag_timeout=HUB_WAIT))
+        if not is_export(folder := Path(hf_hub_download(name, "config.json")).parent):
+            return None
+        with suppress(EntryNotFoundError):
+            hf_hub_download(name, "README.md", revision=folder.name)
+        for file in needed_files(folder):
+            hf_hub_download(name, file, revision=folder.name)
     except Exception as error:  # the client's connection errors change class with its HTTP library
-        raise AdaptError(f"Cannot download the export {name}: {' '.join(str(error).split())[:300]}") from error
-    return folder if is_export(folder) else None
+        cause = " ".join(str(error).split())[:300]
+        raise hub_refusal(name, error) or AdaptError(f"Cannot download the export {name}: {cause}") from error
+    return folder
 
 
 @contextmanager

@@ -6,19 +6,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
-from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError, RemoteEntryNotFoundError
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, RemoteEntryNotFoundError
 from transformers import CONFIG_MAPPING, AutoConfig, PreTrainedConfig, PreTrainedModel
 from transformers.utils import logging
 
 from ..errors import AdaptError, listed
 from ..models.configuration_adapt import AdaptVIBConfig
+from .downloads import cached_snapshot, hub_refusal, latest_commit
 from .files import PROCESSOR_FILES
 from .integrity import check_model
 from .record import check_format
 
-# Seconds to wait for the Hub: briefly when a cached copy can stand in, longer when nothing can.
-REFRESH_WAIT, DOWNLOAD_WAIT = 2, 15
 WEIGHT_FILES = tuple(name + end for name in ("model.safetensors", "pytorch_model.bin") for end in ("", ".index.json"))
 # The files of a tokenizer that hold no vocabulary.
 TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
@@ -43,8 +41,7 @@ def locate(model: str | Path, refresh: bool = False) -> str:
         cached = _cached_folder(name)
         if cached and not refresh:
             return str(cached)
-        url = hf_hub_url(name, "config.json")
-        latest = get_hf_file_metadata(url, timeout=REFRESH_WAIT if cached else DOWNLOAD_WAIT).commit_hash
+        latest = latest_commit(name, "config.json", brief=bool(cached))
     except HFValidationError:
         raise AdaptError(f"{unknown} Check the path.") from None
     except Exception as error:  # the client's connection errors change class with its HTTP library
@@ -64,11 +61,8 @@ def locate(model: str | Path, refresh: bool = False) -> str:
 
 
 def _cached_folder(name: str) -> Path | None:
-    hf_hub_url(name, "config.json")  # refuses what cannot be a Hub id
-    config = try_to_load_from_cache(name, "config.json")
-    if not isinstance(config, str):
+    if (folder := cached_snapshot(name)) is None:
         return None
-    folder = Path(config).parent
     readable = any((folder / file).exists() for file in PROCESSOR_FILES if file not in TOKENIZER_SETTINGS)
     weights = weight_files(folder)
     return folder if readable and weights and all(file.exists() for file in weights) else None
@@ -82,39 +76,19 @@ def weight_files(folder: Path) -> list[Path]:
     return found
 
 
-def hub_refusal(name: str, error: BaseException | None) -> AdaptError | None:
-    """The message for a download that the Hub turned down. transformers wraps the client's error in its own."""
-    while error is not None and not isinstance(error, HfHubHTTPError):
-        error = error.__cause__
-    if isinstance(error, GatedRepoError):
-        return AdaptError(f"{name} is gated. Accept its terms on its page on the Hub, then run `hf auth login`.")
-    if (status := error.response.status_code if error else 0) == 429:
-        return AdaptError(
-            f"Cannot download {name}: the Hub has had too many requests from you (429). Wait a few minutes; "
-            "`hf auth login` raises the limit."
-        )
-    if status >= 500:
-        return AdaptError(f"Cannot download {name}: the Hub failed with status {status}. Try again later.")
-    return None
-
-
-def error_for(source: str, file: str | None) -> Exception | None:
-    """The Hub's own answer, since transformers reports most refusals as a missing file."""
-    try:
-        if file and not Path(source).is_dir():
-            get_hf_file_metadata(hf_hub_url(source, file), timeout=REFRESH_WAIT)
-    except Exception as error:
-        return error
-    return None
-
-
 @contextmanager
 def reading(source: str, part: str) -> Iterator[None]:
     """Name the model and its part in whatever goes wrong. Each file format's library has its own exceptions."""
     try:
         yield
     except Exception as error:
-        if refusal := hub_refusal(source, error) or hub_refusal(source, error_for(source, MAIN_FILES.get(part))):
+        refusal = hub_refusal(source, error)
+        if not refusal and part in MAIN_FILES and not Path(source).is_dir():
+            try:  # transformers reports most refusals as a missing file, so ask the Hub itself
+                latest_commit(source, MAIN_FILES[part], brief=True)
+            except Exception as answer:
+                refusal = hub_refusal(source, answer)
+        if refusal:
             raise refusal from error
         if isinstance(error, AdaptError):
             raise

@@ -168,16 +168,16 @@ class OutputFolder:
         shutil.rmtree(ready, ignore_errors=True)
 
     @contextmanager
-    def explaining_failed_writes(self) -> Iterator[None]:
-        """safetensors, tokenizers and torch each report a failed write as an exception of their own."""
+    def explaining_failed_writes(self, again: str = "run the same command with --resume") -> Iterator[None]:
+        """safetensors, tokenizers, numpy and torch each report a failed write as an exception of their own."""
         try:
             yield
         except Exception as error:
             text = str(error).partition("\n")[0]
-            signs = ("os error", "file write failed", "unexpected pos", "iostream error")
+            signs = ("os error", "file write failed", "unexpected pos", "iostream error", " requested and ")
             if not (isinstance(error, OSError) and error.errno) and not any(sign in text for sign in signs):
                 raise
             raise AdaptError(
                 f"Cannot write to {self.path}: {text}. Any model that was there is unharmed. "
-                "Free some disk space, then run the same command with --resume."
+                f"Free some disk space, then {again}."
             ) from error

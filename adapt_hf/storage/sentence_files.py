@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError
 from torch import Tensor
 from transformers import PreTrainedConfig
@@ -17,7 +17,8 @@ from ..console import notice
 from ..errors import AdaptError
 from ..models.configuration_adapt import AdaptVIBConfig
 from ..models.pooling import ACTIVATIONS, POOLINGS
-from .loading import DOWNLOAD_WAIT, REFRESH_WAIT, reading
+from .downloads import latest_commit
+from .loading import reading
 
 # E5's prefix is stated in its cards alone. Its instruction-tuned models take none for a text that is not a query.
 E5, E5_PROMPT = re.compile(r"(?i)(?<![a-z\d])e5-(small|base|large)(?![\w-]*instruct)"), "query: "
@@ -49,10 +50,9 @@ def file_of(name: str, source: str, file: str) -> Path | None:
     revision = Path(source).name if source != name else None
     if (cached := try_to_load_from_cache(name, file, revision=revision)) is not None:
         return Path(cached) if isinstance(cached, str) else None
-    wait = REFRESH_WAIT if revision else DOWNLOAD_WAIT
     try:
-        with suppress(RemoteEntryNotFoundError):  # asked first, as a download would try again for half a minute
-            get_hf_file_metadata(hf_hub_url(name, file, revision=revision), timeout=wait)
+        with suppress(RemoteEntryNotFoundError):  # the download then notes in the cache that there is none
+            latest_commit(name, file, brief=bool(revision), revision=revision)
         return Path(hf_hub_download(name, file, revision=revision))
     except Exception as error:  # the client's connection errors change class with its HTTP library
         if not (isinstance(error, HfHubHTTPError) and error.response.status_code == 404):

@@ -1,7 +1,8 @@
 """Tokenizers, for every task that reads text."""
 
 import json
-from itertools import takewhile
+from collections.abc import Iterator
+from itertools import groupby, takewhile
 from typing import Any
 
 from tokenizers import Tokenizer
@@ -18,9 +19,9 @@ KEPT_SETTINGS = ("model_input_names", "model_max_length", "padding_side", "trunc
 def load_tokenizer(model: str, whole: PreTrainedConfig) -> Any:
     """A tokenizer whose `model_max_length` is the limit on a row, so that the limit is saved with the model."""
     config = encoder_config(whole)
-    if hasattr(config, "num_mel_bins") or hasattr(config, "conv_stride"):
+    if getattr(config, "num_mel_bins", None) or getattr(config, "conv_stride", None):
         raise AdaptError("The model is a speech encoder, and the data is text. Give a text encoder with --model.")
-    if hasattr(config, "image_size") or hasattr(config, "vision_config"):
+    if getattr(config, "image_size", None) or getattr(config, "vision_config", None):
         raise AdaptError("The model reads images, and the data is text. Give a text encoder with --model.")
     tokenizer = AutoTokenizer.from_pretrained(model, config=config, trust_remote_code=False)
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
@@ -48,14 +49,52 @@ def with_prompt(tokenizer: Any, prompt: str | None, lower_case: bool = False) ->
         return tokenizer
     if not tokenizer.is_fast:
         raise AdaptError('Only a fast tokenizer can keep a prompt, and this encoder has none. Give --prompt "".')
-    stored = json.loads(tokenizer.backend_tokenizer.to_str())
-    steps = stored["normalizer"]["normalizers"][1:] if earlier else [stored["normalizer"]]
-    steps = [prompt and {"type": "Prepend", "prepend": prompt}, lower_case and {"type": "Lowercase"}, *steps]
-    stored["normalizer"] = {"type": "Sequence", "normalizers": list(filter(None, steps))}
-    for token in stored["added_tokens"] if prompt else ():
-        token["normalized"] = False  # or it would match only with the prompt before it
+    stored = json.loads(tokenizer.backend_tokenizer.to_str()) | {"padding": None, "truncation": None}
+    if "unprompted" in tokenizer.init_kwargs:
+        stored |= tokenizer.init_kwargs["unprompted"]
+    elif earlier:  # adapt-hf 0.1 kept the prompt in the normaliser's first step
+        del stored["normalizer"]["normalizers"][0]
+    if lower_case:
+        steps = filter(None, [{"type": "Lowercase"}, stored["normalizer"]])
+        stored["normalizer"] = {"type": "Sequence", "normalizers": list(steps)}
     settings = {name: getattr(tokenizer, name) for name in KEPT_SETTINGS} | tokenizer.special_tokens_map
-    return PreTrainedTokenizerFast(tokenizer_object=Tokenizer.from_str(json.dumps(stored)), prompt=prompt, **settings)
+    if prompt:
+        settings["unprompted"] = {part: stored[part] for part in ("pre_tokenizer", "post_processor")}
+        stored = _prompted(stored, prompt)
+    return PreTrainedTokenizerFast(tokenizer_object=_built(stored), prompt=prompt, **settings)
+
+
+def _built(stored: dict[str, Any]) -> Tokenizer:
+    return Tokenizer.from_str(json.dumps(stored))
+
+
+def _prompted(stored: dict[str, Any], prompt: str) -> dict[str, Any]:
+    """A tokenizer.json with the prompt's tokens in its template. A normaliser would repeat them after added tokens."""
+    plain = _built(stored)
+    opening = plain.encode(prompt.removesuffix(" "), add_special_tokens=False).ids
+    specials = {}
+
+    def template(*names: str) -> Iterator[dict[str, Any]]:
+        """The pieces of a sample's encoding: each special token, and in place of each text the prompt and its name."""
+        sample, texts = plain.encode(*("a" for _ in names)), iter(names)
+        tokens = zip(sample.special_tokens_mask, sample.type_ids, sample.sequence_ids, sample.ids, strict=True)
+        for (special, type_id, _), run in groupby(tokens, lambda token: token[:3]):
+            for token_id in [token[3] for token in run] if special else opening:
+                name = plain.id_to_token(token_id)
+                specials[name] = {"id": name, "ids": [token_id], "tokens": [name]}
+                yield {"SpecialToken": {"id": name, "type_id": type_id}}
+            if not special:
+                yield {"Sequence": {"id": next(texts), "type_id": type_id}}
+
+    templates = {"single": list(template("A")), "pair": list(template("A", "B")), "special_tokens": specials}
+    forms = [stored | {"post_processor": {"type": "TemplateProcessing", **templates}}]
+    # Where a space belongs to the next token, as in byte-level BPE, the text's first word must get the prompt's last.
+    for space in " ▁":
+        first = {"type": "Metaspace", "replacement": space, "prepend_scheme": "first", "split": False}
+        steps = list(filter(None, [first, stored["pre_tokenizer"]]))
+        forms.append(forms[0] | {"pre_tokenizer": {"type": "Sequence", "pretokenizers": steps}})
+    wanted = plain.encode(f"{prompt}a b").ids
+    return next((form for form in forms if _built(form).encode("a b").ids == wanted), forms[0])
 
 
 def edges_of(tokenizer: Any) -> tuple[int, int]:

@@ -1,16 +1,20 @@
 """What `export` writes, what it refuses, and publishing it."""
 
 import json
+import resource
 import shutil
 from pathlib import Path
 
 import numpy as np
 import onnx_ir as ir
 import pytest
+from transformers import PreTrainedTokenizerFast
 
 import adapt_hf
 from adapt_hf import AdaptError, export, fit, load
-from adapt_hf.exporting import checking, folder, quantising, workflow
+from adapt_hf.exporting import card, checking, folder, quantising, workflow
+from adapt_hf.runtime import exported
+from adapt_hf.storage import downloads
 from tests.rounding import nearly
 from tests.runs.conftest import write_csv
 from tests.storage import conftest as storage
@@ -107,11 +111,74 @@ def test_only_an_export_is_replaced_and_only_when_asked(text, copy):
     assert (copy / "README.md").read_text() == "mine"
 
 
-def test_a_huge_graph_keeps_its_weights_apart(text, tmp_path, monkeypatch):
+def test_a_huge_graph_keeps_its_weights_apart_and_loads_by_hub_id(text, hub, cli, tmp_path, monkeypatch):
     monkeypatch.setattr(folder, "MOST_GRAPH_BYTES", 0)
     export(text.model, tmp_path)
     assert (tmp_path / "onnx/model.onnx_data").stat().st_size
-    assert load(tmp_path).predict(["late"]) == nearly(load(text.export).predict(["late"]))
+    assert cli("push", tmp_path, "me/huge").status == 0
+    for model in (tmp_path, "me/huge"):
+        assert load(model).predict(["late"]) == nearly(load(text.export).predict(["late"]))
+
+
+@pytest.mark.parametrize(("full_at", "apart"), [("tokenizer", False), ("graph", False), ("graph", True)])
+def test_a_full_disk_gets_a_message_and_leaves_the_earlier_export(text, copy, full_at, apart, monkeypatch):
+    owner, name = (ir, "save") if full_at == "graph" else (PreTrainedTokenizerFast, "save_pretrained")
+    save, limits = getattr(owner, name), resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def cramped(*args, **options):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1500, limits[1]))
+        try:
+            return save(*args, **options)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    monkeypatch.setattr(owner, name, cramped)
+    monkeypatch.setattr(folder, "MOST_GRAPH_BYTES", 0 if apart else 10**9)
+    with pytest.raises(AdaptError, match="Free some disk space, then export again"):
+        export(text.model, copy, overwrite=True)
+    assert files_in(copy) == files_in(text.export)
+
+
+def test_the_card_promises_transformers_js_only_for_its_architectures(text, tmp_path, monkeypatch):
+    monkeypatch.setattr(card, "IN_TRANSFORMERS_JS", set(card.IN_TRANSFORMERS_JS) - {"bert"})
+    export(text.model, tmp_path)
+    cards = [(path / "README.md").read_text().lower() for path in (text.export, tmp_path)]
+    assert ["transformers.js" in one for one in cards] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("allowed", "files", "threads"),
+    [
+        (64, {}, 0),
+        (64, {"cpu.max": "max 100000"}, 0),
+        (64, {"cpu.max": "150000 100000"}, 2),
+        (64, {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 0),
+        (64, {"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, 1),
+        (3, {"cpu.max": "800000 100000"}, 3),
+    ],
+)
+def test_threads_follow_the_containers_limit(allowed, files, threads, tmp_path, monkeypatch):
+    (tmp_path / "cpu").mkdir()
+    for name, content in files.items():
+        (tmp_path / name).write_text(content + "\n")
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(exported, "CGROUP", tmp_path)
+    monkeypatch.setattr("os.cpu_count", lambda: 64)
+    monkeypatch.setattr("os.sched_getaffinity", lambda process: range(allowed), raising=False)
+    session = load(Path(__file__).parent / "fixtures/format-1/text").model.session
+    assert session.get_session_options().intra_op_num_threads == threads
+
+
+def test_a_cached_export_is_used_while_the_hub_stalls_and_renewed_afterwards(text, hub, cli, tmp_path, monkeypatch):
+    assert cli("push", text.export, "me/fast").status == 0
+    first = load("me/fast").folder
+    export(text.model, tmp_path, int8=True)
+    assert cli("push", tmp_path, "me/fast").status == 0
+    with monkeypatch.context() as patch:
+        patch.setattr(downloads, "REFRESH_WAIT", 0.2)
+        patch.setattr(hub, "stalling", {"info", "tree", "download"})
+        assert load("me/fast").folder == first and set(hub.stalled) <= {"download"}
+    assert load("me/fast").model.settings["graph"] == "onnx/model_quantized.onnx"
 
 
 def test_an_export_is_no_model_to_train_or_export(text, tmp_path):

@@ -8,7 +8,8 @@ import pytest
 import torch
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
-from transformers import AutoTokenizer, pipeline
+from tokenizers import AddedToken, Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
+from transformers import AutoTokenizer, PreTrainedTokenizerFast, pipeline
 
 from adapt_hf import AdaptError, fit, load
 from adapt_hf.tasks.tokenizing import with_prompt
@@ -121,7 +122,52 @@ def test_a_very_long_encoder_gets_the_usual_length(positions, length, tmp_path):
 
 def test_a_prompt_leaves_added_tokens_whole():
     (tokenizer := tiny.tokenizer()).add_tokens(["covid19"])
-    assert with_prompt(tokenizer, "help ").tokenize("my covid19") == ["help", "my", "covid19"]
+    assert with_prompt(tokenizer, "help ").tokenize("my covid19", add_special_tokens=True)[1:-1] == [
+        "help",
+        "my",
+        "covid19",
+    ]
+
+
+def tokenizer_of(kind):
+    """A newline is an added token, as in Gemma's."""
+    if kind == "wordpiece":
+        (tokenizer := tiny.tokenizer()).add_tokens([AddedToken("\n", normalized=False)])
+        return tokenizer
+    backend = Tokenizer(models.BPE())
+    if kind == "bytes":
+        backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    else:
+        backend.normalizer, backend.pre_tokenizer = (
+            normalizers.Replace(" ", "▁"),
+            pre_tokenizers.Split("▁", "merged_with_next"),
+        )
+    trainer = trainers.BpeTrainer(special_tokens=["[CLS]", "[SEP]", "\n"], show_progress=False)
+    backend.train_from_iterator(["a b", *(row["text"] for row in tiny.rows())], trainer)
+    backend.post_processor = processors.RobertaProcessing(("[SEP]", 1), ("[CLS]", 0))
+    return PreTrainedTokenizerFast(tokenizer_object=backend, sep_token="[SEP]", cls_token="[CLS]")
+
+
+@pytest.mark.parametrize("kind", ["wordpiece", "bytes", "marked spaces"])
+def test_the_prompt_comes_once_before_each_text(kind, tmp_path):
+    plain = tokenizer_of(kind)
+    with_prompt(with_prompt(plain, "today "), "help ").save_pretrained(tmp_path)
+    saved = AutoTokenizer.from_pretrained(tmp_path)
+    for texts in (["my card"], ["my [SEP] card"], ["my\ncard\nis late"], ["my\ncard", "is late"]):
+        assert saved(*texts) == plain(*(f"help {text}" for text in texts))
+        assert with_prompt(saved, "")(*texts) == plain(*texts)
+
+
+def test_the_prompt_of_an_earlier_release_can_be_taken_off():
+    backend = tiny.tokenizer().backend_tokenizer
+    backend.normalizer = normalizers.Sequence([normalizers.Prepend("help "), backend.normalizer])
+    stored = PreTrainedTokenizerFast(tokenizer_object=backend, prompt="help ")
+    assert with_prompt(stored, None).tokenize("My card") == ["help", "my", "card"]
+    assert with_prompt(stored, "").tokenize("My card") == ["my", "card"]
+
+
+def test_a_text_model_may_say_that_it_has_no_vision(tmp_path):
+    assert fit(tiny.rows(), model=tiny.save_encoder(tmp_path, vision_config=None), **UNCHANGED).predict(TEXTS)
 
 
 @pytest.mark.parametrize("part", ["1_Pooling", "2_Dense"])

@@ -41,6 +41,7 @@ def hub(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("HF_TOKEN", WRITER)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     yield server
+    server.released.set()
     server.shutdown()
     server.server_close()
 

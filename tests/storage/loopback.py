@@ -49,6 +49,9 @@ class Handler(BaseHTTPRequestHandler):
         try:
             for pattern, route in ROUTES.items():
                 if match := re.fullmatch(pattern, f"{self.command} {path}"):
+                    if route.__name__ in self.server.stalling:
+                        self.server.stalled.append(route.__name__)
+                        self.server.released.wait(20)
                     if route.__name__ in self.server.failing:
                         raise Refusal(*self.server.failure)
                     answer = route(self, *(part and unquote(part) for part in match.groups()))
@@ -186,10 +189,14 @@ ROUTES = {
 
 
 class LoopbackHub(ThreadingHTTPServer):
-    """The routes and files named in `failing` answer with `failure`: a status, and perhaps an error code."""
+    """The routes and files named in `failing` answer with `failure`: a status, and perhaps an error code.
+
+    The routes in `stalling` do not answer until `released` is set, and are noted in `stalled`.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos, self.blobs, self.failing, self.failure = {}, {}, set(), [503]
+        self.stalling, self.stalled, self.released = set(), [], threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()

@@ -33,10 +33,21 @@ def bracketed(bounds: list[float] | None) -> str:
     return "[{:.4f}, {:.4f}]".format(*bounds) if bounds else ""
 
 
+def show_baselines(scores: dict[str, Any]) -> None:
+    """What keeps an accuracy from misleading."""
+    if scores.get("majority_class") is not None:
+        answer = scores["majority_class"]
+        answer = (listed(map(quoted, answer)) or "no label") if isinstance(answer, list) else quoted(answer)
+        print(f"Always giving the commonest answer ({answer}) has an accuracy of {scores['majority_baseline']:.1%}.")
+    if never := scores.get("never_predicted"):
+        print(f"Never predicted: {', '.join(map(quoted, never))}.")
+
+
 def show_scores(scores: dict[str, Any]) -> None:
-    plain = [name for name, value in scores.items() if not (isinstance(value, dict) or name.endswith("_interval"))]
+    plain = [name for name in scores if not name.endswith(("_interval", "_class", "never_predicted"))]
     rows = ((name, scores[name], bracketed(scores.get(f"{name}_interval"))) for name in plain)
     show_table(rows, ["", "", "95% interval"])
+    show_baselines(scores)
     if classes := scores.get("per_class"):
         print()
         columns = ["precision", "recall", "f1", "support"]
@@ -63,8 +74,10 @@ def show_review(found: dict[str, Any]) -> None:
     total = max((one["answered"] for one in found["thresholds"]), default=0)
     if thresholds := [one for one in found["thresholds"] if 0 < one["answered"] < total]:
         print()
-        rows = ([str(one["threshold"]), one["coverage"], one["accuracy"]] for one in thresholds)
-        show_table(rows, ["score of at least", "share answered", "accuracy on those"])
+        rows = (
+            [str(one["threshold"]), one["coverage"], one["accuracy"], one["majority_baseline"]] for one in thresholds
+        )
+        show_table(rows, ["score of at least", "share answered", "accuracy on those", "commonest answer's"])
     if confusions := found["confusions"][:SHOWN]:
         print()
         examples = (one["examples"][0] for one in confusions)
@@ -100,6 +113,7 @@ def show_run(run: Any, output: str, seconds: float) -> None:
             f"\nThat is a trial model's, trained on {estimate['trained_on']:,} of the rows and scored on "
             f"{estimate['rows']:,} others. Yours had more to learn from, and is usually better."
         )
+        show_baselines(estimate if title == "accuracy" else {"never_predicted": estimate.get("never_predicted")})
 
 
 def show_export(made: Any) -> None:

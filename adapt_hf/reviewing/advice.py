@@ -15,6 +15,8 @@ SMALL_GAIN, SMALL_PART = 0.02, 0.05
 FEWEST_ROWS, GOOD_F1, PLENTY = 5, 0.8, 100
 # Each row also trains the other folds' models, so their mistakes go together and a test file's interval is too narrow.
 WIDENING = 1.25
+# A gain is probable where its 90% interval, which is this much of the 95% one, excludes zero.
+PROBABLE = 0.84
 SENTENCES = {
     "yes": "More labels would help: {change}.",
     "probably": "More labels would probably help: {change}.",
@@ -50,7 +52,7 @@ def more_labels(
     if min(high, left) <= small:
         verdict = "little"
     else:
-        verdict = "yes" if low > 0 else "probably" if gain > small / 2 else "unclear"
+        verdict = "yes" if low > 0 else "probably" if gain > max(small / 2, PROBABLE * reach) else "unclear"
     amount = written([gain, low, high], headline, signed=True)
     change = f"going from {sizes[0]:,} to {sizes[1]:,} training rows gained {amount} "
     change += f"{'in' if headline.is_error else 'points of'} {headline.title}"

@@ -94,7 +94,8 @@ def scored(run: Run, plan: Plan, splits: Splits) -> Run:
     """The run with its scores, which also go into the model's record."""
     run.metrics = {} if splits.evaluation is None else run.score([splits.evaluation])
     if run.trainer is not None:
-        replace(plan.record, scores=summary(run.metrics), estimate=run.estimate).store(run.model.config)
+        record = replace(plan.record, scores=summary(run.metrics), estimate=run.estimate)
+        replace(record, never_predicted=run.metrics.get("never_predicted", [])).store(run.model.config)
     return run
 
 

@@ -1,6 +1,6 @@
 """What a report says beyond the scores: which classes are confused, and what each threshold of confidence gives."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +8,19 @@ import numpy as np
 
 from ..data.examples import Examples
 from .intervals import share_interval
-from .judging import ACCURACY, ENTITY_F1, MEAN_ERROR, MICRO_F1, Call, Judgement, Prediction, headline_of, judge
+from .judging import (
+    ACCURACY,
+    ENTITY_F1,
+    MEAN_ERROR,
+    MICRO_F1,
+    Call,
+    Judgement,
+    Prediction,
+    headline_of,
+    judge,
+    truth_of,
+)
+from .scorecard import majority
 
 THRESHOLDS = (0.0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 EXAMPLES, MISTAKES, SHOWN_CHARACTERS = 3, 10, 400
@@ -21,11 +33,13 @@ class Findings:
 
     Attributes:
         passed: For each threshold, the answers that reach it and how many of them were right.
+        truths: For each threshold, how many of those rows had each label.
     """
 
     def __init__(self) -> None:
         self.headline = ACCURACY
         self.answers, self.passed = 0, np.zeros((len(THRESHOLDS), 2), int)
+        self.truths: list[Counter[Any]] = [Counter() for _ in THRESHOLDS]
         self.counts: dict[tuple[str | None, str | None], int] = defaultdict(int)
         self.examples: dict[tuple[str | None, str | None], list[Shown]] = defaultdict(list)
         self.worst: list[tuple[float, Shown]] = []
@@ -38,6 +52,8 @@ class Findings:
             for confidence, right in _answers(prediction, judgement):
                 self.answers += 1
                 self.passed[confidence >= np.array(THRESHOLDS)] += 1, right
+                for threshold, truths in zip(THRESHOLDS, self.truths, strict=True):
+                    truths[truth_of(row)] += confidence >= threshold
             for call in (call for call in judgement.calls if call.truth != call.predicted):
                 mistake = shown(examples, index, call)
                 abstained = self.headline == ACCURACY and call.predicted is None
@@ -62,8 +78,9 @@ class Findings:
                 "coverage": count / self.answers,
                 "accuracy": right / count if count else None,
                 "accuracy_interval": share_interval(right, count) if count else None,
+                "majority_baseline": majority(truths)[1] if count and self.headline != ENTITY_F1 else None,
             }
-            for threshold, (count, right) in zip(THRESHOLDS, self.passed.tolist(), strict=True)
+            for threshold, (count, right), truths in zip(THRESHOLDS, self.passed.tolist(), self.truths, strict=True)
             if self.answers
         ]
         mistakes = [one for _, one in self.worst]

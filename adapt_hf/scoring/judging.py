@@ -74,6 +74,11 @@ def judge(row: dict[str, Any], prediction: Prediction) -> Judgement:
     return Judgement(int(truth == prediction["label"]), 1, [Call(truth, prediction["label"], prediction["score"])])
 
 
+def truth_of(row: dict[str, Any]) -> Any:
+    """The row's label or labels in a form that can be counted; `None` for entities."""
+    return tuple(sorted(label)) if isinstance(label := row.get("label"), list) else label
+
+
 def tags_of(row: dict[str, Any], entities: list[dict[str, Any]]) -> list[str]:
     """Predicted entities as a tag for each of the row's words."""
     tags = [OUTSIDE] * len(offsets := text_and_offsets(row)[1])

@@ -18,8 +18,9 @@ OWNERS = {"compare": "results.json", "review": "folds.json", "evaluate": "evalua
 # Beyond this a matrix is megabytes of empty cells, and the list of the commonest confusions says more.
 MATRIX_CLASSES = 100
 TITLES = {
-    **{"accuracy": "Accuracy", "micro_f1": "Micro F1", "f1": "Entity F1", "macro_f1": "Macro F1"},
-    **{"coverage": "Rows answered", "answered_accuracy": "Right, of those"},
+    **{"accuracy": "Accuracy", "majority_baseline": "Always giving the commonest answer"},
+    **{"micro_f1": "Micro F1", "f1": "Entity F1", "macro_f1": "Macro F1", "coverage": "Rows answered"},
+    **{"answered_accuracy": "Right, of those", "answered_majority_baseline": "The commonest answer, on those"},
     **{"precision": "Precision", "recall": "Recall", "ece": "Calibration error"},
     **{"pearson": "Pearson's r", "spearman": "Spearman's ρ", "mse": "Mean squared error", "mae": "Mean absolute error"},
 }

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse, stats
 
 from .intervals import correlation_interval, error_interval, tied_share_interval
-from .judging import ACCURACY, ENTITY_F1, MEAN_ERROR, MICRO_F1, Call, Prediction, headline_of, judge
+from .judging import ACCURACY, ENTITY_F1, MEAN_ERROR, MICRO_F1, Call, Headline, Prediction, headline_of, judge, truth_of
 
 CALIBRATION_BINS = 10
 SCORING_MODE = "seqeval, strict IOB2, micro average"
@@ -24,6 +24,7 @@ class Scorecard:
     Attributes:
         abstaining: Whether the model could withhold an answer, which is right for a row whose label is `None`.
         outcomes: How many units had this many rows, this many wholly right, and these calls.
+        truths: How many rows had each label, or each set of labels.
         bins: For each bin of confidence: the decisions, the sum of their confidences, and how many were right.
     """
 
@@ -31,8 +32,23 @@ class Scorecard:
         self.abstaining = abstaining
         self.names, self.headline, self.rows, self.units = list(names), ACCURACY, 0, 0
         self.outcomes: Counter[tuple[int, int, frozenset[Any]]] = Counter()
+        self.truths: Counter[Any] = Counter()
         self.bins = np.zeros((CALIBRATION_BINS, 3))
         self.values: list[np.ndarray] = []
+
+    @classmethod
+    def from_counts(cls, confusion: Iterable[Sequence[Any]], bins: Any, headline: Headline) -> Self:
+        """From a stored `confusion`, as (truth, predicted, count), and `bins`.
+
+        Where a row can have several labels, the scores that count rows and all intervals are lost.
+        """
+        card = cls(sorted({name for *pair, _ in confusion for name in pair if name is not None}))
+        card.headline, card.bins = headline, np.array(bins)
+        for truth, predicted, count in confusion:
+            card.outcomes[1, truth == predicted, frozenset({((truth, predicted), 1)})] += count
+            card.truths[truth] += count
+            card.rows += count
+        return card
 
     def add(
         self,
@@ -48,6 +64,7 @@ class Scorecard:
         else:
             calls = [judge(*pair).calls for pair in zip(rows, predictions, strict=True)]
             self.add_calls([calls[index] for index in unit] for unit in units)
+            self.truths.update(map(truth_of, rows))
             self.add_decisions(one for pair in zip(predictions, calls, strict=True) for one in _decisions(*pair))
         self.rows, self.units = self.rows + len(rows), self.units + len(units)
         return self
@@ -82,6 +99,7 @@ class Scorecard:
         hits, claimed, actual = (np.ravel(own.sum(1)) for own in counts)
         micro = _shares(hits, claimed, actual, weights)
         accuracy = _share("accuracy", right, rows, weights)
+        accuracy["majority_class"], accuracy["majority_baseline"] = majority(self.truths)
         leading = {
             ACCURACY: accuracy,
             MICRO_F1: {"micro_f1": micro["f1"], "micro_f1_interval": micro["f1_interval"], **accuracy},
@@ -89,7 +107,9 @@ class Scorecard:
         }[self.headline]
         leading |= self._of_answered() if self.abstaining else {}
         ece = float(np.abs(self.bins[:, 1] - self.bins[:, 2]).sum() / max(self.bins[:, 0].sum(), 1))
-        return {"rows": self.rows, **leading, "ece": ece, **_by_class(names, counts, weights)}
+        _, given, present = (np.ravel(own.sum(0)) for own in counts)
+        never = [names[index] for index in np.flatnonzero((given == 0) & (present > 0))]
+        return {"rows": self.rows, **leading, "ece": ece, "never_predicted": never, **_by_class(names, counts, weights)}
 
     def _of_answered(self) -> Scores:
         """The share of the rows that got an answer, and the accuracy on those, which is `None` if there are none."""
@@ -98,6 +118,10 @@ class Scorecard:
         (answered, right), weights = np.array(counts).T, np.array(list(self.outcomes.values()))
         scores = _share("coverage", answered, np.array([outcome[0] for outcome in self.outcomes]), weights)
         accuracy = _share("answered_accuracy", right, answered, weights)
+        truths: Counter[Any] = Counter()
+        for (truth, predicted), count in self.confusion().items():
+            truths[truth] += count * (predicted is not None)
+        accuracy["answered_majority_baseline"] = majority(truths)[1]
         return scores | (accuracy if answered.any() else dict.fromkeys(accuracy))
 
     def _counts(self, names: list[str]) -> list[Any]:
@@ -110,6 +134,19 @@ class Scorecard:
         table, shape = np.array(cells, int).reshape(-1, 4), (len(self.outcomes), len(names))
         parts = (table[table[:, 0] == side].T for side in range(3))
         return [sparse.csc_array((counts, (rows, columns)), shape) for _, counts, rows, columns in parts]
+
+
+def majority(truths: Counter[Any]) -> tuple[Any, float]:
+    """The commonest label or set of labels, and the accuracy of always answering it. `None` is no class."""
+    classes = (name for name in truths if name is not None)
+    commonest = min(classes, key=lambda name: (-truths[name], name), default=None)
+    share = 0.0 if commonest is None else truths[commonest] / max(truths.total(), 1)
+    return list(commonest) if isinstance(commonest, tuple) else commonest, share
+
+
+def baselines_of(scores: Scores) -> Scores:
+    """What is told beside an accuracy, wherever one is."""
+    return {name: scores[name] for name in ("majority_class", "majority_baseline", "never_predicted") if name in scores}
 
 
 def _decisions(prediction: Prediction, calls: list[Call]) -> list[tuple[float, bool]]:

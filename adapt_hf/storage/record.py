@@ -48,6 +48,7 @@ class Record:
         rows: The number of training rows.
         settings: The options that shaped the model.
         scores: The summary scores, if there were rows to score.
+        never_predicted: The classes that those rows have and that the model gave to none.
         scored_on: What those rows were, such as `a held-out share`.
         estimate: A rough guess at the main score, as in `Run`.
         language: The ISO 639 codes of the rows' languages, if known.
@@ -68,6 +69,7 @@ class Record:
     requested_method: str | None = None
     estimate: dict[str, Any] = field(default_factory=dict)
     traces: list[dict[str, Any]] = field(default_factory=list)
+    never_predicted: list[str] = field(default_factory=list)
     version: str = __version__
     format_version: int = FORMAT_VERSION
 

@@ -30,7 +30,8 @@ def _scores(rows: list[dict[str, Any]], predictions: list[Prediction], names: li
     """Without intervals, since a trainer logs plain numbers."""
 
     def plain(scores: dict[str, Any]) -> dict[str, Any]:
-        return {key: value for key, value in scores.items() if not key.endswith(("_interval", "rows", *without))}
+        dropped = ("_interval", "rows", "majority_class", "majority_baseline", "never_predicted", *without)
+        return {key: value for key, value in scores.items() if not key.endswith(dropped)}
 
     scores = plain(Scorecard(names).add(rows, predictions).scores())
     if "per_class" in scores:

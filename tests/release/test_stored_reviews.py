@@ -24,6 +24,7 @@ def reviewed(kind, output):
 def test_a_stored_review_gives_its_findings_without_training(kind, version, tmp_path, monkeypatch):
     folder = shutil.copytree(FIXTURES / f"reviews-{version}" / kind, tmp_path / "review")
     stored = json.loads((folder / "review.json").read_text(encoding="utf-8"), parse_float=approximate)
+    del stored["more_labels"]["verdict"], stored["more_labels"]["sentence"]  # words for the figures, which are held
     monkeypatch.delattr("transformers.Trainer.train")
     assert reviewed(kind, folder)["format_version"] == FORMAT_VERSION
     found = read(folder / "review.json") | {"format_version": version}

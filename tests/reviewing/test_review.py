@@ -243,6 +243,15 @@ def test_whether_more_labels_would_help(before, now, verdict):
     assert (more["verdict"], more["gain"]) == (verdict, pytest.approx((now - before) / 200))
 
 
+def test_a_gain_that_is_lost_in_its_interval_promises_nothing():
+    before, now = (
+        [{"label": "ab"[index in wrong], "score": 1} for index in range(100)] for wrong in (range(11), range(11, 20))
+    )
+    units = [[index] for index in range(100)]
+    more = advice.more_labels([{"label": "a"}] * 100, units, now, dict(enumerate(before)), (40, 80), ACCURACY)
+    assert (more["verdict"], "+2.0 (-6.9 to +10.9)" in more["sentence"]) == ("unclear", True)
+
+
 @pytest.mark.parametrize(
     ("headline", "gain", "wanted"),
     [(ACCURACY, 0.1, [0.475, 0.825]), (MEAN_ERROR, 0.1, [0.375, 0.725]), (ACCURACY, -0.1, [0.475, 0.725])],

@@ -23,6 +23,35 @@ def test_each_threshold_has_its_share_and_accuracy():
     assert [one["place"] for one in own["confusions"][0]["examples"]] == ["line 2", "line 3"]
 
 
+def test_a_threshold_has_the_baseline_of_its_own_rows():
+    rows = texts(range(4))
+    rows.rows[0]["label"] = rows.rows[1]["label"] = "b"
+    own = Findings().add(rows, [{"label": "a", "score": score} for score in (0.5, 0.5, 0.9, 0.9)]).found()
+    assert {one["answered"]: one["majority_baseline"] for one in own["thresholds"]} == {4: 0.5, 2: 1, 0: None}
+
+
+def test_a_model_that_knows_one_answer_is_shown_as_such(cli, encoder, tmp_path):  # noqa: F811
+    """The texts are the same to the tokenizer, so the model can do no better."""
+    rows = [{"text": f"card {chr(0x4E00 + n)}", "label": "usual" if n % 5 else "<rare>"} for n in range(60)]
+    train, test = write_csv(tmp_path / "train.csv", rows[:40]), write_csv(tmp_path / "test.csv", rows[40:])
+    flags = ["--model", encoder, "--max_steps", 2, "--method", "probe", "--calibrate", "--output"]
+    printed = [
+        cli("train", train, *flags, tmp_path / "estimated").out,
+        cli("train", train, "--eval", test, *flags, tmp_path / "scored").out,
+        cli("evaluate", tmp_path / "scored", test, "--output", tmp_path / "evaluation").out,
+        cli("review", train, "--folds", 2, *flags, tmp_path / "review").out,
+    ]
+    for text in printed:
+        assert "('usual') has an accuracy of 80.0%.\nNever predicted: '<rare>'." in text
+    for name, parts in {
+        "estimated/README.md": ["commonest class gives 0.80", "never predicted <code>&#60;rare"],
+        "scored/README.md": ["| `majority_baseline` | 0.8000 |", "those rows: <code>&#60;rare"],
+        "evaluation/report.html": ["<bdi>usual</bdi>, gives 80.0%", "Never predicted: <bdi>&lt;rare"],
+        "review/report.html": ["<bdi>usual</bdi>, gives 80.0%", "Never predicted: <bdi>&lt;rare"],
+    }.items():
+        assert [part for part in parts if part not in (tmp_path / name).read_text(encoding="utf-8")] == [], name
+
+
 def test_evaluate_writes_a_report_that_names_training_rows(cli, encoder, tmp_path):  # noqa: F811
     rows = [row | {"text": f"<i>{row['text']}"} for row in tiny.rows(48)]
     adapt_hf.fit(rows[:24], model := tmp_path / "model", model=encoder, max_steps=1, calibrate=False)

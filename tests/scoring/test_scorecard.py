@@ -4,7 +4,7 @@ from scipy import stats
 from sklearn.metrics import f1_score, precision_recall_fscore_support
 
 from adapt_hf.scoring.intervals import share_interval
-from adapt_hf.scoring.scorecard import Scorecard
+from adapt_hf.scoring.scorecard import Scorecard, baselines_of
 
 NAMES = ["a", "b", "c"]
 
@@ -42,6 +42,19 @@ def test_scores_are_scikit_learns():
     ours = [[own[name] for own in scores["per_class"].values()] for name in ("precision", "recall", "f1", "support")]
     assert np.allclose(ours, precision_recall_fscore_support(truth, predicted))
     assert scores["macro_f1"] == pytest.approx(f1_score(truth, predicted, average="macro"))
+
+
+def test_an_accuracy_comes_with_the_commonest_classes_and_with_those_never_predicted():
+    scores = scores_of("bbbbbbbaac", "bbbbbbbbbc")
+    assert baselines_of(scores) == {"majority_class": "b", "majority_baseline": 0.7, "never_predicted": ["a"]}
+    assert scores_of("aab", "aab")["never_predicted"] == []  # no row had c
+    rows = [{"label": own} for own in (["b", "a"], ["a", "b"], ["c"], [])]
+    scores = Scorecard(NAMES).add(rows, [{"labels": ["a"], "scores": dict.fromkeys(NAMES, 0.5)}] * 4).scores()
+    assert list(baselines_of(scores).values()) == [["a", "b"], 0.5, ["b", "c"]]
+    rows = [{"label": name} for name in (None, None, None, "a", "a", "b")]
+    answers = [{"label": name, "score": 0.5} for name in (None, None, "a", "a", "a", "a")]
+    scores = Scorecard(NAMES, abstaining=True).add(rows, answers).scores()
+    assert (scores["majority_baseline"], scores["answered_majority_baseline"]) == (2 / 6, 2 / 4)
 
 
 def test_intervals_hold_the_true_scores():

@@ -21,7 +21,7 @@ from ...recipes.plan import Plan
 from ...recipes.text import FEW_CLASSES
 from ...runtime.answers import Prediction, any_labels, log_odds, one_class
 from ...scoring.judging import judge
-from ...scoring.scorecard import Scorecard
+from ...scoring.scorecard import Scorecard, baselines_of
 from ...training.features import row_features
 from ..predictor import Predictor
 from ..training import Oversight, Run
@@ -76,6 +76,7 @@ def calibrate(plan: Plan, rows: Examples, run: Run, oversight: Oversight | None 
         scores, name = Scorecard(plan.outputs).add(held.unseen.rows, answers).scores(), plan.task.headline.name
         run.estimate = {"name": name, "value": scores[name], "interval": scores[f"{name}_interval"]}
         run.estimate |= {"rows": len(held.unseen), "trained_on": len(held.seen)}
+        run.estimate |= baselines_of(scores)
 
 
 def calibrate_classes(plan: Plan, rows: Examples, run: Run, held: HeldOut | None) -> list[Prediction]:

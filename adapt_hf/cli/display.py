@@ -8,7 +8,8 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from ..console import is_verbose
-from ..data.cells import counted, quoted
+from ..data.cells import counted
+from ..data.columns import column_list, quoted
 from ..errors import listed
 
 SHOWN = 5
@@ -131,8 +132,12 @@ def show_export(made: Any) -> None:
 
 
 def show_inspection(report: dict[str, Any]) -> None:
-    task = report["task"] if report["trains_as"] == "text" else report["trains_as"]
-    print(f"Task {task}, {counted(report['rows'], 'row')}.")
+    task = report["task"] if report["trains_as"] in ("text", None) else report["trains_as"]
+    print(f"Task {task}, {counted(report['rows'], 'row' if report['trains_as'] else 'unlabelled row')}.")
+    print("Columns: " + "; ".join(f"{field} from {column_list(own)}" for field, own in report["columns"].items()) + ".")
+    print("\nThe first rows, as the model sees them:")
+    for row in report["first_rows"]:
+        print("  " + "  ".join(f"{field}: {cell!r}" for field, cell in row.items()))
     if report["labels"]:
         print()
         show_table(report["labels"].items(), ["label", "count"])

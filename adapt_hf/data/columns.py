@@ -8,6 +8,7 @@ from typing import Any
 
 from ..console import notice
 from ..errors import AdaptError, listed
+from ..runtime.fields import value_at
 from .cells import quoted
 from .table import DataOptions, Table
 
@@ -44,6 +45,8 @@ PAIR_NAMES = (
     ("#1 String", "#2 String"),
 )
 
+# What lies under such a name is a model's, as in `suggestions.label`.
+GUESSED = re.compile("(?i)suggest|predict")
 COLUMN_OPTIONS = {"text": "text_column", "text_pair": "pair_column", "label": "label_column"}
 
 # The columns that we add to a user's table end in this, and never give a label or a text.
@@ -77,6 +80,20 @@ def unique_names(header: Sequence[str]) -> list[str]:
     return list(names)
 
 
+def called(columns: Sequence[str], names: Sequence[str], nested: bool = False) -> list[str]:
+    """The columns that have one of the names, in the order of the names.
+
+    With `nested`, if there is none: the least nested of the paths that end in one, such as `fields.text`.
+    """
+    keys = list(map(name_key, names))
+    found = {column: key for column in columns if (key := name_key(column)) in keys}
+    if nested and not found:
+        ends = {column: key for column in columns if (key := name_key(column.rpartition(".")[2])) in keys}
+        depth = min((column.count(".") for column in ends), default=0)
+        found = {column: key for column, key in ends.items() if column.count(".") == depth}
+    return sorted(found, key=lambda column: keys.index(found[column]))
+
+
 def find_column(table: Table, named: str | None, usual: Sequence[str], flag: str = "the column option") -> str | None:
     """The column that the user named, or else the first of the usual names that the table has.
 
@@ -98,9 +115,18 @@ def find_column(table: Table, named: str | None, usual: Sequence[str], flag: str
         return None
     numbers = " Columns go by number only with --no-header." if str(named).isdigit() else ""
     raise AdaptError(
-        f"{table.source} has no column {quoted(named)}. Its columns are {column_list(table.columns)}; "
+        f"{table.source} has no column {quoted(named)}. Its columns are {column_list(_paths(table, named))}; "
         f"give one of them to {flag}.{'' if '0' in table.columns else numbers}"
     )
+
+
+def _paths(table: Table, named: str) -> list[str]:
+    """The fields at the point where a path goes wrong, and then the columns."""
+    path = str(named)
+    while path := path.rpartition(".")[0]:
+        if found := next((own for row in table.rows[:100] if isinstance(own := value_at(row, path), dict)), None):
+            return [f"{path}.{key}" for key in found] + table.columns
+    return table.columns
 
 
 def names_in(named: str, columns: Iterable[str]) -> list[str]:

@@ -13,6 +13,7 @@ from .cells import counted, quoted
 from .columns import names_in, recorded_options
 from .entities.rows import word_lists
 from .examples import Examples
+from .formats.nested import with_flat_columns
 from .identity import input_keys
 from .readers import SPEECH, TAGGING, TEXT, Reader, reader_of
 from .sources import stream_pool
@@ -120,6 +121,10 @@ def _parts(tables: Iterable[Table], options: DataOptions, like: Examples | None,
     """The rows that have an input. The first table decides which columns hold it."""
     columns: dict[str, str] = {}
     for table in tables:
+        if like is not None and "text" in like.columns and options.text_column is None:
+            table = with_flat_columns(table, replace(options, text_column=like.columns["text"]), labelled=False)
+        elif columns:
+            table = with_flat_columns(table, options, labelled=False)
         if not columns:
             reader, options = _reading(table, options, like)
             columns = _input_columns(reader, table, options)

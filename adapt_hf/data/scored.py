@@ -13,6 +13,10 @@ class NoLabelledRows(AdaptError):
     """A table with no row that has both an input and a label."""
 
 
+class UnclearLabels(AdaptError):
+    """A table in which any of several columns could hold labels, or none."""
+
+
 def scored_parts(tables: Iterable[Table], read: Callable[[Table], Examples]) -> Iterator[Examples]:
     """The parts that have labels. Refuses data without any, and targets that are all the -1 of a hidden test split."""
     rows, hidden, unlabelled, refusal = 0, True, 0, None

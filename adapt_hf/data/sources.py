@@ -93,8 +93,7 @@ def stream_evaluation(data: Any, options: DataOptions, rows: int | None = 2000) 
         divided = divide_rows(whole) if list(splits) == ["train"] else {"train": whole}
         yield _scored({split: iter([table]) for split, table in divided.items()}, options)[0]
     else:
-        yield first
-        yield from (as_labelled(table, options) for table in others)
+        yield from (as_labelled(table, options) for table in chain([first], others))
 
 
 def without_split(data: Any) -> tuple[Any, str | None]:

@@ -10,6 +10,7 @@ from .audit import audit, unreadable_text
 from .cells import quoted
 from .columns import COLUMN_OPTIONS, PAIR_NAMES, present, recorded_options
 from .examples import Examples
+from .formats.nested import with_flat_columns
 from .matching import reread_for
 from .readers import Reader, reader_of
 from .sampling import held_indices, sample_shots
@@ -113,6 +114,8 @@ def read_as_in_training(
     """Looks first for the `columns` that training used, and refuses rows of another `kind`."""
     # A model that was trained on a body alone is not given a title too.
     table = replace(table, joins_title="text" not in columns or len(field_names(columns["text"])) > 1)
+    recorded: dict[str, Any] = {option: columns[name] for name, option in COLUMN_OPTIONS.items() if name in columns}
+    table = with_flat_columns(table, DataOptions(**recorded | options.given()), labelled)
     found = recorded_options(table, options, columns)
     examples = reader.read(table, replace(options, **found), labelled)
     if examples.kind != kind and kind != "tagging":

@@ -130,7 +130,7 @@ def test_lists_of_rows_texts_and_pairs():
     assert load_inputs([{"text": "a"}, {"id": 1}], PLAIN).rows == [{"text": "a", "id": None}, {"text": None, "id": 1}]
     assert load_inputs(["a", ""], PLAIN).rows == [{"text": "a"}, {"text": ""}]
     assert load_inputs([("a", "b")], PLAIN).rows == [{"text": "a", "text_pair": "b"}]
-    for data, message in (([], "no rows"), ([3], "row 0"), (3, "cannot be"), ({"text": ["a"]}, "no train")):
+    for data, message in (([], "no rows"), ([3], "row 0"), (3, "cannot be"), ({"rows": 3}, "no train")):
         with pytest.raises(AdaptError, match=message):
             load_inputs(data, PLAIN)
 

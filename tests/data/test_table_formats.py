@@ -182,7 +182,7 @@ def test_columns_without_a_header_go_by_number(save):
 
 
 def test_a_repeated_column_name_loses_no_cell(save, caplog):
-    assert list(table(save("a.csv", "text,label,label\nhi,a,b\n")).rows[0].values()) == ["hi", "a", "b"]
+    assert list(table(save("a.csv", "text,label,label\nhi,a,b\n")).rows[0].values()) == ["hi", ["a", "b"]]
     assert "more than one column 'label'" in caplog.text
 
 

@@ -90,6 +90,8 @@ def test_inspect(cli, tickets, encoder, monkeypatch):
     monkeypatch.delattr("adapt_hf.runs.preflight.locate")
     report = json.loads(cli("inspect", tickets, "--no-geometry", "--json").out)
     assert "duplicate" in report.pop("warnings")[0]
+    assert report.pop("columns") == {"text": ["text"], "label": ["label"]}
+    assert len(report.pop("first_rows")) == 3
     assert report == {"task": "text", "trains_as": "text", "rows": 24, "labels": dict.fromkeys(tiny.TOPICS, 8)}
 
 

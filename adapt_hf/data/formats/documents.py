@@ -1,5 +1,6 @@
-"""Folders with a text in each file: flat, or with a subfolder for each class."""
+"""Folders of documents or mail: flat, or with a subfolder for each class."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from ...console import notice
 from ...errors import listed
 from ..cells import Record, counted
 from ..limits import MAX_ROW_CHARS, row_too_long
+from .mail import is_mail, is_mailbox, mail_records
 from .textfile import format_suffix, text_pieces
 from .tree import files_under
 
@@ -15,20 +17,40 @@ def is_document(path: Path) -> bool:
     return format_suffix(path) in (".txt", ".md") and path.is_file()
 
 
-def document_records(folder: Path, encoding: str | None, predicting: bool) -> Iterator[Record]:
-    """Rows of `file`, `text` and `label`, which is the subfolder, in name order."""
-    files = [file.relative_to(folder) for file in files_under(folder)]
-    if strays := [file.as_posix() for file in files if not is_document(folder / file)]:
-        notice(f"{folder}: skipped {counted(len(strays), 'file')} other than .txt and .md: {listed(strays)}.")
-    files = [file for file in files if is_document(folder / file)]
-    has_classes = any(len(file.parts) > 1 for file in files)
-    if not has_classes and not predicting:
+def mail_files(folder: Path) -> list[Path]:
+    """The files of mail, unless they are strays among documents. A Maildir hides its subfolders, as `.Billing`."""
+    hidden = sorted(box.parent for box in folder.glob(".*/cur"))
+    files = [file for root in (folder, *hidden) for file in files_under(root)]
+    found = list(filter(is_mail, files))
+    return found if len(found) > sum(map(is_document, set(files).difference(found))) - 2 else []
+
+
+def document_records(folder: Path, mail: list[Path], encoding: str | None, predicting: bool) -> Iterator[Record]:
+    """Rows of `file`, a document's `text` or a message's fields, and `label`, in name order."""
+    every = files_under(folder)
+    files = mail or list(filter(is_document, every))
+    if strays := sorted(file.relative_to(folder).as_posix() for file in set(every).difference(files)):
+        kind = "mail" if mail else ".txt and .md"
+        notice(f"{folder}: skipped {counted(len(strays), 'file')} other than {kind}: {listed(strays)}.")
+    labels = [_class_of(file, folder, bool(mail)) for file in files]
+    has_classes = len(set(labels)) > 1 if mail else any(labels)
+    if not has_classes and not predicting and not mail:
         notice(f"{folder}: the documents have no labels. Put them in one subfolder for each class.")
-    for file in files:
-        row = {"file": file.as_posix(), "text": document_text(folder / file, encoding)}
-        if has_classes or not predicting:
-            row["label"] = file.parts[0] if len(file.parts) > 1 else ""
-        yield file.as_posix(), row
+    for file, label in zip(files, labels, strict=True):
+        name = file.relative_to(folder).as_posix()
+        for place, cells in mail_records(file) if mail else [("", {"text": document_text(file, encoding)})]:
+            own = {"label": label * has_classes} if has_classes or not predicting else {}
+            yield f"{name} {place}".strip(), {"file": name, **cells, **own}
+
+
+def _class_of(file: Path, folder: Path, of_mail: bool) -> str:
+    """The subfolder, or the mailbox. Apple Mail's is a folder that ends in `.mbox`."""
+    first, *below = file.relative_to(folder).parts
+    if not of_mail:
+        return first if below else ""
+    if (below and first in ("cur", "new", "tmp")) or not (below or is_mailbox(file)):
+        return ""
+    return re.sub(r"(?i)^\.|(\.mbox|\.sbd)?(\.gz)?$", "", first)
 
 
 def document_text(path: Path, encoding: str | None) -> str:

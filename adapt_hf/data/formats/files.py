@@ -13,7 +13,7 @@ from ...errors import AdaptError
 from ..cells import Record
 from ..speech import clips
 from ..table import DataOptions, Table
-from . import arrow, brat, conll, lines, rasa
+from . import arrow, brat, conll, lines, mail, rasa
 from .delimited import delimited_records, has_header
 from .jsonfile import json_records
 from .surveys import without_survey_headers
@@ -27,6 +27,7 @@ _UNREAD = {
         "Save the data as CSV UTF-8, .xlsx or JSON Lines.",
     ),
     **dict.fromkeys([".zip", ".tar", ".bz2", ".xz"], "Unpack it, and pass what it holds."),
+    **dict.fromkeys([".msg", ".pst", ".ost"], "Export the mail as .eml files, .mbox or CSV."),
     ".spacy": "With spaCy, write each document's to_json() as a line of JSON Lines.",
 }
 
@@ -34,7 +35,7 @@ _UNREAD = {
 def file_tables(path: Path, options: DataOptions, predicting: bool, rows: int | None) -> Iterator[Table]:
     suffix, source = format_suffix(path), str(path)
     tables = partial(record_tables, source=source, rows=rows, folder=path.parent)
-    if options.no_header and suffix in (".parquet", *_JSON_SUFFIXES, *rasa.SUFFIXES, brat.SUFFIX):
+    if options.no_header and suffix in (".parquet", *_JSON_SUFFIXES, *rasa.SUFFIXES, *mail.SUFFIXES, brat.SUFFIX):
         notice(f"{path} names its own columns, so --no-header does not apply to it.")
     if path.is_fifo():
         yield from _pipe_tables(path, options, predicting, rows)
@@ -50,7 +51,9 @@ def file_tables(path: Path, options: DataOptions, predicting: bool, rows: int | 
         records, names = arrow.parquet_records(path)
         yield from tables(records, class_names=names)
     elif suffix in _JSON_SUFFIXES:
-        yield from tables(json_records(path, options.encoding))
+        yield from tables(json_records(path, options.encoding, predicting))
+    elif mail.is_mail(path):
+        yield from tables(mail.mail_records(path))
     else:
         read = partial(file_lines, path, options.encoding)
         head = list(islice(read(), _HEAD_LINES))
@@ -84,7 +87,7 @@ def _text_records(path: Path, head: list[str], options: DataOptions, predicting:
         return lines.label_first_records(read())
     if suffix not in (".csv", ".tsv", ".tab"):
         if "".join(head[:5]).lstrip().startswith(('{"', '[{"')):
-            return json_records(path, options.encoding)
+            return json_records(path, options.encoding, predicting)
         if predicting and not has_header(head, options):
             return lines.plain_records(read())
     return delimited_records(read, str(path), options, predicting)

@@ -65,5 +65,5 @@ def unclear(folder: Path) -> AdaptError:
     held = listed(entry.name for entry in visible(folder)) or "nothing"
     return AdaptError(
         f"{folder} has no splits and no clips: it holds {held}. Pass one file, or a folder with files "
-        "such as train.csv and validation.csv, or with one subfolder of clips or .txt files a class."
+        "such as train.csv and validation.csv, or with one subfolder of clips, mail or .txt files a class."
     )

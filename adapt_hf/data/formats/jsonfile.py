@@ -1,20 +1,23 @@
 """JSON Lines, and JSON documents that hold a list of rows."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ...errors import AdaptError
+from ...console import notice
+from ...errors import AdaptError, listed
 from ..cells import Record, plain, quoted
-from ..columns import TEXT_NAMES, name_key
+from ..columns import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, TITLE_NAMES, called, name_key
+from ..limits import MAX_DEPTH
 from . import rasa
+from .printed import is_too_deep
 from .textfile import file_lines, format_suffix, text_pieces, whole_text
 
 _ROW_FIELDS = frozenset(map(name_key, [*TEXT_NAMES, "tokens"]))
 
 
-def json_records(path: Path, encoding: str | None) -> Iterator[Record]:
+def json_records(path: Path, encoding: str | None, predicting: bool) -> Iterator[Record]:
     """Records of either kind of file, since each is often given the other's suffix."""
     start = next((piece.strip() for piece in text_pieces(path, encoding) if piece.strip()), "")
     if not start:
@@ -28,8 +31,7 @@ def json_records(path: Path, encoding: str | None) -> Iterator[Record]:
             if getattr(error, "msg", "") != "Extra data":
                 raise _invalid(path, getattr(error, "lineno", 1), error) from error
         else:
-            for number, item in enumerate(_items(document), 1):
-                yield as_record(item, str(path), f"item {number}")
+            yield from object_records(document, str(path), predicting)
             return
     for number, line in enumerate(file_lines(path, encoding), 1):
         if line.strip():
@@ -40,8 +42,38 @@ def json_records(path: Path, encoding: str | None) -> Iterator[Record]:
             yield as_record(item, str(path), f"line {number}")
 
 
+def object_records(document: Any, source: str, predicting: bool) -> Iterator[Record]:
+    if isinstance(document, dict) and _lists_classes(document, predicting):
+        if empty := [quoted(name) for name, texts in document.items() if not texts]:
+            notice(f"{source}: left out {listed(empty)}, with no example.")
+        for name, texts in document.items():
+            yield from ((f"{name} item {n}", {"text": text, "label": name}) for n, text in enumerate(texts, 1))
+    else:
+        yield from (as_record(item, source, f"item {n}") for n, item in enumerate(_items(document), 1))
+
+
+def lists_texts(document: Mapping[Any, Any]) -> bool:
+    lists = all(isinstance(own, list | tuple) and all(isinstance(one, str) for one in own) for own in document.values())
+    return lists and any(document.values())
+
+
+def _lists_classes(document: dict[str, Any], predicting: bool) -> bool:
+    """Whether each key is a class with its examples, and not a column. A class may be called `question`."""
+    names = list(map(str, document))
+    if not lists_texts(document) or called(names, ("text", "texts", "tokens", "label", "labels")):
+        return False
+    if len({len(own) for own in document.values()}) > 1:
+        return True
+    repeats = any(len(set(own)) <= 0.6 * len(own) for own in document.values())
+    is_pair = any(len(called(names, pair)) == 2 for pair in PAIR_NAMES)
+    is_column = bool(called(names, TEXT_NAMES)) and (predicting or bool(called(names, LABEL_NAMES)))
+    return not (repeats or is_pair or is_column)
+
+
 def as_record(item: Any, source: str, place: str) -> Record:
     """A row from an object, a bare text, a clip's path, a pair of texts, or spaCy's text and annotations."""
+    if is_too_deep(item):
+        raise AdaptError(f"{source}, {place}: the row is nested past the limit of {MAX_DEPTH} levels. Flatten it.")
     if isinstance(item, dict):
         return place, {str(name): plain(value) for name, value in item.items()}
     if isinstance(item, str):
@@ -72,20 +104,37 @@ def _items(document: Any) -> list[Any]:
             return [pair or "" for pair in pairs]  # NER Annotator writes null for a text that was skipped
     values = list(document.values())
     if values and all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values):
-        if all(key.isdigit() for key in document):
+        if all(str(key).isdigit() for key in document):
             return values
-        return [{name: column[key] for name, column in document.items()} for key in values[0]]
+        if called(list(map(str, values[0])), TEXT_NAMES) and not called(list(document), TEXT_NAMES):
+            return values
+        if len(values) > 1 or not any(isinstance(one, dict | list) for one in values[0].values()):
+            return [{name: column[key] for name, column in document.items()} for key in values[0]]
     if not any(name_key(name) in _ROW_FIELDS for name in document):
-        arrays = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
-        if len(arrays) == 1:
-            return arrays[0]
-    elif "tokens" not in document and all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
+        arrays = list(_arrays(document, MAX_DEPTH))
+        # An API may send the users or groups along with the tickets.
+        for names in ((), TITLE_NAMES, TEXT_NAMES):
+            if len(found := [rows for rows in arrays if not names or called(list(rows[0]), names)]) == 1:
+                return found[0]
+        if arrays:
+            return [document]
+    if "tokens" not in document and all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
         return [dict(zip(document, cells, strict=True)) for cells in zip(*values, strict=True)]
     return [document]
 
 
+def _arrays(document: dict[str, Any], depth: int) -> Iterator[list[Any]]:
+    """The least nested arrays of objects, outside of anything that has a text and so is a row itself."""
+    own = [value for value in document.values() if isinstance(value, list) and value and isinstance(value[0], dict)]
+    yield from own
+    for value in document.values() if depth and not own else ():
+        if isinstance(value, dict) and not called(list(value), (*TEXT_NAMES, *TITLE_NAMES)):
+            yield from _arrays(value, depth - 1)
+
+
 def _invalid(path: Path, line: int, error: Exception) -> AdaptError:
+    deep = f"it is nested past the limit of {MAX_DEPTH} levels" if isinstance(error, RecursionError) else "too large"
     return AdaptError(
-        f"{path}, line {line}: this is not valid JSON ({getattr(error, 'msg', 'too deep or too large')}). "
+        f"{path}, line {line}: this is not valid JSON ({getattr(error, 'msg', deep)}). "
         "The file must hold one object a line, or one array of objects."
     )

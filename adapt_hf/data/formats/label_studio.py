@@ -101,8 +101,11 @@ def _fields(task: dict[str, Any], options: DataOptions) -> dict[str, Any]:
     own = {name: task[name] for name in ("id", options.group_column) if name in task}
     data = task["data"] if isinstance(task.get("data"), dict) else {k: v for k, v in task.items() if k not in _FIELDS}
     named = (options.label_column, options.group_column)
+    paths = f"{options.text_column},{options.pair_column},{options.label_column}".split(",")
     return own | {
-        f"data.{name}" if name_key(name) in _LABEL_KEYS and name not in named else name: cell
+        f"data.{name}"
+        if (name_key(name) in _LABEL_KEYS and name not in named) or f"data.{name}" in paths
+        else name: cell
         for name, cell in data.items()
     }
 

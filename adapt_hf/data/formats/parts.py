@@ -10,16 +10,18 @@ from typing import Any
 
 from ...console import notice
 from ...errors import AdaptError, listed
+from ..columns import TEXT_NAMES, called
 from ..speech.clips import holds_clips
 from ..table import DataOptions, Table
 from . import arrow, brat, lines
 from .audiofolder import clip_table
-from .documents import document_records, is_document
+from .documents import document_records, is_document, mail_files
 from .files import file_tables, record_tables
 from .folders import folder_splits, loose_documents, table_files, unclear
 from .hub import load_from_hub
-from .jsonfile import as_record
+from .jsonfile import as_record, lists_texts, object_records
 from .layouts import name_splits, naming, split_of
+from .printed import written_list
 from .textfile import decode, format_suffix, whole_lines
 from .tree import files_under, visible
 from .workbook import sheet_records
@@ -59,7 +61,7 @@ def open_parts(data: Any, options: DataOptions, predicting: bool) -> Parts:
         text = whole_lines(decode(sys.stdin.buffer, source, options.encoding), source)
         return Parts(source, partial(record_tables, lines.plain_records(text), source))
     if not isinstance(data, str | os.PathLike):
-        return _memory_parts(data, f"the {type(data).__name__}")
+        return _memory_parts(data, f"the {type(data).__name__}", predicting)
     path = Path(os.path.expanduser(data))  # noqa: PTH111 (pathlib's raises for an unknown user)
     if not exists(data):
         return _memory_parts(load_from_hub(data if isinstance(data, str) else path), str(data))
@@ -75,9 +77,11 @@ def exists(name: str | os.PathLike[str]) -> bool:
     return os.path.exists(os.path.expanduser(name))  # noqa: PTH110, PTH111
 
 
-def _memory_parts(data: Any, source: str) -> Parts:
+def _memory_parts(data: Any, source: str, predicting: bool = False) -> Parts:
     if not isinstance(data, Mapping):
         return Parts(source, _memory_read(data, source))
+    if data and not all(split_of(str(name)) for name in data) and _holds_cells(data):
+        return Parts(source, partial(record_tables, object_records(dict(data), source, predicting), source))
     is_datasets = all(hasattr(part, "features") for part in data.values())
     if not data or not (is_datasets or any(split_of(str(name)) for name in data)):
         raise AdaptError(
@@ -91,6 +95,13 @@ def _memory_parts(data: Any, source: str) -> Parts:
     only, *others = data
     whole = None if others or split_of(str(only)) else _memory_read(data[only], source)
     return Parts(source, whole, {str(name): partial(read, name) for name in data})
+
+
+def _holds_cells(data: Mapping[Any, Any]) -> bool:
+    """Whether it has the examples of each class, or the cells of each column, and not splits."""
+    return lists_texts(data) or (
+        bool(called(list(map(str, data)), TEXT_NAMES)) and all(map(written_list, data.values()))
+    )
 
 
 def _memory_read(data: Any, source: str) -> Read:
@@ -143,8 +154,9 @@ def _folder_parts(folder: Path, options: DataOptions, predicting: bool) -> Parts
         return Parts(source, partial(read, tables))
     if any(file.suffix == brat.SUFFIX for file in files):
         return Parts(source, partial(record_tables, brat.brat_records(folder, options.encoding, predicting), source))
-    if any(map(is_document, files)):
-        return Parts(source, partial(record_tables, document_records(folder, options.encoding, predicting), source))
+    if (mail := mail_files(folder)) or any(map(is_document, files)):
+        records = document_records(folder, mail, options.encoding, predicting)
+        return Parts(source, partial(record_tables, records, source))
     raise unclear(folder)
 
 

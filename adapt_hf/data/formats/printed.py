@@ -6,7 +6,9 @@ import re
 from typing import Any
 
 from ..cells import plain
+from ..limits import MAX_DEPTH
 
+_OBJECT = re.compile(r"""\[?\s*\{\s*["']""")
 # NumPy, and so `Dataset.to_csv`, puts no comma between items, and wraps an inner list as `array([...], dtype=...)`.
 _NUMPY = re.compile(
     r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\d\]})]|\.\.\.)(\s++(?![,:\]})]))?|\barray(?=\()|,\s*+dtype=[^)]*+"""
@@ -23,6 +25,23 @@ def written_list(cell: Any) -> list[Any] | None:
                 continue
     cell = plain(cell)
     return list(cell) if isinstance(cell, list | tuple) else None
+
+
+def written_value(cell: Any) -> Any:
+    """The object, or list of objects, that a text cell spells. Any other cell is returned as it is."""
+    if isinstance(cell, str) and _OBJECT.match(cell) and (found := written_list(f"[{cell.strip()}]")):
+        return cell if is_too_deep(found[0]) else found[0]
+    return cell
+
+
+def is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        nested = {id(one): one for one in level if isinstance(one, dict | list)}.values()
+        if not nested:
+            return False
+        level = [inner for one in nested for inner in (one.values() if isinstance(one, dict) else one)]
+    return True
 
 
 def _literal(text: str) -> Any:

@@ -7,8 +7,22 @@ from ...errors import AdaptError
 from ..cells import quoted
 from ..columns import NOT_READ, name_key
 from ..table import DataOptions, Table
-from . import common_voice, doccano, gliner, label_studio, label_studio_flat, prodigy, rasa, rounds, spacy, spacy_corpus
+from . import (
+    argilla,
+    chat,
+    common_voice,
+    doccano,
+    gliner,
+    label_studio,
+    label_studio_flat,
+    prodigy,
+    rasa,
+    rounds,
+    spacy,
+    spacy_corpus,
+)
 from .editing import without_columns
+from .nested import with_flat_columns
 
 
 class Tool(NamedTuple):
@@ -22,6 +36,7 @@ class Tool(NamedTuple):
 # A table goes to the first that recognises it. doccano's leave the fewest traces.
 TOOLS = (
     Tool(rounds.wrote, rounds.labelled, rounds.inputs),
+    Tool(argilla.wrote, argilla.labelled),
     Tool(label_studio.wrote, label_studio.labelled, label_studio.inputs),
     Tool(prodigy.wrote, prodigy.labelled),
     Tool(label_studio_flat.wrote, label_studio_flat.labelled),
@@ -29,6 +44,7 @@ TOOLS = (
     Tool(spacy_corpus.wrote, spacy_corpus.labelled),
     Tool(spacy.wrote, spacy.labelled),
     Tool(gliner.wrote, gliner.labelled),
+    Tool(chat.wrote, chat.labelled, chat.inputs),
     Tool(common_voice.wrote, common_voice.with_clips, common_voice.with_clips),
     Tool(doccano.wrote, doccano.labelled),
 )
@@ -46,8 +62,10 @@ def as_labelled(table: Table, options: DataOptions) -> Table:
             "Copy the ones that are right into the labels' column, and leave --label-column out."
         )
     table = tool.labelled(table, options) if (tool := tool_of(table, options)) else table
+    table = with_flat_columns(table, options, labelled=True)
     return without_columns(table, ours) if ours else table
 
 
 def as_inputs(table: Table, options: DataOptions) -> Table:
-    return tool.inputs(table, options) if (tool := tool_of(table, options)) else table
+    table = tool.inputs(table, options) if (tool := tool_of(table, options)) else table
+    return with_flat_columns(table, options, labelled=False)

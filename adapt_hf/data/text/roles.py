@@ -2,23 +2,29 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 from ...errors import AdaptError
 from ..cells import cell_text, quoted
 from ..columns import (
     BODY_NAMES,
+    GUESSED,
     LABEL_NAMES,
     NOT_READ,
     PAIR_NAMES,
     TEXT_NAMES,
     TITLE_NAMES,
+    called,
     column_list,
     find_column,
     find_columns,
     name_key,
 )
+from ..formats.nested import cells_at, leaf_paths
+from ..formats.printed import written_value
+from ..scored import UnclearLabels
 from ..spelling import label_key
 from ..table import DataOptions, Table
 from ..unlabelled import ADVICE, is_bookkeeping, no_labels
@@ -27,6 +33,7 @@ from .targets import is_flag_column, is_number
 _SAMPLE_ROWS = 1000
 _ID_NAME = re.compile(r"(?i:(.*[\s_#-])?(q?id|idx|index|uuid|split)\d?)|.*[a-z]I[dD]")
 _INDEX_NAMES = ("__index_level_0__", "Unnamed: 0", "#")
+_NUMBERED_TAG = re.compile(r"(?i)(tags?|labels)[ _-]?\d+")
 _SCORE_NAMES = ("score", "rating", "stars", "similarity")
 
 
@@ -62,8 +69,9 @@ def find_roles(table: Table, options: DataOptions, labelled: bool) -> Roles:
         )
 
     # Rows to predict may still have their labels, which must not be taken for a text.
-    answers = [] if labelled else _called(table.columns, [*LABEL_NAMES, str(options.label_column)])
+    answers = [] if labelled else called(table.columns, [*LABEL_NAMES, str(options.label_column)])
     answers += [column for column in table.columns if column.endswith(NOT_READ)]
+    answers += [column for column in table.columns if _is_parent(table, column)]
     title: list[str] = []
 
     def free() -> list[str]:
@@ -76,8 +84,7 @@ def find_roles(table: Table, options: DataOptions, labelled: bool) -> Roles:
     if labelled and not labels:
         labels = _by_name(table, free(), LABEL_NAMES, "labels", "--label-column")
     if not text and not pair and not wants_pair and table.joins_title:
-        title = _title(table, free(), needs_labels=labelled and not labels)
-        text = _body(table, free(), title[0]) if title else []
+        title, text = _title_and_body(table, free(), needs_labels=labelled and not labels)
     text = text or _by_name(table, free(), TEXT_NAMES, "text", "--text-column")
 
     named_text = bool(text or title)
@@ -99,20 +106,15 @@ def find_roles(table: Table, options: DataOptions, labelled: bool) -> Roles:
     flags = []
     if labels and options.label_column is None and name_key(labels[0]) != "label" and is_flag_column(table, labels[0]):
         flags = [column for column in free() if is_flag_column(table, column, 0.4) and not _is_id(table, column)]
-    titles = _title(table, free(), needs_labels=False)
+    titles = called(free(), TITLE_NAMES, nested=True)[:1] and _title_and_body(table, free(), needs_labels=False)[0]
     unused = [name for name in free() if name in titles or (_is_prose(table, name) and not is_bookkeeping(table, name))]
+    unused += _nested_prose(table, [*title, *text, *pair])
     return Roles(title + text, pair, labels, inferred or bool(flags), unused, flags)
 
 
 def names_tags(column: str) -> bool:
     """Such a column holds the labels where none has a more usual name, however like sentences its cells look."""
-    return name_key(column) in ("tags", "tag", "tag(s)")
-
-
-def _called(columns: Sequence[str], names: Sequence[str]) -> list[str]:
-    """The columns that have one of the names, in the order of the names."""
-    keys = list(map(name_key, names))
-    return sorted((one for one in columns if name_key(one) in keys), key=lambda one: keys.index(name_key(one)))
+    return name_key(column).rpartition(".")[2] in ("tags", "tag", "tag(s)")
 
 
 def _usual_pair(table: Table, free: list[str], text: list[str]) -> tuple[list[str], list[str]] | None:
@@ -125,33 +127,43 @@ def _usual_pair(table: Table, free: list[str], text: list[str]) -> tuple[list[st
 
 
 def _by_name(table: Table, free: list[str], usual: Sequence[str], role: str, flag: str) -> list[str]:
-    """The column with the first usual name, or else the only one with any of them."""
-    found = _called(free, usual[:1]) or sorted(_called(free, usual), key=free.index)
+    """The column with the first usual name, or else the only one with any of them that is not empty."""
+    # An annotation tool's answers come before a label that was imported with its task.
+    found = called([name for name in free if not GUESSED.search(name)], usual, nested=not table.class_columns)
+    found = called(found, usual[:1], nested=True) or [name for name in free if name in found]
+    found = [name for name in found if _values(table, name)] or found[:1]
     if len(found) > 1:
         raise AdaptError(f"{table.source}: any of {column_list(found)} could hold the {role}. Name one with {flag}.")
     return found
 
 
-def _title(table: Table, free: list[str], needs_labels: bool) -> list[str]:
-    """A column such as `subject` or `review_title`, if there is one. A `subject` may also be a class, as at school."""
+def _title_and_body(table: Table, free: list[str], needs_labels: bool) -> tuple[list[str], list[str]]:
+    """Columns such as `subject` and `body`, or `review_title` and `review_text`. Either may be missing."""
+    names = (*BODY_NAMES, *TEXT_NAMES)
+    bodies = called(free, names, nested=True)
+    bodies = bodies or [name for name in free if called([name.removeprefix(_kind(name))], BODY_NAMES)]
+    # An exact name such as `review` is also a kind, that of `review_title`.
+    kinds = list(dict.fromkeys(_kind(body) or body for body in bodies))
+    if len(kinds) > 1 and not called(bodies, names):
+        kinds = []
 
     def holds_titles(column: str) -> bool:
+        """A `subject` may also be a class, as at school."""
         values = _values(table, column)
         if not values or all(map(is_number, values)) or not _holds_text(table, column):
             return False
-        if needs_labels and len(free) == 2 and _called(free, TEXT_NAMES):
+        if needs_labels and len(free) == 2 and called(free, TEXT_NAMES):
             return len(set(values)) == len(values) and _is_prose(table, column)
         return not (_repeats(table, column) and all(value.isascii() and " " not in value for value in values))
 
-    bodies = [column for column in free if _called([column.removeprefix(_kind(column))], (*BODY_NAMES, *TEXT_NAMES))]
-    kinds = ["", *(_kind(body) or body for body in bodies)]
-    found = filter(holds_titles, _called(free, [kind + name for kind in kinds for name in TITLE_NAMES]))
-    return sorted(found, key=lambda column: _repeats(table, column))[:1]
-
-
-def _body(table: Table, free: list[str], title: str) -> list[str]:
-    found = _called(free, [kind + name for kind in (_kind(title), "") for name in (*BODY_NAMES, "")])
-    return ([column for column in found if _values(table, column)] or found)[:1]
+    titles = called(free, [kind + name for kind in ("", *kinds) for name in TITLE_NAMES])
+    titles = sorted(filter(holds_titles, titles or called(free, TITLE_NAMES, not bodies)), key=partial(_repeats, table))
+    if not titles:
+        return [], []
+    bodies = [name for name in bodies if name != titles[0]]
+    own = [name for name in bodies if name_key(_kind(name) or name) == name_key(_kind(titles[0]))]
+    bodies = own or called(bodies, BODY_NAMES)
+    return titles[:1], ([name for name in bodies if _values(table, name)] or bodies)[:1]
 
 
 def _kind(column: str) -> str:
@@ -160,10 +172,29 @@ def _kind(column: str) -> str:
     return (words and words[1]) or ""
 
 
+def _is_parent(table: Table, column: str) -> bool:
+    """Whether its cells are objects, whose fields are read by their paths."""
+    cells = (written_value(row[column]) for row in table.rows[:20])
+    has_paths = any(name.startswith(f"{column}.") for name in table.columns)
+    return (has_paths or not called([column], (*TEXT_NAMES, *LABEL_NAMES), nested=True)) and any(
+        isinstance(cell, dict) for cell in cells
+    )
+
+
+def _nested_prose(table: Table, read: list[str]) -> list[str]:
+    """The paths to running text, but for copies of what is read."""
+    sample = replace(table, rows=table.rows[:200])
+    copies = [[row[name] for row in sample.rows] for name in read]
+    inside = tuple(f"{name}." for name in read)
+    cells = {path: cells_at(sample.rows, path) for path in leaf_paths(sample)[:200] if not path.startswith(inside)}
+    tables = {path: replace(sample, rows=[{path: one} for one in own]) for path, own in cells.items()}
+    return [path for path in cells if cells[path] not in copies and _is_prose(tables[path], path)]
+
+
 def _values(table: Table, column: str) -> list[str]:
     """The first filled cells of a column."""
     texts = (cell_text(row[column]).strip() for row in table.rows)
-    return list(islice(filter(None, texts), _SAMPLE_ROWS))
+    return list(islice((text for text in texts if text not in ("", "[]")), _SAMPLE_ROWS))
 
 
 def _is_id(table: Table, column: str) -> bool:
@@ -217,11 +248,18 @@ def _label_candidates(table: Table, free: list[str]) -> list[str]:
         return scores
     if len(tags := list(filter(names_tags, found))) == 1:
         return tags
+    if len(tags := list(filter(_NUMBERED_TAG.fullmatch, free))) > 1 and set(tags) & set(found):
+        return tags
     found = [column for column in found if not _is_prose(table, column) or _repeats(table, column)]
     if all(is_bookkeeping(table, column) for column in found) and not _lacks_header(table):
         raise no_labels(table)
     if len(found) != 1:
-        raise AdaptError(f"{_unclear(table, 'labels', '--label-column')} {ADVICE}")
+        if empty := [name for name in free if names_tags(name) and not _values(table, name)]:
+            raise AdaptError(
+                f"{_unclear(table, 'labels', '--label-column')} The column {quoted(empty[0])} is empty. {ADVICE}"
+            )
+        error = AdaptError if _lacks_header(table) else UnclearLabels
+        raise error(f"{_unclear(table, 'labels', '--label-column')} {ADVICE}")
     return found
 
 

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 from ...console import notice
 from ...errors import AdaptError, listed
-from ...runtime.fields import join_texts
+from ...runtime.fields import join_texts, text_in
 from .. import unlabelled
 from ..cells import cell_text, counted, quoted, whole_characters
-from ..columns import column_list
+from ..columns import TITLE_NAMES, called, column_list
 from ..examples import Examples
 from ..labels import natural_key, read_groups, read_labels
 from ..limits import MAX_ROW_CHARS, row_too_long
@@ -83,9 +83,13 @@ def read_texts(table: Table, options: DataOptions, problem: str | None, joinable
     numbered.report_lone_negative(table.source, labels)
     if options.task is None and len(roles.labels) == 1:
         _report_problem(table, roles.labels[0], problem)
+    elif options.task is None and not table.for_scoring and all(len(own) == 1 for own in labels if own is not None):
+        notice(
+            f"{table.source} is read as multi-label, but each row has one label. For one class a row, use --task text."
+        )
     no_label = {index for index, label in enumerate(labels) if label is None} - no_text
     kept = [index for index in range(len(rows)) if index not in no_text and index not in no_label]
-    if not kept:
+    if not kept or not (classes or problem != "multi" or table.for_scoring or options.task):
         raise NoLabelledRows(
             f"{table.source} has no row with both a text in {column_list(roles.text + roles.pair)} and a label in "
             f"{column_list(roles.labels)}. Fill them in, or choose others with --text-column and --label-column. "
@@ -112,18 +116,28 @@ def read_texts(table: Table, options: DataOptions, problem: str | None, joinable
 
 def _read_targets(table: Table, columns: list[str], problem: str, blanks: Blanks) -> tuple[list[Any], list[str]]:
     if len(columns) > 1:
-        if problem != "multi":
-            raise AdaptError(
-                f"{table.source} has several label columns: {column_list(columns)}. "
-                "Name one with --label-column, or use --task multilabel."
-            )
-        classes = sorted(columns, key=natural_key)
-        return targets.read_flags(table, classes, blanks), classes
+        return _read_spread(table, columns, problem, blanks)
     if problem == "multi":
         return targets.read_label_lists(table, columns[0], blanks)
     if problem == "regression":
         return targets.read_numbers(table, columns[0]), []
     return read_labels(table, columns[0])
+
+
+def _read_spread(table: Table, columns: list[str], problem: str, blanks: Blanks) -> tuple[list[Any], list[str]]:
+    """Labels in several columns: a tick under each that applies, or a name in each, as in `tag_1` and `tag_2`."""
+    if problem == "regression":
+        raise AdaptError(
+            f"{table.source} has several label columns: {column_list(columns)}. Name one with --label-column."
+        )
+    cells: list[Any] = [[row[name] for name in columns if cell_text(row[name]).strip()] or None for row in table.rows]
+    if not any(cells) or any(targets.is_flag_column(table, name, 0.5) for name in columns):
+        classes = sorted(columns, key=natural_key)
+        cells = targets.read_flags(table, classes, blanks if problem == "multi" else None)
+        if problem == "multi":
+            return cells, classes
+    joined = replace(table, rows=[{",".join(columns): cell} for cell in cells])
+    return _read_targets(joined, [",".join(columns)], problem, blanks)
 
 
 def _read_columns(table: Table, columns: list[str]) -> list[str]:
@@ -138,12 +152,13 @@ def _read_columns(table: Table, columns: list[str]) -> list[str]:
 def _read_column(table: Table, column: str) -> list[str]:
     texts, broken = [], []
     for row, place in zip(table.rows, table.places, strict=True):
-        if isinstance(row[column], list | tuple | dict | bytes):
+        rich = isinstance(row[column], dict) and not {"text", "content"}.isdisjoint(row[column])
+        if isinstance(row[column], list | tuple | dict | bytes) and not rich:
             raise AdaptError(
                 f"{table.source}, {place}: the column {quoted(column)} holds a {type(row[column]).__name__}, "
                 "not a text. Name the texts' column with --text-column."
             )
-        text = cell_text(row[column])
+        text = text_in(row[column])
         texts.append(whole_characters(text))
         if texts[-1] != text:
             broken.append(place)
@@ -174,7 +189,9 @@ def _report_roles(table: Table, roles: Roles, joinable: bool) -> None:
             f"label, give --label-column {','.join([*roles.labels, *roles.unused_flags])}."
         )
     if roles.unused_texts:
-        both = shlex.quote(",".join(sorted([*roles.text, roles.unused_texts[0]], key=table.columns.index)))
+        other = roles.unused_texts[0]
+        is_title = called([other], TITLE_NAMES, nested=True)
+        both = shlex.quote(",".join([other, *roles.text] if is_title else [*roles.text, other]))
         notice(
             f"{table.source}: reading {column_list(roles.text + roles.pair)}, and not the text in "
             f"{listed(map(quoted, roles.unused_texts))}." + f" --text-column {both} joins them." * joinable

@@ -97,10 +97,10 @@ def _with_own_commas(cells: dict[str, list[str]]) -> dict[str, list[str]]:
 def joins_labels(texts: set[str], tags: bool = False) -> bool:
     """Whether cells join labels that also occur alone, unlike a class that is called `Arts, Culture`.
 
-    In a column of `tags`, it is enough that one of them also occurs in another cell.
+    With semicolons, or in a column of `tags`, it is enough that one of them also occurs in another cell.
     """
     cells = {frozenset(map(label_key, parts)) for parts in split_labels(texts).values()}
-    if tags:
+    if tags or any(";" in without_stray_separator(text.strip()) for text in texts):
         return any(count > 1 for count in Counter(part for parts in cells for part in parts).values())
     alone = {part for parts in cells if len(parts) == 1 for part in parts}
     return any(len(parts) > 1 and parts <= alone for parts in cells)
@@ -111,11 +111,16 @@ def read_label_lists(table: Table, column: str, blanks: Blanks) -> tuple[list[li
     cells = [row[column] for row in table.rows]
     lists = [as_list(cell) for cell in cells]
     written_as_lists = any(items is not None for items in lists)
-    # Beside real lists, a bare text is one label.
-    split = {} if any(lists) else split_labels(map(cell_text, cells))
+    split = split_labels(
+        cell for cell, items in zip(cells, lists, strict=True) if isinstance(cell, str) and items is None
+    )
+    known = {label_key(item) for items in lists for item in items or ()}
     for index, cell in enumerate(cells):
         if lists[index] is None and label_key(cell):
-            lists[index] = split.get(cell, [cell]) if isinstance(cell, str) else [cell]
+            parts = split[cell] if isinstance(cell, str) else [cell]
+            # Beside real lists, a bare text is one label unless it plainly joins others.
+            joins = label_key(cell) not in known and (";" in str(cell) or known.issuperset(map(label_key, parts)))
+            lists[index] = parts if joins or not known else [cell]
     values = [items or [] for items in lists]
     if column not in table.class_names and _are_indicators([items for items in lists if items is not None]):
         classes = [str(number) for number in range(max(map(len, values)))]
@@ -130,7 +135,7 @@ def read_label_lists(table: Table, column: str, blanks: Blanks) -> tuple[list[li
     ), classes
 
 
-def read_flags(table: Table, columns: list[str], blanks: Blanks) -> list[list[str] | None]:
+def read_flags(table: Table, columns: list[str], blanks: Blanks | None) -> list[Any]:
     """The columns that each row ticks. Where others write their noes out, a wholly blank row is unlabelled."""
     marks = [[label_key(row[column]) for column in columns] for row in table.rows]
     for row, place in zip(marks, table.places, strict=True):
@@ -141,6 +146,8 @@ def read_flags(table: Table, columns: list[str], blanks: Blanks) -> list[list[st
                     "With one column a label, each cell must be 0 or 1. To read other columns, use --label-column."
                 )
     labels = [[column for column, mark in zip(columns, row, strict=True) if mark in _YES] for row in marks]
+    if blanks is None:
+        return labels
     explicit = any(mark in _NO for row in marks for mark in row)
     if empty := [index for index, row in enumerate(marks) if not any(row) and index not in blanks.no_text]:
         return blanks.settle(labels, empty, "no mark", SKIP if explicit else NONE, clear=explicit)

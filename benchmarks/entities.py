@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
-from statistics import mean, stdev
+from statistics import mean
 from typing import Any
 
 import torch
@@ -27,7 +27,7 @@ from adapt_hf.tasks.metrics import Entities
 from adapt_hf.tasks.rowwise import names_of
 from adapt_hf.tasks.tagging import word_logits
 
-from .runner import Job, parser_for, run_missing, saved_runs
+from .runner import Job, Run, markdown, mean_and_spread, parser_for, run_missing, saved_runs
 
 # Whether each is in another language than English.
 DATASETS = {"conll2003": False, "wnut17": False, "germeval2014": True}
@@ -37,7 +37,6 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "finetune": {"method": "finetune"},
     "finetune-long": {"method": "finetune", "max_steps": 600, "head_learning_rate": 3e-3},
     "finetune-gentle": {"method": "finetune", "max_steps": 600, "learning_rate": 5e-5},
-    "adapt-vib": {"method": "adapt-vib"},
 }
 
 
@@ -82,15 +81,20 @@ def measure(data: Path, dataset: str, setting: str, seed: int, model: str, prese
     }
 
 
-def show(results: list[dict[str, Any]]) -> None:
-    groups = defaultdict(list)
-    for row in results:
-        groups[row["dataset"], row["model"], f"{row['setting']}, {row['preset']}"].append(row)
-    print("| Dataset | Encoder | Setting | Seeds | F1 | SD | F1 by argmax |\n|---|---|---|---|---|---|---|")
-    for (dataset, model, setting), rows in sorted(groups.items()):
-        decoded, plain = ([100 * row[name] for row in rows] for name in ("f1", "argmax_f1"))
-        spread = f"{stdev(decoded):.1f}" if len(rows) > 1 else "-"
-        print(f"| {dataset} | {model} | {setting} | {len(rows)} | {mean(decoded):.1f} | {spread} | {mean(plain):.1f} |")
+def table(runs: list[Run]) -> str:
+    """A preset's own encoders differ by language, and share a line."""
+    groups = defaultdict(lambda: defaultdict(list))
+    for run in runs:
+        usual = run["model"] in ENCODERS["tagging"][run["preset"]]
+        line = f"`{run['preset']}`" + ("" if usual else f", on {run['model']}"), f"`{run['setting']}`"
+        groups[line][run["dataset"]].append(run)
+
+    def cell(own: list[Run]) -> str:
+        times = [run["cpu_seconds"] for run in own if "cpu_seconds" in run]
+        return mean_and_spread([100 * run["f1"] for run in own]) + (f" in {mean(times):.0f} s" if times else "")
+
+    rows = ([*line, *(cell(own[name]) for name in DATASETS)] for line, own in sorted(groups.items()))
+    return markdown(["Preset", "Method", *DATASETS], rows)
 
 
 def main() -> int:
@@ -109,7 +113,7 @@ def main() -> int:
     ]
     jobs = [Job(key, partial(measure, args.data, **key)) for key in keys]
     failed = args.data and run_missing(jobs, args.results, args.workers)
-    show(saved_runs(args.results))
+    print(table(saved_runs(args.results)))
     return int(bool(failed))
 
 

@@ -121,13 +121,14 @@ def measure(data: Path, models: Path, growth: Growth, name: str, setting: str, s
 
 def table(runs: list[Run]) -> str:
     def cell(own: list[Run]) -> str:
-        return " / ".join(f"{100 * fmean(run[group] for run in own):.1f}" for group in ("old", "new")) if own else ""
+        old, new = (f"{100 * fmean(run[group] for run in own):.1f}" for group in ("old", "new"))
+        return old if own[0]["setting"] == "before" else f"{old} / {new}"
 
     lines = []
     for name in dict.fromkeys(run["set"] for run in runs):
         own = [[run for run in runs if (run["set"], run["setting"]) == (name, setting)] for setting in SETTINGS]
-        lines.append([name, *(f"{cell(some)} ({len(some)})" if some else "" for some in own)])
-    return markdown(["Old / new classes (seeds)", *SETTINGS], lines)
+        lines.append([name, max(map(len, own)), *(cell(some) if some else "not run" for some in own)])
+    return markdown(["Set", "Seeds", *(f"`{setting}`" for setting in SETTINGS)], lines)
 
 
 def main() -> int:

@@ -13,6 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
+from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
 from adapt_hf.cli import quieten_libraries
@@ -79,6 +80,12 @@ def fails(job: Job, path: Path, deadline: float) -> bool:
         return True
     print("Saved", {name: value for name, value in run.items() if not isinstance(value, dict | list)}, file=sys.stderr)
     return False
+
+
+def mean_and_spread(figures: list[float]) -> str:
+    if not figures:
+        return "not run"
+    return f"{fmean(figures):.1f}" + (f" ± {stdev(figures):.1f}" if figures[1:] else "")
 
 
 def markdown(headings: Iterable[str], rows: Iterable[list[Any]]) -> str:

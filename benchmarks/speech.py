@@ -1,11 +1,10 @@
-"""Accuracy and training time on sound clips.
+"""Accuracy and training time on sound clips, without calibration.
 
 DATA is a folder that holds urdu_ser/ and fsdd/, each with a clips.csv of file, label, speaker and split.
 """
 
 import hashlib
 import platform
-import statistics
 import sys
 import time
 from collections import defaultdict
@@ -21,7 +20,7 @@ import transformers
 import adapt_hf
 from adapt_hf.recipes.encoders import ENCODERS
 
-from .runner import Job, parser_for, run_missing, saved_runs
+from .runner import Job, Run, markdown, mean_and_spread, parser_for, run_missing, saved_runs
 
 SEEDS = (0, 1, 2)
 # Data, what it is scored on, method, seed and options. A probe's fit does not depend on the seed.
@@ -64,13 +63,13 @@ class FrozenFeatures:
 FROZEN = FrozenFeatures()
 
 
-def measure(table: Path, model: str, method: str, seed: int, options: dict[str, Any]) -> dict[str, Any]:
+def measure(clips: Path, model: str, method: str, seed: int, options: dict[str, Any]) -> dict[str, Any]:
     """The time is all of `fit`, from reading the clips on. A run that reuses another's features has none."""
     with FROZEN.sharing():
         start = time.process_time()
-        run = adapt_hf.fit(table, model=model, method=method, seed=seed, **options)
+        run = adapt_hf.fit(clips, model=model, method=method, seed=seed, calibrate=False, **options)
         seconds = None if FROZEN.reused else round(time.process_time() - start, 1)
-        scores = run.metrics or run.evaluate(table)
+        scores = run.metrics or run.evaluate(clips)
     return {
         **{name: round(scores[name], 4) for name in ("rows", "accuracy", "macro_f1", "ece")},
         "steps": run.trainer.state.global_step,
@@ -81,19 +80,17 @@ def measure(table: Path, model: str, method: str, seed: int, options: dict[str, 
     }
 
 
-def show(results: list[dict[str, Any]]) -> None:
+def table(runs: list[Run]) -> str:
     groups = defaultdict(list)
-    for result in results:
-        groups[tuple(result[name] for name in ("model", "data", "scored_on", "method"))].append(result)
-    for key, runs in groups.items():
-        mean = {name: statistics.mean(run[name] for run in runs) for name in ("accuracy", "ece", "epochs")}
-        each = ", ".join(f"{run['accuracy']:.1%}" for run in runs)
-        times = [f" in {run['cpu_seconds']:.0f} CPU seconds" for run in runs if run["cpu_seconds"]]
-        print(
-            f"{' | '.join(key)} | accuracy {mean['accuracy']:.1%} ({each}) | ECE {mean['ece']:.1%} | "
-            f"{mean['epochs']:.0f} epochs{''.join(times[:1])}"
-        )
-    print("In urdu_ser the speaker alone predicts 96% of labels, and the test split shares speakers with training.")
+    for run in runs:
+        groups[run["data"], run["scored_on"], run["model"].rpartition("/")[2], f"`{run['method']}`"].append(run)
+
+    def cells(own: list[Run]) -> list[Any]:
+        scores = (mean_and_spread([100 * run[name] for run in own]) for name in ("accuracy", "ece"))
+        return [len(own), *scores, next((round(run["cpu_seconds"]) for run in own if run["cpu_seconds"]), "")]
+
+    headings = ["Set", "Scored on", "Encoder", "Method", "Seeds", "Accuracy", "Calibration error", "Seconds"]
+    return markdown(headings, ([*key, *cells(own)] for key, own in sorted(groups.items())))
 
 
 def main() -> int:
@@ -104,7 +101,7 @@ def main() -> int:
         key = {"model": args.model, "data": name, "scored_on": scored_on, "method": method, "seed": seed}
         jobs.append(Job(key, partial(measure, args.data / name / "clips.csv", args.model, method, seed, options)))
     failed = args.data and run_missing(jobs, args.results, args.workers)
-    show(saved_runs(args.results))
+    print(table(saved_runs(args.results)))
     return int(bool(failed))
 
 

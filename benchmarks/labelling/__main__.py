@@ -1,15 +1,14 @@
 """Models trained on the rows that four rounds of `suggest` choose, against as many random rows and twice as many."""
 
-import math
 import sys
 from functools import partial
 from itertools import product
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import fmean
 
 from adapt_hf.data.sampling import sample_rows
 
-from ..runner import Job, Run, markdown, parser_for, run_missing, saved_runs
+from ..runner import Job, Run, markdown, mean_and_spread, parser_for, run_missing, saved_runs
 from ..texts.running import finished, fitted
 from ..texts.suites import NO_FLAGS, SETS
 from .rounds import chosen_rows, random_rows, usual_total
@@ -27,25 +26,19 @@ def measure(data: Path, key: Run) -> Run:
 
 
 def table(runs: list[Run], score: str) -> str:
-    """A set has a line for each number of chosen rows, on the seeds that also have twice as many random ones."""
+    """A set has a line for each number of chosen rows, on the seeds that all three arms have."""
     found = {(run["set"], run["rows"], run["labels"], run["seed"]): 100 * run[score] for run in runs}
     lines, means = [], []
     for name, total in sorted({(name, total) for name, rows, total, _ in found if rows == "chosen"}):
         # Half of an odd number was rounded down.
         twice = next((n for n in (2 * total, 2 * total + 1) if (name, "random", n, 0) in found), None)
         arms = [(name, "random", total), (name, "chosen", total), (name, "random", twice)]
-        if seeds := [seed for seed in {run["seed"] for run in runs} if all((*arm, seed) in found for arm in arms[1:])]:
-            cells = [[found.get((*arm, seed), math.nan) for seed in seeds] for arm in arms]
-            lines.append([name, total, len(seeds), *map(shown, cells)])
+        if seeds := [seed for seed in {run["seed"] for run in runs} if all((*arm, seed) in found for arm in arms)]:
+            cells = [[found[*arm, seed] for seed in seeds] for arm in arms]
+            lines.append([name, total, len(seeds), *map(mean_and_spread, cells)])
             means.append(list(map(fmean, cells)))
-    lines.append(["mean", "", "", *(shown([fmean(arm)]) for arm in zip(*means, strict=True))])
+    lines.append(["mean", "", "", *(f"{fmean(arm):.1f}" for arm in zip(*means, strict=True))])
     return markdown([score, "labels", "seeds", "random", "`suggest`", "twice as many random"], lines)
-
-
-def shown(scores: list[float]) -> str:
-    if math.isnan(mean := fmean(scores)):
-        return "-"
-    return f"{mean:.1f}" + (f" ± {stdev(scores):.1f}" if scores[1:] else "")
 
 
 def main() -> int:

@@ -1,6 +1,5 @@
 """What we are measured against. SetFit runs as in its paper: 20 iterations of pairs, batches of 16, one epoch, 2e-5."""
 
-import math
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
@@ -34,10 +33,6 @@ def is_multilabel(examples: Examples) -> bool:
 def classes_in(train: Examples) -> list[str]:
     labels = train.column("label")
     return sorted(set().union(*labels) if is_multilabel(train) else set(labels))
-
-
-def setfit_steps(train: Examples) -> int:
-    return math.ceil(2 * ITERATIONS * len(train) / BATCH_SIZE)
 
 
 @contextmanager

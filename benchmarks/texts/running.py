@@ -14,9 +14,8 @@ from adapt_hf.tasks.metrics import Classification, MultiLabel
 
 from ..runner import Run, is_saved, save_run, saved_runs
 from .peers import BASELINES, Answers, is_multilabel, setfit_answers, train_setfit
-from .speed import measure_speed, setfit_seconds, timed
-from .suites import OPTIONS, PRESETS, SETS
-from .tables import read_results
+from .speed import setfit_seconds, timed
+from .suites import OPTIONS, PRESETS, SETS, TIMING
 
 
 def key_of(name: str, setting: str, seed: int, tuning: bool) -> Run:
@@ -53,20 +52,15 @@ def finished(figures: Run) -> Run:
 def measure(data: Path, results: Path, key: Run) -> Run:
     one, setting, seed = replace(SETS[key["set"]], tuning="tuning" in key), key["setting"], key["seed"]
     train, test = one.draw(data, seed)
-    if setting == "speed":
-        return finished(measure_speed(one, train, test))
-    if setting == "speed-usual":
+    if setting == TIMING:
         ours = finished(fitted(train, test, seed, bf16=False))
         if not is_saved(balanced := key | {"setting": "balanced"}, saved_runs(results)):
             save_run(results, balanced | ours)
-        theirs, _ = setfit_seconds(one.usual_encoder, None, train, warm=1, steps=5)
-        return finished({"fit_seconds": ours["seconds"], "setfit_seconds": theirs})
+        return finished({"fit_seconds": ours["seconds"], "setfit_seconds": setfit_seconds(one.usual_encoder, train)})
     if setting in BASELINES:
         return finished(scores(BASELINES[setting](train, test, seed), test))
     if setting.startswith("setfit"):
         encoder = (one.usual_encoder, None) if setting == "setfit-usual" else (one.encoder, one.max_length)
-        stopped = setting == "setfit-stopped"
-        steps = read_results(results)[key["set"], "speed", 0]["setfit_steps_in_our_time"] if stopped else -1
-        return finished(scores(setfit_answers(train_setfit(*encoder, train, seed, steps), train, test), test))
+        return finished(scores(setfit_answers(train_setfit(*encoder, train, seed), train, test), test))
     same_encoder = one.same_encoder | OPTIONS.get(setting, {"method": setting})
     return finished(fitted(train, test, seed, **({"preset": setting} if setting in PRESETS else same_encoder)))

@@ -112,12 +112,13 @@ def mislabelled(rows: list[dict[str, Any]], count: int, seed: int) -> tuple[list
 
 
 class Suite(NamedTuple):
-    """Each setting on each set, with a table for each score. `timing` is a setting that is run once a set."""
+    """Each setting on each set, with a table for each score. A `timed` suite also runs `TIMING` once a set."""
 
     sets: list[str]
     settings: list[str]
     scores: tuple[str, ...] = ("accuracy",)
-    timing: str | None = None
+    seeds: int = 3
+    timed: bool = False
 
 
 XNLI = Set("xnli/en", rows=600, train="validation")
@@ -153,16 +154,21 @@ FEW_SHOT = ["trec-8", "sst2-8", "lhsab-8", "ttc3600-8", "banking77-5", "trec-32"
 STOCK = ["finetune", "finetune-gentle"]
 NO_FLAGS = [f"{name}-16" for name in ("trec", "sst2", "subj", "offensive", "lhsab")]
 NO_FLAGS += ["banking77-5", "hwu64-5", "ttc3600-8-full", "go_emotions-200"]
-PRESETS, SCORES = ["fast", "balanced", "best"], ("accuracy", "macro_f1", "ece")
+PRESETS = ["fast", "balanced", "best"]
+# The setting that times `fit` with no flags beside SetFit on its usual encoder.
+TIMING = "speed-usual"
 SUITES = {
-    "no-flags": Suite(NO_FLAGS, ["setfit-usual", *PRESETS], SCORES, "speed-usual"),
+    "no-flags": Suite(NO_FLAGS, ["setfit-usual", *PRESETS], ("accuracy", "macro_f1", "ece"), seeds=2, timed=True),
+    "presets": Suite(NO_FLAGS, ["fast", "best"], ("seconds",), seeds=2),
     "random-draws": Suite(
-        ["trec-200", "offensive-200", "lhsab-200"], ["commonest", "setfit-usual", *PRESETS], SCORES, "speed-usual"
+        ["trec-200", "offensive-200", "lhsab-200"],
+        ["commonest", "setfit-usual", "balanced"],
+        ("accuracy", "macro_f1"),
+        seeds=1,
     ),
-    "long": Suite(["needle", "needle-alone", "ttc3600-8-full"], ["tfidf", "fast", "balanced"], SCORES),
-    "few-shot": Suite(
-        FEW_SHOT, ["setfit", "setfit-stopped", "probe", *STOCK, "auto-nameless", "auto"], ("accuracy", "ece"), "speed"
-    ),
+    "needle": Suite(["needle", "needle-alone"], ["tfidf", "fast", "balanced"], seeds=1),
+    "documents": Suite(["ttc3600-8-full"], ["tfidf"], seeds=2),
+    "few-shot": Suite(FEW_SHOT, ["setfit", "probe", *STOCK, "auto-nameless", "auto"]),
     "more-data": Suite(["trec-2000", "sst2-2000"], [*STOCK, "auto"]),
     "pairs": Suite(["rte-600", "mrpc-600", "xnli-en-600", "xnli-hi-600"], ["finetune-gentle", "auto"]),
     "curvature": Suite(["trec-16", "trec-fine-8"], ["vib", "adapt-vib", *WIDTHS]),

@@ -31,20 +31,44 @@ def measure(data: Path, key: Run) -> Run:
     return finished(work(data, key["set"], key["setting"], key["seed"], key["preset"]))
 
 
-def table(runs: list[Run]) -> str:
+def cells(runs: list[Run]) -> list[str]:
+    """Each score, after that of the same runs without the pool if there are any, and the ratio of their times."""
+
+    def means(score: str) -> str:
+        names = [name for name in (f"{score}_alone", score) if all(name in run for run in runs)]
+        return " / ".join(f"{100 * fmean(run[name] for run in runs):.1f}" for name in names)
+
+    alone = sum(run.get("seconds_alone", 0) for run in runs)
+    slower = [f"{sum(run['seconds'] for run in runs) / alone:.1f}x"] if alone else []
+    return [means("accuracy"), means("macro_f1"), *([means("ece"), *slower] if alone else [])]
+
+
+def pool_table(runs: list[Run], preset: str) -> str:
+    """The mean is over the sets that have the most seeds."""
+    by_set = defaultdict(list)
+    for run in runs:
+        if (run["setting"], run["preset"]) == ("pool", preset):
+            by_set[run["set"]].append(run)
+    seeds = max(map(len, by_set.values()))
+    rows = [[name, len(own), *cells(own)] for name, own in sorted(by_set.items()) if len(own) == seeds]
+    rows.append(["mean", seeds, *cells([run for own in by_set.values() if len(own) == seeds for run in own])])
+    rows += [[name, len(own), *cells(own)] for name, own in sorted(by_set.items()) if len(own) < seeds]
+    return markdown([f"`{preset}`", "Seeds", "Accuracy", "Macro F1", "Calibration error", "Time"], rows)
+
+
+def settings_table(runs: list[Run], settings: list[str]) -> str:
     groups = defaultdict(list)
     for run in runs:
-        groups[run["setting"], run["preset"] or "", run["set"]].append(run)
-
-    def cells(own: list[Run]) -> list[str]:
-        fields = [name + end for name in ("accuracy", "macro_f1", "ece") for end in ("_alone", "")]
-        shown = [f"{100 * fmean(run[name] for run in own):.1f}" if name in own[0] else "" for name in fields]
-        times = [run["seconds"] / run["seconds_alone"] for run in own if "seconds_alone" in run]
-        return [*shown, f"{fmean(times):.1f}x" if times else ""]
-
-    headings = [f"{name}{end}" for name in ("accuracy", "macro-F1", "ECE") for end in (" alone", "")]
+        if run["setting"] in settings:
+            groups[run["preset"] or "", f"`{run['setting']}`", run["set"]].append(run)
     rows = ([*key, len(own), *cells(own)] for key, own in sorted(groups.items()))
-    return markdown(["setting", "preset", "set", "seeds", *headings, "time"], rows)
+    return markdown(["Preset", "Setting", "Set", "Seeds", "Accuracy", "Macro F1"], rows)
+
+
+def tables(runs: list[Run]) -> list[str]:
+    pooled = {run["preset"] for run in runs if run["setting"] == "pool"}
+    others = (settings_table(runs, settings) for settings in (["teacher", *SHARES], NAMES))
+    return [*(pool_table(runs, preset) for preset in PRESETS if preset in pooled), *others]
 
 
 def main() -> int:
@@ -61,7 +85,7 @@ def main() -> int:
         if setting == "pool" or name not in OTHERS
     ]
     failed = run_missing([Job(key, partial(measure, args.data, key)) for key in keys], args.results, args.workers)
-    print(table(saved_runs(args.results)))
+    print(*tables(saved_runs(args.results)), sep="\n\n")
     if args.picture:
         draw(saved_runs(args.results), args.picture)
     return min(failed, 1)

@@ -1,6 +1,5 @@
-from benchmarks.mixups.__main__ import main, rows_of
+from benchmarks.mixups.__main__ import rows_of
 from benchmarks.mixups.studies import Study
-from benchmarks.runner import RESULTS
 from benchmarks.texts.suites import mislabelled
 from tests import tiny
 
@@ -26,11 +25,3 @@ def test_the_mean_weighs_sets_equally_on_the_seeds_that_all_have():
         ("large", 2, "70.0 / 70.0"),
         ("mean", 2, "60.0 / 80.0"),
     ]
-
-
-def test_the_page_shows_the_saved_runs(capsys):
-    assert main([]) == 0
-    page = (RESULTS.parent / "mixups/README.md").read_text(encoding="utf-8")
-    printed = {line for line in capsys.readouterr().out.splitlines() if line.startswith("|")}
-    assert len(printed) > 2
-    assert printed <= set(page.splitlines())

@@ -15,8 +15,8 @@ from benchmarks.runner import saved_runs
 from benchmarks.texts import running, speed
 from benchmarks.texts.__main__ import main
 from benchmarks.texts.peers import only_embeddings_of
-from benchmarks.texts.suites import SETS, Set
-from benchmarks.texts.tables import lead_table
+from benchmarks.texts.suites import SETS, Set, Suite
+from benchmarks.texts.tables import score_table
 from tests import tiny
 
 
@@ -36,17 +36,17 @@ def data(tmp_path_factory):
     return root
 
 
-def test_a_lead_is_over_the_seeds_of_both_sides_and_names_its_sets():
+def test_every_cell_of_a_table_has_the_same_seeds():
     scores = {
-        ("a", "balanced"): [0.6, 0.8, 0.0],
-        ("a", "setfit-usual"): [0.5, 0.5],
-        ("b", "balanced"): [0.9, 0.9],
-        ("b", "setfit-usual"): [0.1],
+        ("a", "ours"): [0.6, 0.8, 0.0],
+        ("a", "theirs"): [0.5, 0.5],
+        ("b", "ours"): [0.9, 0.9],
+        ("b", "theirs"): [0.1],
     }
     results = {(*key, seed): {"accuracy": one} for key, own in scores.items() for seed, one in enumerate(own)}
-    assert lead_table(results, ["a", "b"], "accuracy").splitlines()[2:4] == [
-        "| `fast` | not run | not run | not run |",
-        "| `balanced` | +20.0 (2 seeds) | not run | +20.0 over a |",
+    assert score_table(results, Suite(["a", "b"], ["ours", "theirs"], seeds=2), "accuracy").splitlines()[2:] == [
+        "| `ours` | 70.0 ± 14.1 | 90.0 ± 0.0 | 80.0 |",
+        "| `theirs` | 50.0 ± 0.0 | not run |  |",
     ]
 
 
@@ -109,7 +109,7 @@ def test_the_timed_run_is_also_the_first_seed_of_balanced(data, encoder, tmp_pat
         return fit(rows, model=encoder, max_steps=2, disable_tqdm=True)
 
     monkeypatch.setattr(adapt_hf, "fit", tiny_fit)
-    monkeypatch.setattr(running, "setfit_seconds", lambda *args, **options: (1234.0, None))
+    monkeypatch.setattr(running, "setfit_seconds", lambda *args: 1234.0)
     chosen = ["--sets", "go_emotions-200", "--settings", "speed-usual", "balanced", "--seeds", "2"]
     assert main([str(data), "--results", str(path), *chosen]) == 0
     assert calls == [{"seed": 0, "bf16": False}, {"seed": 1, "preset": "balanced"}]

@@ -1,5 +1,6 @@
 """The README's snippets run as written, with a tiny encoder as the default. The manual's links and reference hold."""
 
+import json
 import re
 import runpy
 import shlex
@@ -32,20 +33,34 @@ def clone(tmp_path, encoder, monkeypatch):
     return tmp_path
 
 
-def test_the_commands_run(clone):
+def test_the_commands_run(clone, capsys):
     key = pd.read_csv(ROOT / "examples/data/inbox/key.csv", index_col="id")["label"]
     for line in (line for block in snippets("sh") for line in block.splitlines() if line.startswith("adapt-hf")):
         command = shlex.split(line, comments=True)[1:]
+        capsys.readouterr()
         assert main(command + QUICKER.get(command[0], "").split()) == 0, line
+        if command[:2] == ["predict", "tickets-model"]:
+            printed = json.loads(capsys.readouterr().out)
         if command[0] == "suggest":
             fill(command[-1], key[pd.read_excel(command[-1])["id"][:30].astype(int)])
+    shown = json.loads(snippets("json")[0].replace(", ...", ""))
+    assert (list(shown), shown["input"]) == (list(printed), printed["input"])
+    assert {shown["label"], *shown["scores"]} <= printed["scores"].keys()
     assert adapt_hf.load("model").record.rows == 60
     for made in ("review/report.html", "shipped/predict.py", "comparison/report.html"):
         assert (clone / made).exists()
 
 
-def test_the_python_runs(clone):
-    exec("\n".join(snippets("python")), names := {})
+def test_the_trainer_example_trains(clone, encoder):
+    (clone / "sentence-transformers").mkdir()
+    (clone / "sentence-transformers/all-MiniLM-L6-v2").symlink_to(encoder)  # a folder goes before the Hub
+    exec(snippets("python")[0], names := {})
+    assert names["rows"].features["label"].num_classes == names["model"].config.num_labels
+    assert (clone / "ciaug-model/checkpoint-60/mixup.safetensors").exists()
+
+
+def test_the_fit_example_runs(clone):
+    exec(snippets("python")[1], names := {})
     assert names["classify"]("hello")[0]["label"] == names["run"].predict(["hello"])[0]["label"]
 
 
@@ -59,9 +74,18 @@ def test_the_python_runs(clone):
     ],
     ids=lambda page: str(page.relative_to(ROOT)),
 )
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_files_and_their_headings(page):
+    def leads_somewhere(path, anchor):
+        target = page.parent / path if path else page
+        return anchor in anchors(target) if anchor and target.exists() else target.exists()
+
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+    assert [link for link in links if not leads_somewhere(*link)] == []
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text(encoding="utf-8"))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 def reference(heading):

@@ -111,14 +111,15 @@ def review(args: Namespace) -> None:
 def compare(args: Namespace) -> None:
     from ..comparing import workflow
     from ..comparing.choices import method_names
+    from ..comparing.standings import baseline_notes
     from ..recipes.methods import parse_method
 
     methods = method_names(workflow.METHODS if args.methods is None else args.methods)
     classes = list(dict.fromkeys(parse_method(name).arguments_class for name in methods))
     options = options_in(args) | parse_options(args.training_flags, classes)
     comparison = workflow.compare(args.data, args.output, methods=methods, seeds=args.seeds, **options)
-    for standing in comparison.standings.values():
-        print(standing.sentence)
+    standings = list(comparison.standings.values())
+    print(*(standing.sentence for standing in standings), *baseline_notes(standings), sep="\n")
     for failure in comparison.failures:
         print("{method} failed with seed {seed}; the same command tries it again.".format(**failure))
     brackets = "Brackets hold 95% intervals over seeds and rows. " * (args.seeds > 1)

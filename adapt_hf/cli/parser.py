@@ -166,7 +166,7 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
         "stopped; with more seeds or methods it adds their runs.",
     )
     add_run_flags(compare, without="method allow_seen")
-    add_flag(compare, "--methods", metavar="A,B,...", help="baseline first (default finetune,probe,auto,auto+ciaug)")
+    add_flag(compare, "--methods", metavar="A,B,...", help="baseline first (default finetune,probe,auto)")
     add_flag(compare, "--seeds", metavar="N", type=int, default=5, help="runs of each, from --seed on (default 5)")
     add_flag(compare, "--overwrite", action="store_true", help="discard the runs saved in --output")
 

@@ -43,23 +43,23 @@ def refuse_foreign(options: dict[str, Any]) -> None:
                 raise AdaptError(f"{name} is not an option of compare: {reason}")
 
 
-def share_out(
+def options_by_method(
     options: dict[str, Any], methods: list[str], splits: Splits, seed: int, begun: dict[str, Any]
 ) -> dict[str, dict[str, Any]]:
     """Each method's own options. Whatever `fit` would refuse before training is refused here, before any run."""
-    shares = {method: dict(options) for method in methods}
+    by_method = {method: dict(options) for method in methods}
     reasons: dict[str, UnusedOption] = {}
-    for method, own in shares.items():
+    for method, own in by_method.items():
         while unused := _unused(splits, {**own, "method": method, "seed": seed}, begun):
             for name in own.keys() & unused.names:
                 del own[name]
                 reasons[name] = unused
     for name, reason in reasons.items():
-        takers = [method for method, own in shares.items() if name in own]
+        takers = [method for method, own in by_method.items() if name in own]
         if not takers:
             raise AdaptError(f"None of the methods compared takes {name}. {reason}")
         notice(f"{name} applies only to {listed(takers, len(takers))}.")
-    return shares
+    return by_method
 
 
 def _unused(splits: Splits, options: dict[str, Any], begun: dict[str, Any]) -> UnusedOption | None:

@@ -13,7 +13,7 @@ from matplotlib.patches import Circle
 from matplotlib.ticker import MaxNLocator
 
 from ..scoring.judging import Headline
-from .intervals import Interval
+from .bootstrap import Interval
 from .trials import Trial
 
 Trials = dict[str, list[Trial]]

@@ -7,12 +7,11 @@ from ..data.splits import Splits
 from ..scoring.pages import matrix_of, render
 from ..tasks import TASKS
 from . import figures
+from .bootstrap import WILCOXON_SEEDS
 from .figures import Trials
-from .intervals import WILCOXON_SEEDS
 from .results import Results
-from .standings import Standing
-from .trials import Trial
-from .watching import Watch
+from .standings import Standing, baseline_notes
+from .trials import MonitorConfig, Trial
 
 COMMONEST = 8
 
@@ -30,9 +29,10 @@ def render_report(data: Splits, results: Results, trials: Trials, standings: lis
         trials=trials,
         first=next(own[0] for own in trials.values() if own),
         standings=standings,
+        notes=baseline_notes(standings),
         labels=labels,
         wilcoxon_seeds=WILCOXON_SEEDS,
-        curve_rows=Watch.curve_rows,
+        curve_rows=MonitorConfig.curve_rows,
         scores=figures.interval_chart({one.method: one.score for one in standings}, headline, gaps=False),
         gaps=figures.interval_chart({one.method: one.gap for one in standings}, headline, gaps=True),
         learning=figures.learning_chart(trials, headline),

@@ -5,9 +5,13 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..data.splits import Splits
 from ..errors import AdaptError, listed
+from ..recipes.plan import Plan
+from ..scoring.judging import MICRO_F1
 from ..scoring.pages import write_json
 from ..storage.record import START_ANEW, changes_between, check_format
+from ..version import __version__
 from .trials import Trial
 
 FORMAT_VERSION = 2
@@ -20,6 +24,7 @@ class Results:
         data: A digest of the rows.
         settings: What all runs share.
         options: What each method was given.
+        revisions: Each method's `revision_of`, when its runs were made.
         failures: The method, seed and error of each run that failed when it was last tried.
         summary: The standings, for other programs to read. They are worked out anew from the runs.
     """
@@ -28,6 +33,7 @@ class Results:
     settings: dict[str, Any]
     options: dict[str, dict[str, Any]]
     runs: list[Trial] = field(default_factory=list)
+    revisions: dict[str, int] = field(default_factory=dict)
     failures: list[dict[str, Any]] = field(default_factory=list)
     summary: dict[str, Any] = field(default_factory=dict)
 
@@ -43,13 +49,29 @@ class Results:
         """Take over the runs `stored` at `path`, unless they would not be comparable with new ones."""
         kept = {run.method: stored.options[run.method] for run in stored.runs}
         changes = ["the data has changed"] if stored.data != self.data else []
-        changes += changes_between(stored.settings, self.settings)
+        changes += changes_between(stored.settings | {"adapt-hf": __version__}, self.settings)
         for method in (method for method in self.options if method in kept):
             changes += changes_between(kept[method], self.options[method])
         if changes:
             shown = listed(dict.fromkeys(changes), 3)
             raise AdaptError(f"{path} holds a comparison with other data or settings: {shown}. {START_ANEW}")
-        self.runs, self.options = stored.runs, kept | self.options
+        self.runs, self.options, self.revisions = stored.runs, kept | self.options, stored.revisions
+
+    def outdated(self, run: Trial, plan: Plan, splits: Splits) -> list[str]:
+        """How a stored run differs from the one that its options give today."""
+        # A preset acts only through the other settings, and the first release had none.
+        then = {**run.settings, "method": run.recipe, "preset": None, "scored rows": len(run.tallies.earned)}
+        now = {**plan.record.settings, "method": plan.record.method, "preset": None}
+        changes = changes_between(then, now | {"scored rows": len(splits.evaluation or ())})
+        return changes + ["its calibration is new"] * (self.revisions.get(run.method, 0) != revision_of(plan))
+
+
+def revision_of(plan: Plan) -> int:
+    """Raise this for the runs whose result changes while their settings do not.
+
+    1: how probabilities are calibrated, and how that is scored for multi-label rows.
+    """
+    return int(plan.calibrates or plan.task.headline == MICRO_F1)
 
 
 def stored_results(path: Path) -> Results | None:
@@ -62,6 +84,6 @@ def _read(path: Path) -> Results:
         stored = json.loads(path.read_text(encoding="utf-8"))
         check_format({"format_version": stored["format_version"]}, path, FORMAT_VERSION)
         runs = [Trial.from_json(run) for run in stored["runs"]]
-        return Results(stored["data"], stored["settings"], stored["options"], runs)
+        return Results(stored["data"], stored["settings"], stored["options"], runs, stored.get("revisions", {}))
     except (OSError, json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
         raise AdaptError(f"{path} is damaged, or was not written by compare. {START_ANEW}") from error

@@ -1,15 +1,14 @@
 """Each method's score, and a verdict in plain words against the baseline."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-import numpy as np
-
-from ..scoring.judging import Headline
+from ..data.cells import quoted
+from ..scoring.judging import ACCURACY, Headline
 from ..scoring.pages import written
-from .intervals import Interval, interval, wilcoxon
+from ..scoring.scorecard import Scorecard
+from .bootstrap import Interval, interval, wilcoxon
 from .trials import Trial
 
 BASELINE, BETTER, WORSE, NOISE, UNDECIDED = "baseline", "better", "worse", "within noise", "no verdict"
@@ -26,6 +25,8 @@ class Standing:
         gap: The same for the score less the baseline's, widened for the number of methods compared.
         wilcoxon_p: From six shared seeds on.
         seconds: The mean training time.
+        majority_baseline: The accuracy of always answering the commonest class, where accuracy is the score.
+        never_predicted: The classes of the scored rows that no seed's model ever gave.
     """
 
     method: str
@@ -38,6 +39,8 @@ class Standing:
     macro_f1: float | None = None
     ece: float | None = None
     seconds: float | None = None
+    majority_baseline: float | None = None
+    never_predicted: tuple[str, ...] = ()
 
 
 def standings_of(trials: dict[str, list[Trial]], headline: Headline) -> list[Standing]:
@@ -54,16 +57,18 @@ def _standing(method: str, trials: list[Trial], headline: Headline) -> Standing:
     if not trials:
         return Standing(method, 0, UNDECIDED, f"{method} has no verdict: every run of it failed.")
     score = interval([trial.tallies for trial in trials]).clipped(0, math.inf if headline.is_error else 1)
-    has_classes = all(trial.confusion for trial in trials)
-    return Standing(
-        method,
-        len(trials),
-        UNDECIDED,
-        f"{method} has no verdict: that takes two seeds or more on which it and the baseline both ran.",
-        score,
-        macro_f1=fmean(map(_macro_f1, trials)) if has_classes else None,
-        ece=fmean(map(_calibration_error, trials)) if has_classes else None,
-        seconds=fmean(trial.seconds for trial in trials),
+    sentence = f"{method} has no verdict: that takes two seeds or more on which it and the baseline both ran."
+    standing = Standing(method, len(trials), UNDECIDED, sentence, score, seconds=fmean(one.seconds for one in trials))
+    if not all(trial.confusion for trial in trials):  # a regression
+        return standing
+    by_seed = [Scorecard.from_counts(trial.confusion, trial.reliability).scores() for trial in trials]
+    pooled = [cell for trial in trials for cell in trial.confusion]
+    return replace(
+        standing,
+        macro_f1=fmean(scores["macro_f1"] for scores in by_seed),
+        ece=fmean(scores["ece"] for scores in by_seed),
+        majority_baseline=fmean(scores["majority_baseline"] for scores in by_seed) if headline == ACCURACY else None,
+        never_predicted=tuple(Scorecard.from_counts(pooled, trials[0].reliability).scores()["never_predicted"]),
     )
 
 
@@ -85,16 +90,11 @@ def _judged(method: str, trials: dict[str, list[Trial]], headline: Headline) -> 
     return replace(standing, verdict=verdict, sentence=sentence, gap=gap, wilcoxon_p=wilcoxon(runs, against))
 
 
-def _macro_f1(trial: Trial) -> float:
-    hits: Counter[str] = Counter()
-    mentions: Counter[str] = Counter()
-    for truth, predicted, count in trial.confusion:
-        mentions[truth] += count
-        mentions[predicted] += count
-        hits[truth] += count * (truth == predicted)
-    return fmean(2 * hits[name] / count for name, count in mentions.items() if name is not None)
-
-
-def _calibration_error(trial: Trial) -> float:
-    counts, confidence, right = np.array(trial.reliability).T
-    return float(np.abs(confidence - right).sum() / max(counts.sum(), 1))
+def baseline_notes(standings: list[Standing]) -> list[str]:
+    """What keeps an accuracy from misleading."""
+    shares = [one.majority_baseline for one in standings if one.majority_baseline is not None]
+    return [f"Always answering the commonest class has an accuracy of {100 * share:.1f}." for share in shares[:1]] + [
+        f"{one.method} never predicted {', '.join(map(quoted, one.never_predicted))}."
+        for one in standings
+        if one.never_predicted
+    ]

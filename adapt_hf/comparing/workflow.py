@@ -7,15 +7,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..console import each_notice_once, honours_disable_tqdm, notice, progress_bar
+from ..console import each_notice_once, honours_disable_tqdm, notice, progress_bar, without_notices
 from ..data.cells import counted
 from ..data.identity import input_keys
 from ..data.splits import Splits, read_splits
 from ..data.table import DataOptions
-from ..errors import AdaptError
+from ..errors import AdaptError, listed
 from ..options import RUN_GROUPS, with_keywords
 from ..recipes.encoders import default_encoder
-from ..recipes.plan import INCIDENTAL, digest
+from ..recipes.plan import INCIDENTAL, Plan, digest
 from ..recipes.request import Request
 from ..runs.preflight import checked_plan, with_known_labels
 from ..scoring.judging import Headline
@@ -25,17 +25,18 @@ from ..storage.locking import locking_output
 from ..storage.output import OutputFolder
 from ..tasks import TASKS
 from ..version import __version__
-from .choices import method_names, refuse_foreign, share_out
+from .choices import method_names, options_by_method, refuse_foreign
 from .report import render_report
-from .results import Results, stored_results
+from .results import Results, revision_of, stored_results
 from .standings import Standing, standings_of
-from .trials import run_trial
-from .watching import Watch
+from .trials import MonitorConfig, run_trial
 
-METHODS = ("finetune", "probe", "auto", "auto+ciaug")
+METHODS = ("finetune", "probe", "auto")
 HOLDOUT = 0.2
 # The options that are the same for all methods.
 SHARED = ("eval", "holdout", "shots", "preset", "model", "seed")
+
+Planner = Callable[[str, int], tuple[Plan, Splits, Request]]
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ def compare(
     """Train each method on the same splits and seeds, and say which are better or worse than the first.
 
     Each run is saved as it ends. The same call goes on where it stopped; with more seeds or methods it adds their runs.
+    A method whose recipe has changed since its runs were saved is run again.
 
     Args:
         data: Labelled data, in any form that `fit` takes.
@@ -109,13 +111,19 @@ def compare(
     begun = {"model": model, "preset": None if shared.first_format else preset}
     settings = {**begun, "holdout": holdout, "shots": shots, "adapt-hf": __version__}
     chosen = range(seed, seed + seeds)
+
+    def plan_of(method: str, seed: int) -> tuple[Plan, Splits, Request]:
+        request = Request.of({**by_method[method], "method": method, "seed": seed}).as_begun(results.settings)
+        return checked_plan(splits := draw(seed), request), splits, request
+
     with each_notice_once():
-        shares = share_out(options, names, draw(seed), seed, begun)
+        by_method = options_by_method(options, names, draw(seed), seed, begun)
         given = {name: value for name, value in settings.items() if value is not None}
-        results = Results(rows, given, {name: _shaping(own) for name, own in shares.items()})
+        results = Results(rows, given, {name: _stored_options(own) for name, own in by_method.items()})
         if stored:
             results.resume(stored, path)
-        _run_missing(results, path, draw, shares, chosen)
+            _drop_outdated(results, names, plan_of)
+        _run_missing(results, path, plan_of, names, chosen)
 
     runs = sorted((run for run in results.runs if run.seed in chosen), key=lambda run: run.seed)
     trials = {name: [run for run in runs if run.method == name] for name in names}
@@ -131,23 +139,28 @@ def compare(
     return Comparison(headline, dict(zip(names, standings, strict=True)), results.failures, report)
 
 
-def _shaping(options: dict[str, Any]) -> dict[str, Any]:
+def _stored_options(options: dict[str, Any]) -> dict[str, Any]:
     """A method's options as `results.json` keeps them, without those that leave its runs as they are."""
     kept = {name: value for name, value in options.items() if not name.startswith(INCIDENTAL)}
     return json.loads(json.dumps(kept, default=str))
 
 
-def _run_missing(
-    results: Results,
-    path: Path,
-    draw: Callable[[int], Splits],
-    shares: dict[str, dict[str, Any]],
-    seeds: range,
-) -> None:
+def _drop_outdated(results: Results, methods: list[str], plan_of: Planner) -> None:
+    """All of a method's runs go at once, so that no verdict mixes two recipes."""
+    for method in methods:
+        with without_notices():
+            runs = (run for run in results.runs if run.method == method)
+            changes = next(filter(None, (results.outdated(run, *plan_of(method, run.seed)[:2]) for run in runs)), None)
+        if changes:
+            notice(f"{method} has changed since its runs were saved, so it is run again: {listed(changes, 3)}.")
+            results.runs = [run for run in results.runs if run.method != method]
+
+
+def _run_missing(results: Results, path: Path, plan_of: Planner, methods: list[str], seeds: range) -> None:
     """Seed by seed, so that the time left is known early and a stop leaves the methods level."""
     done = {(run.method, run.seed) for run in results.runs}
-    missing = [(method, seed) for seed in seeds for method in shares if (method, seed) not in done]
-    total = len(seeds) * len(shares)
+    missing = [(method, seed) for seed in seeds for method in methods if (method, seed) not in done]
+    total = len(seeds) * len(methods)
     if len(missing) < total:
         notice(f"{path} already holds {total - len(missing)} of the {counted(total, 'run')}.")
     with progress_bar("Comparing", len(missing), smoothing=0, disable=not missing) as progress:
@@ -157,12 +170,11 @@ def _run_missing(
 
         for number, (method, seed) in enumerate(missing, 1):
             progress.set_description_str(f"Run {number} of {len(missing)}, {method} with seed {seed}")
-            watch = Watch(geometry=not any(run.method == method for run in results.runs), progress=advance)
+            config = MonitorConfig(geometry=not any(run.method == method for run in results.runs), progress=advance)
             try:
-                request = Request.of({**shares[method], "method": method, "seed": seed}).as_begun(results.settings)
-                splits = draw(seed)
-                trial, _ = run_trial(checked_plan(splits, request), splits, method, watch, request.training)
-                results.runs.append(trial)
+                plan, splits, request = plan_of(method, seed)
+                results.runs.append(run_trial(plan, splits, method, config, request.training)[0])
+                results.revisions[method] = revision_of(plan)
             except KeyboardInterrupt:
                 saved = counted(len(results.runs), "run")
                 raise KeyboardInterrupt(f"Stopped with {saved} saved. Run the same command to go on.") from None

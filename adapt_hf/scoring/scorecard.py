@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse, stats
 
 from .intervals import correlation_interval, error_interval, tied_share_interval
-from .judging import ACCURACY, ENTITY_F1, MEAN_ERROR, MICRO_F1, Call, Headline, Prediction, headline_of, judge, truth_of
+from .judging import ACCURACY, ENTITY_F1, MEAN_ERROR, MICRO_F1, Call, Prediction, headline_of, judge, truth_of
 
 CALIBRATION_BINS = 10
 SCORING_MODE = "seqeval, strict IOB2, micro average"
@@ -37,13 +37,13 @@ class Scorecard:
         self.values: list[np.ndarray] = []
 
     @classmethod
-    def from_counts(cls, confusion: Iterable[Sequence[Any]], bins: Any, headline: Headline) -> Self:
+    def from_counts(cls, confusion: Sequence[Sequence[Any]], bins: Any) -> Self:
         """From a stored `confusion`, as (truth, predicted, count), and `bins`.
 
-        Where a row can have several labels, the scores that count rows and all intervals are lost.
+        Each count is taken for so many rows. Accuracy and the intervals hold only where a row has one label.
         """
         card = cls(sorted({name for *pair, _ in confusion for name in pair if name is not None}))
-        card.headline, card.bins = headline, np.array(bins)
+        card.bins = np.array(bins)
         for truth, predicted, count in confusion:
             card.outcomes[1, truth == predicted, frozenset({((truth, predicted), 1)})] += count
             card.truths[truth] += count

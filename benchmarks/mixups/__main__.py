@@ -7,7 +7,7 @@ from itertools import product
 from statistics import fmean
 from typing import Any
 
-from adapt_hf.comparing.intervals import Tallies, interval
+from adapt_hf.comparing.bootstrap import Tallies, interval
 
 from ..runner import Job, Run, markdown, parser_for, run_missing, saved_runs
 from .studies import STUDIES, Study, measure

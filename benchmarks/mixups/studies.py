@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import adapt_hf
-from adapt_hf.comparing.scoring import Scoring
+from adapt_hf.comparing.bootstrap import Tallies
+from adapt_hf.comparing.trials import answered
+from adapt_hf.scoring.scorecard import Scorecard
 
 from ..labelling.rounds import pool_for
 from ..runner import Run
@@ -61,6 +63,6 @@ def measure(data: Path, key: Run) -> Run:
     if key["pool"]:
         options["unlabelled"] = pool_for(data, name, seed).texts
     run = adapt_hf.fit(rows, seed=seed, disable_tqdm=True, **options)
-    scoring = Scoring.of(run, test)
-    ece = sum(abs(confidence - right) for _, confidence, right in scoring.reliability()) / len(test)
-    return finished({"tallies": asdict(scoring.tallies()), "ece": ece})
+    test, predictions = answered(run, test)
+    ece = Scorecard(run.outputs).add(test.rows, predictions).scores()["ece"]
+    return finished({"tallies": asdict(Tallies.of(test, predictions)), "ece": ece})

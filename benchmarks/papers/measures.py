@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from adapt_hf.comparing.intervals import Tallies
+from adapt_hf.comparing.bootstrap import Tallies
 
 Run = dict[str, Any]
 

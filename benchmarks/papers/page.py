@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import Any
 
-from adapt_hf.comparing.intervals import Interval, interval, wilcoxon
+from adapt_hf.comparing.bootstrap import Interval, interval, wilcoxon
 
 from ..runner import markdown
 from .jobs import INSPECT, Job, claims_on, job_of

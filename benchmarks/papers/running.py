@@ -7,9 +7,8 @@ from pathlib import Path
 
 import torch
 
-from adapt_hf.comparing.scoring import Scoring
-from adapt_hf.comparing.trials import run_trial
-from adapt_hf.comparing.watching import Watch
+from adapt_hf.comparing.bootstrap import Tallies
+from adapt_hf.comparing.trials import MonitorConfig, answered, run_trial
 from adapt_hf.data.examples import Examples
 from adapt_hf.data.sampling import sample_rows
 from adapt_hf.data.splits import Splits, read_splits
@@ -102,9 +101,9 @@ def perform(setup: Setup, job: Job, workers: int) -> Run:
     splits = replace(splits, train=some(splits.train, one.rows, job.seed)).drawn(None, one.shots, job.seed)
     # At their scale, as in the papers: no prompt, normalisation, windows or plain steps, and CIAug's own layers.
     plan = checked_plan(splits, request := replace(Request.of(options), first_format=job.set in PAPER))
-    curve_rows = PAPER_CURVE_ROWS if job.set in PAPER else Watch.curve_rows
-    watch = Watch(CURVE_POINTS * ("curve" in job.needs), curve_rows, "geometry" in job.needs)
-    trial, predictor = run_trial(plan, splits, job.method, watch, request.training)
+    curve_rows = PAPER_CURVE_ROWS if job.set in PAPER else MonitorConfig.curve_rows
+    config = MonitorConfig(CURVE_POINTS * ("curve" in job.needs), curve_rows, "geometry" in job.needs)
+    trial, predictor = run_trial(plan, splits, job.method, config, request.training)
     device = predictor.model.device
     run = {
         "encoder": Path(model).name,
@@ -119,5 +118,5 @@ def perform(setup: Setup, job: Job, workers: int) -> Run:
         "workers": workers,
     }
     if "perturbed" in job.needs and splits.evaluation:
-        run["perturbed"] = asdict(Scoring.of(predictor, swap_synonyms(splits.evaluation)[0]).tallies())
+        run["perturbed"] = asdict(Tallies.of(*answered(predictor, swap_synonyms(splits.evaluation)[0])))
     return run

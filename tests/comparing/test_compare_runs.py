@@ -8,7 +8,7 @@ import pytest
 import adapt_hf
 from adapt_hf import AdaptError
 from adapt_hf.comparing import workflow
-from adapt_hf.comparing.intervals import Tallies
+from adapt_hf.comparing.bootstrap import Tallies
 from adapt_hf.comparing.standings import standings_of
 from adapt_hf.comparing.trials import Trial
 from adapt_hf.scoring.judging import Headline
@@ -57,7 +57,9 @@ def fake_training(finished, monkeypatch):
         run_trial.calls.append((method, seed))
         if fault := run_trial.faults.pop((method, seed), None):
             raise fault
-        return replace(sample, method=method, seed=seed), None
+        tallies = Tallies([1] * len(splits.evaluation), None, splits.held)
+        recipe = {"recipe": plan.record.method, "settings": plan.record.settings}
+        return replace(sample, method=method, seed=seed, tallies=tallies, **recipe), None
 
     run_trial.calls, run_trial.faults = [], {}
     monkeypatch.setattr(workflow, "run_trial", run_trial)
@@ -109,8 +111,10 @@ def test_a_run_is_the_one_that_fit_gives(kind, encoder, tmp_path):
     assert standing.score.mean == pytest.approx(metrics[headline], abs=1e-5)
     assert standing.score.mean > 0
     assert standing.macro_f1 == pytest.approx(metrics.get("macro_f1"))
-    if headline == "accuracy":  # the confidences too, so watching has not disturbed a single random number
-        assert standing.ece == pytest.approx(metrics["ece"], abs=1e-5)
+    # The confidences too, so monitoring has not disturbed a single random number.
+    assert standing.ece == pytest.approx(metrics.get("ece"), abs=1e-5)
+    assert list(standing.never_predicted) == metrics.get("never_predicted", [])
+    assert standing.majority_baseline == (metrics["majority_baseline"] if headline == "accuracy" else None)
 
 
 def test_more_seeds_and_methods_only_add_runs(compare, folder, fake_training):
@@ -141,6 +145,26 @@ def test_other_data_or_settings_are_refused(compare, folder, change, named):
     with pytest.raises(AdaptError, match=named):
         compare(folder, **change)
     assert stored(folder) == before
+
+
+@pytest.mark.parametrize(
+    ("change", "again"),
+    [
+        (lambda results: results["settings"].update({"adapt-hf": "0.0.1"}), []),
+        (lambda results: results["runs"][3]["settings"].update(learning_rate=1), ["auto"]),
+        (lambda results: results["runs"][0]["tallies"]["earned"].append(1), ["finetune"]),
+        (lambda results: results.pop("revisions"), ["auto"]),
+    ],
+    ids=["version", "default", "scored rows", "calibration"],
+)
+def test_only_a_method_whose_recipe_has_changed_is_run_again(compare, folder, fake_training, change, again):
+    change(results := stored(folder))
+    (folder / "results.json").write_text(json.dumps(results))
+    compare(folder, seeds=1)
+    assert fake_training.calls == [(method, 42) for method in again]
+    assert [method for method in again if (method, 43) in runs_in(folder)] == []
+    compare(folder, seeds=1)
+    assert len(fake_training.calls) == len(again)
 
 
 def test_overwrite_starts_anew(compare, folder, fake_training):
@@ -210,6 +234,8 @@ def test_each_option_goes_to_the_methods_that_have_it(cli, tickets, encoder, tmp
     assert "beta applies only to vib." in result.err
     assert result.out.startswith("probe is the baseline: accuracy ")
     assert "vib has no verdict" in result.out
+    for text in (result.out, (tmp_path / "report.html").read_text(encoding="utf-8")):
+        assert "Always answering the commonest class has an accuracy of 40.0." in text
 
 
 @pytest.mark.parametrize(

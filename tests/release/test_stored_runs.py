@@ -119,8 +119,8 @@ def test_a_half_finished_comparison_goes_on(tmp_path):
     after = read(output / "results.json")
     runs = {(run["method"], run["seed"]): run for run in after["runs"]}
     assert len(before["runs"]) == 2 and len(runs) == len(after["runs"]) == 4
-    for old in before["runs"]:  # a run that was trained again would have other timings
-        assert {key: runs[old["method"], old["seed"]][key] for key in old} == old
+    # A run that is trained again has other timings. Only auto has a new recipe.
+    assert [runs[old["method"], old["seed"]] == old for old in before["runs"]] == [True, False]
     assert missing(fields_of(before), fields_of(after)) == []
     assert comparison.failures == [] and comparison.report.is_file() and comparison.headline.name == "accuracy"
     standing = comparison.standings["auto"]

@@ -3,14 +3,14 @@ import pytest
 from scipy import stats
 from scipy.special import expit
 
-from adapt_hf.comparing import intervals
-from adapt_hf.comparing.intervals import Interval, Tallies, interval, wilcoxon
+from adapt_hf.comparing import bootstrap
+from adapt_hf.comparing.bootstrap import Interval, Tallies, interval, wilcoxon
 
 
 @pytest.fixture
 def quick(monkeypatch):
-    monkeypatch.setattr(intervals, "RESAMPLES", 200)
-    monkeypatch.setattr(intervals, "SEED_DRAWS", 1000)
+    monkeypatch.setattr(bootstrap, "RESAMPLES", 200)
+    monkeypatch.setattr(bootstrap, "SEED_DRAWS", 1000)
 
 
 def simulate(rng, skills, seeds=5, rows=150, seed_luck=0.25, row_luck=0.7, held_out=False):

@@ -1,13 +1,16 @@
-"""Intervals that allow for both kinds of luck: the seed, and the rows that happen to be scored."""
+"""Paired bootstrap intervals over both sources of variance: the seed, and the sample of evaluation rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import stats
 
-RISK = 0.05
+from ..data.examples import Examples
+from ..scoring.judging import Prediction, judge
+
+ALPHA = 0.05
 RESAMPLES = 2_000
 SEED_DRAWS = 20_000
 # With fewer, even a win on every seed is not significant at 0.05.
@@ -27,6 +30,11 @@ class Tallies:
     earned: list[float]
     possible: list[float] | None = None
     rows: list[int] | None = None
+
+    @classmethod
+    def of(cls, examples: Examples, predictions: Sequence[Prediction], rows: list[int] | None = None) -> Self:
+        earned, possible, _ = zip(*map(judge, examples.rows, predictions), strict=True)
+        return cls(list(earned), list(possible) if {*possible} != {1} else None, rows)
 
     @property
     def score(self) -> float:
@@ -56,8 +64,8 @@ def interval(runs: Sequence[Tallies], against: Sequence[Tallies] = (), compariso
     """A bootstrap interval for the runs' mean score, or for its gap to the runs `against`, paired in order.
 
     Every run is scored on the same resampled rows. The seeds are redrawn from Student's t: resampling a handful as
-    they are can never leave their range, and calls equal methods different several times too often. The risk is
-    shared out among the `comparisons` (Bonferroni).
+    they are can never leave their range, and calls equal methods different several times too often. Alpha is
+    divided among the `comparisons` (Bonferroni).
     """
     everything, count = [*runs, *against], len(runs)
     signs = np.concatenate([np.eye(count), -np.eye(count)[: len(against)]])
@@ -68,7 +76,7 @@ def interval(runs: Sequence[Tallies], against: Sequence[Tallies] = (), compariso
     by_rows = (_resampled_scores(everything) @ signs).mean(1)
     quantiles = stats.t.ppf((np.arange(SEED_DRAWS) + 0.5) / SEED_DRAWS, count - 1)
     draws = np.resize(by_rows, SEED_DRAWS) + quantiles * by_seed.std(ddof=1) / count**0.5
-    tail = RISK / comparisons / 2
+    tail = ALPHA / comparisons / 2
     # Rounded, or the last bit of a sum would tell identical runs apart.
     return Interval(mean, *np.quantile(draws, [tail, 1 - tail]).round(12).tolist())
 

@@ -1,3 +1,4 @@
+from .cli.stock import StockScript as StockScript
 from .comparing.workflow import compare as compare
 from .errors import AdaptError as AdaptError
 from .exporting import export as export

@@ -12,15 +12,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from datasets import Value
-from sklearn.metrics import accuracy_score, f1_score, matthews_corrcoef
+from scipy.stats import pearsonr, spearmanr
+from sklearn.metrics import accuracy_score, f1_score, matthews_corrcoef, mean_squared_error
 
-from adapt_hf import AdaptError
-from adapt_hf.cli.stock import StockScript
-from adapt_hf.data.outputs import spreadsheet_text
-from adapt_hf.data.table import DataOptions, Table
-from adapt_hf.runs.predictor import Predictor
-from adapt_hf.tasks.metrics import OfflineMetric, Regression
+from adapt_hf import AdaptError, StockScript
 
 GLUE = "nyu-mll/glue"
 METRICS = {
@@ -44,80 +39,65 @@ class Script(StockScript):
     no_header: bool = False
 
 
-class Glue(OfflineMetric):
-    """GLUE's scores for classes, from their names."""
-
-    prediction_type = reference_type = Value("string")
-
-    def _compute(self, predictions: Any, references: Any) -> dict[str, float]:
-        predicted, truth = list(predictions), list(references)
-        return {
-            "accuracy": accuracy_score(truth, predicted),
-            "f1": f1_score(np.isin(truth, POSITIVE), np.isin(predicted, POSITIVE), zero_division=0),
-            "matthews_correlation": matthews_corrcoef(truth, predicted),
-        }
-
-
-def scores(script: Script, model: Predictor, table: Table, options: DataOptions) -> dict[str, Any]:
-    """The task's own metrics, under the stock script's names."""
-    examples = model.task.conform(model.read(table, options, labelled=True), list(model.model.config.id2label.values()))
-    predictions, truth = model.task.predict(model.model, model.processor, examples), examples.column("label")
+def scores(task: str | None, predictions: list[dict[str, Any]], truth: list[Any]) -> dict[str, Any]:
+    """The task's own metrics, under the stock script's names. A correlation is `None` if one side does not vary."""
     if "value" in predictions[0]:
-        found = Regression().compute(predictions=[row["value"] for row in predictions], references=truth)
-        found.update(spearmanr=found["spearman"], loss=found["mse"])
+        values = [row["value"] for row in predictions]
+        found = dict.fromkeys(["mse", "loss"], mean_squared_error(truth, values))
+        for name, correlation in {"pearson": pearsonr, "spearmanr": spearmanr}.items():
+            found[name] = correlation(values, truth).statistic if np.ptp(values) and np.ptp(truth) else None
     elif "label" in predictions[0]:
-        found = Glue().compute(predictions=[row["label"] for row in predictions], references=truth)
-        found["loss"] = -np.log([row["scores"][label] for row, label in zip(predictions, truth, strict=True)]).mean()
+        labels = [row["label"] for row in predictions]
+        found = {
+            "accuracy": accuracy_score(truth, labels),
+            "f1": f1_score(np.isin(truth, POSITIVE), np.isin(labels, POSITIVE), zero_division=0),
+            "matthews_correlation": matthews_corrcoef(truth, labels),
+            "loss": -np.log([row["scores"][label] for row, label in zip(predictions, truth, strict=True)]).mean(),
+        }
     else:
-        raise AdaptError(f"{table.source} has several labels a row, which GLUE does not score. Use adapt-hf train.")
-    names = METRICS[script.task_name] if script.task_name else ["mse" if "mse" in found else "accuracy"]
-    own = {name: found[name] for name in names}
+        raise AdaptError("The data has several labels a row, which GLUE does not score. Use adapt-hf train.")
+    own = {name: found[name] for name in (METRICS[task] if task else ["mse" if "mse" in found else "accuracy"])}
     if len(own) > 1 and None not in own.values():
         own["combined_score"] = np.mean(list(own.values()))
-    return {**own, "loss": found["loss"], "samples": len(examples)}
+    return {**own, "loss": found["loss"], "samples": len(truth)}
+
+
+def answer_of(prediction: dict[str, Any]) -> str:
+    """An empty text has none."""
+    value = prediction.get("value")
+    return (prediction.get("label") or "") if value is None else f"{value:.3f}"
 
 
 def work(script: Script) -> None:
     task = script.task_name = script.task_name and script.task_name.lower()
     if task and task not in METRICS:
         raise AdaptError(f"There is no GLUE task {task}. Choose one of: {', '.join(sorted(METRICS))}.")
-    options = DataOptions(
-        task="regression" if task == "stsb" else None,
-        text_column=script.text_column,
-        pair_column=script.pair_column,
-        label_column=script.label_column,
-        encoding=script.encoding,
-        no_header=script.no_header,
-    )
+    options = {name: getattr(script, name) for name in ("text_column", "pair_column", "label_column", "no_header")}
+    options |= {"task": "regression" if task == "stsb" else None, "encoding": script.encoding}
     from_hub = task and not (script.dataset_name or script.train_file or script.validation_file or script.test_file)
     if from_hub:
         script.dataset_name, script.dataset_config_name = GLUE, task
-    tables = script.tables(options)
+    splits = script.splits(**options)
     # The name of each evaluation: the ending of its splits, and of its metrics.
     parts = {task: ("", "")}
     if from_hub and task == "mnli":
         parts = {"mnli": ("", ""), "mnli-mm": ("_mismatched", "_mm")}
         for split in ("validation", "test"):
-            mismatched = replace(script, dataset_config_name="mnli_mismatched").tables(options)[split]
-            tables[split] = replace(script, dataset_config_name="mnli_matched").tables(options)[split]
-            tables[f"{split}_mismatched"] = mismatched
-    tests = {name: script.split(tables, f"test{ending}") for name, (ending, _) in parts.items() if script.do_predict}
+            mismatched = replace(script, dataset_config_name="mnli_mismatched").splits(**options)[split]
+            splits[split] = replace(script, dataset_config_name="mnli_matched").splits(**options)[split]
+            splits[f"{split}_mismatched"] = mismatched
+    tests = {name: script.split(splits, f"test{ending}") for name, (ending, _) in parts.items() if script.do_predict}
 
-    model = script.model(tables, options, max_length=script.max_seq_length)
+    model = script.model(splits, max_length=script.max_seq_length)
     if script.do_eval:
         metrics = {}
         for ending, suffix in parts.values():
-            found = scores(script, model, script.split(tables, f"validation{ending}"), options)
+            found = scores(task, *script.answers(model, script.split(splits, f"validation{ending}")))
             metrics.update({f"eval_{name}{suffix}": value for name, value in found.items()})
         script.report("eval", metrics)
-    for name, table in tests.items():
-        rows = model.stream(table, options)
-        answers = [
-            spreadsheet_text(row.get("label") or "") if row.get("value") is None else f"{row['value']:.3f}"
-            for row in rows
-        ]
-        lines = [f"{index}\t{answer}" for index, answer in enumerate(answers)]
-        script.write(f"predict_results_{name}.txt", "\n".join(["index\tprediction", *lines]))
+    for name, split in tests.items():
+        answers = map(answer_of, model.predict(split, **options))
+        script.write_table(f"predict_results_{name}.txt", [("index", "prediction"), *enumerate(answers)])
 
 
 if __name__ == "__main__":

@@ -87,3 +87,10 @@ def test_every_library_that_is_imported_is_declared():
     imported = {name.split(".")[0] for path in MODULES for name in imports(path)} - sys.stdlib_module_names
     names = {"sklearn": "scikit_learn", "yaml": "pyyaml"}
     assert [name for name in imported - {"adapt_hf"} if f"    {names.get(name, name)}>=" not in setup] == []
+
+
+@pytest.mark.parametrize("path", sorted(PACKAGE.parent.glob("examples/*.py")), ids=lambda path: path.name)
+def test_the_examples_import_only_the_names_in_the_reference(path):
+    reference = (PACKAGE.parent / "docs" / "reference.md").read_text(encoding="utf-8")
+    ours = [name.removeprefix("adapt_hf.") for name in imports(path) if name.startswith("adapt_hf.")]
+    assert [name for name in ours if "." in name or f"`{name}`" not in reference] == []

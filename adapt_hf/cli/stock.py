@@ -2,16 +2,20 @@
 
 import json
 import os
+import random
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from huggingface_hub import snapshot_download
 from transformers import HfArgumentParser
 
 from ..console import notice
+from ..data.columns import find_column
+from ..data.entities.rows import SPAN_NAMES, breaks_of
+from ..data.outputs import spreadsheet_text
 from ..data.sources import load_splits
 from ..data.table import DataOptions, Table
 from ..errors import AdaptError
@@ -19,8 +23,11 @@ from ..options import ExtraOptions, HeadOptions
 from ..recipes.methods import parse_method
 from ..runs.fitting import fit
 from ..runs.predictor import Predictor, load
+from ..runtime.answers import Prediction
+from ..runtime.entities import words_of
 from ..storage.loading import reading
 from ..storage.output import OutputFolder
+from ..tasks.tagging import tagged
 from . import exit_status, is_first_process
 from .parser import parse_options
 
@@ -37,6 +44,9 @@ NEEDLESS = {
 @dataclass
 class StockScript:
     """A script adds its own flags in a subclass. Flags that no field takes go to `fit`."""
+
+    #: Whether `--max_train_samples` and `--max_eval_samples` take random rows, in place of the first ones.
+    shuffles: ClassVar[bool] = False
 
     output_dir: str = "trainer_output"
     model_name_or_path: str | None = None
@@ -97,8 +107,10 @@ class StockScript:
 
     def __post_init__(self) -> None:
         self.options: dict[str, Any] = {}
+        self.data_options = DataOptions()
 
     def check(self) -> None:
+        """Refuse flags that cannot work. A subclass may add to this."""
         if not (self.do_train or self.do_eval or self.do_predict):
             raise AdaptError("Nothing to do. Give --do_train, --do_eval or --do_predict.")
         if not self.do_train and self.model_name_or_path is None:
@@ -122,8 +134,12 @@ class StockScript:
         if self.token:
             os.environ["HF_TOKEN"] = self.token
 
-    def tables(self, options: DataOptions) -> dict[str, Table]:
-        """The dataset's splits, with the files that were named in their place."""
+    def splits(self, **data_options: Any) -> dict[str, Table]:
+        """The dataset's splits, with the files that were named in their place.
+
+        `data_options` are those of `fit` for columns and the task. The other methods read the splits by them too.
+        """
+        self.data_options = options = DataOptions(**{"encoding": self.encoding, **data_options})
         name = ":".join(filter(None, [self.dataset_name, self.dataset_config_name]))
         splits = load_splits(name, options) if name else {}
         for split in ("train", "validation", "test"):
@@ -132,18 +148,19 @@ class StockScript:
                 splits[split] = own.get(split) or next(iter(own.values()))
         return splits
 
-    def split(self, tables: dict[str, Table], name: str) -> Table:
-        """One split, cut to its `--max_..._samples`."""
+    def split(self, splits: dict[str, Table], name: str) -> Table:
+        """One split, cut to its `--max_..._samples`, in a form that `fit`, `predict` and `evaluate` take."""
         kind = name.partition("_")[0]
-        if name not in tables:
+        if name not in splits:
             raise AdaptError(f"There is no {name} split. Give --{kind}_file, or a dataset that has one.")
-        stage = {"validation": "eval", "test": "predict"}.get(kind, kind)
-        limit = getattr(self, f"max_{stage}_samples")
-        return replace(tables[name], rows=tables[name].rows[:limit], places=tables[name].places[:limit])
+        stage, table = {"validation": "eval", "test": "predict"}.get(kind, kind), splits[name]
+        limit, order = getattr(self, f"max_{stage}_samples"), list(range(len(table.rows)))
+        if self.shuffles and limit is not None and kind != "test":
+            order = random.Random(self.seed).sample(order, len(order))
+        kept = order[:limit]
+        return replace(table, rows=[table.rows[i] for i in kept], places=[table.places[i] for i in kept])
 
-    def model(
-        self, tables: dict[str, Table], options: DataOptions, validation: str = "validation", **more: Any
-    ) -> Predictor:
+    def model(self, splits: dict[str, Table], **more: Any) -> Predictor:
         """The model trained on the train split, or with no --do_train the one that was named. `more` goes to `fit`."""
         model = self.model_name_or_path
         if model and not Path(model).exists() and (self.cache_dir or self.model_revision != "main"):
@@ -153,14 +170,12 @@ class StockScript:
                     model, revision=self.model_revision, cache_dir=self.cache_dir, allow_patterns=files
                 )
         if not self.do_train:
-            loaded = load(str(model))
-            loaded.allow_seen = True
-            return loaded
-        train = self.split(tables, "train")
+            return load(str(model))
+        train = self.split(splits, "train")
         run = fit(
             train,
             self.output_dir,
-            eval=self.split(tables, validation) if self.do_eval or validation in tables else None,
+            eval=self.split(splits, "validation") if self.do_eval or "validation" in splits else None,
             preset=self.preset,
             model=model,
             prompt=self.prompt,
@@ -171,16 +186,28 @@ class StockScript:
             resume=self.resume or bool(self.resume_from_checkpoint),
             overwrite=self.overwrite_output_dir,
             keep_checkpoints=True,
-            allow_seen=True,
-            **{**vars(options), **more, **self.options},
+            allow_seen=True,  # transformers' scripts score whatever they are given
+            **{**vars(self.data_options), **more, **self.options},
         )
-        run.allow_seen = True
         if run.trainer is not None:
             run.trainer.save_state()
             summary = next(log for log in reversed(run.trainer.state.log_history) if "train_loss" in log)
             stock = {name: value for name, value in summary.items() if name.startswith(("train_", "total_", "epoch"))}
             self.report("train", {**stock, "train_samples": run.model.config.adapt_hf["rows"]})
         return run
+
+    def answers(self, model: Predictor, split: Table) -> tuple[list[Prediction], list[Any]]:
+        """The predictions for the split's labelled rows, and their labels as the model names them."""
+        examples = model.task.conform(model.read(split, self.data_options, labelled=True), model.outputs)
+        return model.answer(examples), examples.column("label")
+
+    def tags(self, model: Predictor, split: Table, labelled: bool = False) -> tuple[list[list[str]], Any]:
+        """The rows' predicted IOB2 tags, and their own. Unless `labelled`, those may be missing: `None`."""
+        labelled = labelled or find_column(split, self.data_options.label_column, SPAN_NAMES) is not None
+        examples = model.read(split, self.data_options, labelled)
+        found = tagged(model.model, model.processor, list(map(words_of, examples.rows)), breaks_of(examples))
+        truth = model.task.conform(examples, model.outputs).column("tags") if labelled else None
+        return [tags for tags, _ in found], truth
 
     def report(self, stage: str, metrics: dict[str, Any]) -> None:
         """Print a stage's metrics, and write them to `<stage>_results.json` and `all_results.json`."""
@@ -191,7 +218,12 @@ class StockScript:
         self.write(f"{stage}_results.json", json.dumps(metrics, indent=4, sort_keys=True))
         self.write("all_results.json", json.dumps(results | metrics, indent=4, sort_keys=True))
 
+    def write_table(self, name: str, rows: Iterable[Iterable[Any]]) -> None:
+        """With tabs between the cells, none of which a spreadsheet would run as a formula."""
+        self.write(name, "\n".join("\t".join(str(spreadsheet_text(cell)) for cell in row) for row in rows))
+
     def write(self, name: str, text: str) -> None:
+        """A file in `--output_dir`, from the first process only."""
         if is_first_process():
             Path(self.output_dir).mkdir(parents=True, exist_ok=True)
             (draft := Path(self.output_dir, f".{name}")).write_text(text + "\n", encoding="utf-8")

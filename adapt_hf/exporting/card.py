@@ -6,6 +6,7 @@ from typing import Any
 from huggingface_hub import ModelCardData
 
 from ..runs.predictor import Predictor
+from ..runtime.fields import field_names
 from ..storage.cards import inheriting, is_edited, pipeline_of, record_of, save_card, sealed, template
 from ..storage.exports import INT8_GRAPH
 from ..storage.loading import encoder_config
@@ -38,6 +39,7 @@ def save_export_card(source: Predictor, made: Any, real_rows: bool, source_card:
         labels=source.outputs,
         real_rows=real_rows,
         in_js=in_js,
+        columns={name: field_names(record.columns.get(name, name)) for name in ("text", "text_pair")},
     )
     earlier = None if source_card is None or is_edited(source_card) else source_card
     save_card(inheriting(sealed(metadata, text).encode(), earlier).decode(), made.folder, draft)

@@ -39,8 +39,6 @@ class BasePredictor(ABC):
     task: Scoring
     #: The tokenizer or feature extractor.
     processor: Any
-    #: `evaluate`'s default. The example scripts turn it on, since transformers' own score whatever they are given.
-    allow_seen = False
 
     @property
     @abstractmethod
@@ -118,7 +116,7 @@ class BasePredictor(ABC):
         from ..scoring.own_rows import OwnRows, without_rows
 
         folder = None if output is None else EvaluationFolder(output, overwrite)
-        own = OwnRows("the model", self.record.traces if self.record else [], allow_seen or self.allow_seen)
+        own = OwnRows("the model", self.record.traces if self.record else [], allow_seen)
         sources = () if without is None else without if isinstance(without, tuple) else (without,)
         known = (next(iter(load_splits(source, settings).values())) for source in sources)
         trained = [self.read(table, for_other_table(settings, table), True) for table in known]

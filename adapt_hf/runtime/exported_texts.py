@@ -8,6 +8,7 @@ from .answers import Prediction
 from .errors import AdaptError, listed
 from .exported import Row
 from .exported_tokens import ExportedTokens
+from .fields import field_names, row_text
 
 # Tokens take about a hundred bytes for each character, so only this many are worked on at once.
 CHARACTERS_AT_ONCE = 1_000_000
@@ -18,8 +19,20 @@ class ExportedTexts(ExportedTokens):
         super().open_processor()
         # `pairs` is None where the model does not say what it was trained on.
         self.fields = ("text",) if self.settings["pairs"] is False else ("text", "text_pair")
+        self.columns = (self.config.get("adapt_hf") or {}).get("columns") or {}
+
+    def as_in_training(self, row: Row) -> Row:
+        """The texts in the fields that the model was trained on, such as a subject and a body, if the row has those."""
+        recorded = {name: self.columns[name] for name in self.fields if name in self.columns}
+        if all(name == column for name, column in recorded.items()):
+            return row
+        spellings = {name.lower(): name for column in recorded.values() for name in field_names(column)}
+        named = {spellings.get(str(key).strip().lower(), key): value for key, value in row.items()} | row
+        texts = {name: row_text(named, column) for name, column in recorded.items()}
+        return row if None in texts.values() else texts
 
     def checked(self, row: Row) -> Row:
+        row = self.as_in_training(row)
         if "text_pair" in row and "text_pair" not in self.fields:
             raise AdaptError("This model reads one text a row, not a pair.")
         names = self.fields if self.settings["pairs"] or "text_pair" in row else ["text"]

@@ -40,6 +40,8 @@ def made(tmp_path_factory, traced_once):
     def make(kind):
         folder = tmp_path_factory.mktemp(kind)
         data, encoder = kinds.data_and_encoder(kind, folder)
+        if kind == "joined":
+            data = [{"subject": row["text"].split()[0], "body": row["text"], "label": row["label"]} for row in data]
         adapt_hf.fit(
             data, folder / "model", model=encoder, max_steps=10, **{"speech": {"method": "probe"}}.get(kind, {})
         )

@@ -76,6 +76,19 @@ def test_an_empty_text_has_no_answer(made, kind):
         assert real["label"] and real.keys() == empty[0].keys()
 
 
+def test_several_fields_are_joined_as_in_training(made, tmp_path):
+    one = made("joined")
+    rows = [{"subject": "late", "body": "my card"}, {"Subject": "locked", "body": "card", "id": 7}]
+    rows += [{"subject": "", "body": "reset"}, {"subject": " ", "body": ""}]
+    expected = [
+        {**answer, "input": None} for answer in load(one.model).predict(["late\nmy card", "locked\ncard", "reset", ""])
+    ]
+    assert [{**answer, "input": None} for answer in script_of(one.export).predict(rows)] == nearly(expected)
+    assert_same_answers(one.model, one.export, rows[::2])
+    assert_same_answers(one.model, one.export, ["late\nmy card"])
+    assert "`subject`, `body`, joined" in (one.export / "README.md").read_text()
+
+
 def test_given_words_are_tagged(made):
     rows = [{"tokens": row["tokens"]} for row in kinds.tagged_rows()]
     assert_same_answers(made("tagging").model, made("tagging").export, rows)

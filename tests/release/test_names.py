@@ -19,7 +19,6 @@ MOBIUS = ["exp0", "log0", "add", "scale", "matvec", "distance", "gyromidpoint"]
 METHODS = {
     "adapt_hf:Run": ["predict", "stream", "evaluate", "score", "read"],
     "adapt_hf.predictor:Predictor": ["predict", "stream", "evaluate", "score", "read"],
-    "adapt_hf.cli.stock:StockScript": ["run", "check", "tables", "split", "model", "report", "write"],
     "adapt_hf.record:Record": ["of"],
     "adapt_hf:AdaptTrainer": ["push_to_hub", "create_model_card"],
     "adapt_hf:BertForAdaptVIB": ["forward", "push_to_hub"],

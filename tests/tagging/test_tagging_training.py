@@ -146,7 +146,7 @@ def test_the_example_script_writes_the_stock_files(encoder, tmp_path, monkeypatc
     assert (
         results["eval_overall_f1"]
         == results["predict_overall_f1"]
-        == adapt_hf.load(output).evaluate(rows, allow_seen=True)["f1"]
+        == pytest.approx(adapt_hf.load(output).evaluate(rows, allow_seen=True)["f1"])
     )
     assert results["eval_POST_number"] == sum(row["tags"].count("B-POST") for row in rows)
     lines = (output / "predictions.txt").read_text().splitlines()

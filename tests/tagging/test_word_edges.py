@@ -1,11 +1,9 @@
-import runpy
 import unicodedata
-from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from adapt_hf import StockScript
 from adapt_hf.data.entities.spans import tag_words
 from adapt_hf.data.sources import load_evaluation
 from adapt_hf.options import DataOptions
@@ -56,8 +54,6 @@ def test_scores_respect_the_empty_lines_that_predictions_do(monkeypatch):
     assert model.evaluate(rows)["f1"] == 1
     assert len(model.answer(model.read(load_evaluation(rows, DataOptions()), DataOptions(), True))[0]["entities"]) == 2
 
-    tag = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "run_ner.py"))["tag"]
-    script = SimpleNamespace(return_entity_level_metrics=False, report=lambda *given: None)
     for given in (rows, [{"text": rows[0]["text"]}]):
         table = load_evaluation(given, DataOptions())
-        assert tag(script, model, table, DataOptions(), "predict") == [["B-BILL", "I-BILL", "B-BILL"]]
+        assert StockScript().tags(model, table)[0] == [["B-BILL", "I-BILL", "B-BILL"]]

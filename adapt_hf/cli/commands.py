@@ -22,7 +22,6 @@ from .parser import flags_for_sheet, options_in, parse_options
 def suggest(args: Namespace) -> None:
     from ..labelling import workflow
 
-    args.labelled, args.eval = (one[0] if one and len(one) == 1 else one for one in (args.labelled, args.eval))
     own = ("labelled", "labels", "rows", "random", "model", "eval", "seed", "overwrite")
     rows = workflow.suggest(args.data, args.output, **{name: getattr(args, name) for name in own}, **options_in(args))
     display.show_round(rows, args)
@@ -72,7 +71,7 @@ def predict(args: Namespace) -> None:
     if shared and not args.first_process:
         deque(predictions, maxlen=0)
     elif args.output:
-        write_predictions(predictions, args.output)
+        write_predictions(predictions, args.output, args.overwrite)
     else:
         for prediction in predictions:
             print(to_json(prediction))

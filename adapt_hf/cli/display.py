@@ -57,16 +57,18 @@ def show_scores(scores: dict[str, Any]) -> None:
 
 
 def show_round(rows: list[dict[str, Any]], args: Any) -> None:
-    new, output = sum(row["label"] is None for row in rows), Path(args.output)
-    earlier = f", then the {len(rows) - new:,} labelled so far" * (len(rows) > new)
+    output, done = Path(args.output), sum(row["label"] is not None for row in rows)
+    new = next((index for index, row in enumerate(rows) if row["label"] is not None), len(rows))
+    earlier = f", then the {done:,} labelled so far" * bool(done)
+    earlier += f" and {len(rows) - new - done:,} that you left unfinished" * (len(rows) > new + done)
     print(f"Saved {output}: {counted(new, 'row')} to label{earlier}.")
-    how, done = "Fill in the column label and save the file.", str(output)
+    how, saved = "Fill in the column label and save the file.", str(output)
     if output.suffix.lower() == ".json":
-        how, done = f"Import it into Label Studio, with {output.with_suffix('.xml')} as the interface.", "EXPORT"
+        how, saved = f"Import it into Label Studio, with {output.with_suffix('.xml')} as the interface.", "EXPORT"
     if args.random:
-        print(f"{how} Then give --eval {done} to train and to later rounds.")
+        print(f"{how} Then give --eval {saved} to train and to later rounds.")
     else:
-        print(f"{how} Then train on {done}, or pick more rows with --labelled {done}.")
+        print(f"{how} Then train on {saved}, or pick more rows with --labelled {saved}.")
 
 
 def show_review(found: dict[str, Any]) -> None:

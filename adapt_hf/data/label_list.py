@@ -6,12 +6,14 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ..errors import AdaptError
+from ..console import notice
+from ..errors import AdaptError, listed
 from .cells import cell_text, quoted, whole_characters
 from .columns import LABEL_NAMES, column_list, find_column, name_key
 from .formats.parts import exists
 from .formats.textfile import file_lines, format_suffix
 from .limits import MAX_CLASSES
+from .predictions import label_names
 from .sources import load_inputs, without_split
 from .spelling import clean_label, label_key
 from .table import DataOptions, Table
@@ -19,6 +21,7 @@ from .table import DataOptions, Table
 _NAMES = (*LABEL_NAMES, "name", "type")
 _DESCRIPTIONS = ("description", "descriptions", "definition", "meaning")
 _STRUCTURED = (".xlsx", ".xlsm", ".xls", ".ods", ".json", ".jsonl", ".parquet")
+_REMARK = re.compile(r'"?(sep=|# )', re.IGNORECASE)
 _FILE_NAME = re.compile(r"[^,]+\.(csv|tsv|txt|xlsx?|ods|jsonl?|parquet)", re.IGNORECASE)
 
 Entry = tuple[str, Any, Any]
@@ -56,23 +59,42 @@ def name_texts(labels: Mapping[str, str | None]) -> dict[str, str]:
     return {name: labels[name] or texts[name] for name in labels if telling or labels[name]}
 
 
+def holds_other_values(column: str, cells: Iterable[Any], names: Iterable[str]) -> bool:
+    """Whether a column such as `category`, which only its name speaks for, has mostly other values than the classes."""
+    known = set(map(label_key, names))
+    found = [label_key(name) in known for cell in cells for name in label_names(cell)]
+    return name_key(column) not in ("label", "labels") and len(known) > 1 and 2 * sum(found) < len(found)
+
+
 def _file_entries(name: str | os.PathLike[str], encoding: str | None) -> list[Entry]:
-    path, options = Path(without_split(name)[0]).expanduser(), DataOptions(encoding=encoding)
-    if format_suffix(path) not in _STRUCTURED:
+    path = Path(without_split(name)[0]).expanduser()
+    if (suffix := format_suffix(path)) not in _STRUCTURED:
         lines = [(f"line {n}", line.strip()) for n, line in enumerate(file_lines(path, encoding), 1) if line.strip()]
-        header = {name_key(cell.strip('"')) for _, line in lines[:1] for cell in re.split("[,;\t|]", line)}
-        has_table = len(header - {""}) > 1 and (format_suffix(path) != ".txt" or header & set(_DESCRIPTIONS))
-        if not has_table:
-            titled = header - {""} in ({"label"}, {"labels"})
-            unquoted = format_suffix(path) in (".csv", ".tsv")
-            return [(at, line.strip(",;").strip('"') if unquoted else line, None) for at, line in lines[titled:]]
-    table = load_inputs(name, options)
-    if len(table.columns) == 1:
-        (column,) = table.columns
-        entries: list[Entry] = [(at, row[column], None) for at, row in zip(table.places, table.rows, strict=True)]
-        untitled = format_suffix(path) in (".xlsx", ".xlsm") and name_key(column) not in map(name_key, _NAMES)
-        return [("the first row", column, None)] * untitled + [entry for entry in entries if label_key(entry[1])]
-    return _table_entries(table)
+        lines = [(at, line) for at, line in lines if line.strip(",;") and not _REMARK.match(line)]
+        cells = [{name_key(cell.strip('"')) for cell in re.split("[,;\t|]", line)} - {""} for _, line in lines[:5]]
+        is_wide = suffix != ".txt" and any(len(own) > 1 for own in cells[:1])
+        if not is_wide and not any(len(own) > 1 and own & set(_DESCRIPTIONS) for own in cells):
+            lines = [(at, line.strip(",;").strip('"')) for at, line in lines] if suffix in (".csv", ".tsv") else lines
+            return _below_heading(name, [(at, line, None) for at, line in lines])
+    # Naming a second column makes `name, description` a header that is found below a title.
+    table = load_inputs(name, DataOptions(encoding=encoding, group_column="name"))
+    if len(table.columns) > 1:
+        return _table_entries(table)
+    (column,) = table.columns
+    entries: list[Entry] = [(at, row[column], None) for at, row in zip(table.places, table.rows, strict=True)]
+    first: list[Entry] = [("the first row", column, None)] * (suffix in (".xlsx", ".xlsm"))
+    return _below_heading(name, first + [entry for entry in entries if label_key(entry[1])])
+
+
+def _below_heading(source: object, entries: list[Entry]) -> list[Entry]:
+    """A list of names may have a heading, and titles above that."""
+    names = [cell_text(name) for _, name, _ in entries[:5]]
+    at = next((at for at, name in enumerate(names) if " " not in name.strip()), len(names))
+    if at == len(names) or name_key(names[at]) not in (("label", "labels") if at else _NAMES):
+        return entries
+    if at or name_key(names[0]) not in ("label", "labels"):
+        notice(f"{source}: skipped the heading: {listed(map(quoted, names[: at + 1]))}.")
+    return entries[at + 1 :]
 
 
 def _table_entries(table: Table) -> list[Entry]:

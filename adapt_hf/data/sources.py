@@ -20,6 +20,8 @@ from .formats.layouts import divide_rows, find_split, naming, split_column, spli
 from .formats.parts import Parts, exists, open_parts
 from .formats.printed import written_list
 from .formats.tools import as_inputs, as_labelled, tool_of
+from .predictions import find_answers, flattened
+from .provenance import as_pool
 from .spelling import label_key
 from .table import DataOptions, Table
 
@@ -65,7 +67,7 @@ def stream_pool(data: Any, options: DataOptions, rows: int = 2000) -> Iterator[T
         held, used = held + kept.count(False), used + kept.count(True)
         if any(kept):
             table = replace(table, rows=list(compress(table.rows, kept)), places=list(compress(table.places, kept)))
-            yield as_inputs(table, options)
+            yield as_inputs(as_pool(table), options)
     if not used:
         raise AdaptError(f"{table.source} has only rows marked as validation or test. Give unlabelled rows.")
     if held:
@@ -88,7 +90,8 @@ def stream_evaluation(data: Any, options: DataOptions, rows: int | None = 2000) 
     first, others = _scored(splits, options)
     if isinstance(data, Table):
         yield from chain([first], others)
-    elif tool_of(first, options) or split_column(first):  # one row's meaning may then depend on any other
+    elif tool_of(first, options) or split_column(first) or find_answers(flattened(first)):
+        # One row's meaning may depend on any other.
         whole = as_labelled(_joined(chain([first], others)), options)
         divided = divide_rows(whole) if list(splits) == ["train"] else {"train": whole}
         yield _scored({split: iter([table]) for split, table in divided.items()}, options)[0]

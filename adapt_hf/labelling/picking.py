@@ -13,17 +13,24 @@ from ..data.label_list import name_texts
 from ..data.sampling import sample_rows
 from ..data.spelling import label_key
 from .choosing import choose, margins, ridge_scores
-from .gathering import Material
+from .material import Material
 from .vectors import default_encoders, features, folder_of
 
 MOST_LABELLED = 5_000
 
 
 class Picks(NamedTuple):
-    """The places of the rows in the pool, their guesses or None, and the material with what a trained model adds."""
+    """
+    Attributes:
+        chosen: The rows' indices in the pool.
+        guesses: Our label for each, or None.
+        scores: How sure each guess is, from 0 to 1, for sorting.
+        material: With the task and the classes of a trained model, if one was given.
+    """
 
     chosen: list[int]
     guesses: list[Any]
+    scores: list[float | None]
     material: Material
 
 
@@ -43,14 +50,15 @@ def pick(material: Material, count: int, model: str | None, seed: int) -> Picks:
         if tagger := predictor or quick_tagger(labelled, model, seed):
             return Picks(*pick_sentences(tagger, pool, vectors, known, count, seed), material)
     if material.task == "tagging":
-        return Picks(choose(vectors, known, None, count), [None] * count, material)
+        return Picks(choose(vectors, known, None, count), [None] * count, [], material)
     labels = labelled.column("label") + named.column("label")
     guesses, sureness = _guesses(material, np.concatenate([known, of_names]), labels, vectors)
     # The doubts of a model that has seen only names say little about the rows.
     chosen = choose(vectors, known, sureness if labelled else None, count)
-    return Picks(
-        chosen, guesses_of(predictor, pool.select(chosen)) if predictor else [guesses[n] for n in chosen], material
-    )
+    if predictor:
+        return Picks(chosen, *guesses_of(predictor, pool.select(chosen)), material)
+    scores = [] if sureness is None else sureness[chosen].clip(0, 1).round(4).tolist()
+    return Picks(chosen, [guesses[index] for index in chosen], scores, material)
 
 
 def _is_trained(name: str) -> bool:

@@ -8,13 +8,13 @@ import numpy as np
 
 from ..console import without_notices
 from ..data.examples import Examples
+from ..data.outputs.sheet import span, text_of
 from ..errors import AdaptError
 from ..runs.fitting import fit
 from ..runs.predictor import Predictor, load
 from ..runtime.entities import Decoder
 from .choosing import choose
-from .gathering import Material, with_names
-from .sheet import span, text_of
+from .material import Material, with_names
 
 # So many sentences are tagged for each that is offered.
 TAGGED_FOR_EACH = 20
@@ -35,9 +35,15 @@ def open_trained(model: str, material: Material) -> tuple[Predictor, Material]:
     return predictor, replace(material, task=task, names=with_names(material.names, names))
 
 
-def guesses_of(predictor: Predictor, rows: Examples) -> list[Any]:
+def guesses_of(predictor: Predictor, rows: Examples) -> tuple[list[Any], list[float | None]]:
+    """Each row's guess, and the probability of its least sure part."""
     answers = predictor.answer(rows)
-    return [next(answer[key] for key in ("label", "labels", "value") if key in answer) for answer in answers]
+    if "value" in answers[0]:
+        return [float(f"{answer['value']:.4g}") for answer in answers], []
+    if "label" in answers[0]:
+        return [answer["label"] for answer in answers], [answer["score"] for answer in answers]
+    chances = ([p if name in one["labels"] else 1 - p for name, p in one["scores"].items()] for one in answers)
+    return [answer["labels"] for answer in answers], list(map(min, chances))
 
 
 def quick_tagger(labelled: Examples, model: str | None, seed: int) -> Predictor | None:
@@ -52,7 +58,7 @@ def quick_tagger(labelled: Examples, model: str | None, seed: int) -> Predictor 
 
 def pick_sentences(
     tagger: Predictor, pool: Examples, vectors: np.ndarray, known: np.ndarray, count: int, seed: int
-) -> tuple[list[int], list[Any]]:
+) -> tuple[list[int], list[Any], list[float | None]]:
     """A sentence is as doubtful as its entities are in sum."""
     tagged = Random(seed).sample(range(len(pool)), min(len(pool), TAGGED_FOR_EACH * count))
     texts = [text_of(pool, index) for index in tagged]
@@ -61,4 +67,4 @@ def pick_sentences(
     doubts = np.array([sum(1 - one["score"] for one in own) for own in entities], float)
     chosen = choose(vectors[tagged], known, -doubts, count)
     guesses = [[span(texts[n], one["start"], one["end"], one["label"]) for one in entities[n]] for n in chosen]
-    return [tagged[n] for n in chosen], guesses
+    return [tagged[n] for n in chosen], guesses, [min((one["score"] for one in entities[n]), default=1) for n in chosen]

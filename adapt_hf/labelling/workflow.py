@@ -1,22 +1,26 @@
 """`suggest`: a pool in, the rows most worth labelling out."""
 
+from dataclasses import replace
 from pathlib import Path
-from random import Random
 from typing import Any
 
 from ..console import each_notice_once, notice
 from ..data.cells import counted
+from ..data.examples import Examples
+from ..data.pool import ranks_of
 from ..data.table import DataOptions
 from ..errors import AdaptError, listed
 from ..options import SEED, with_keywords
-from .files import check_round, write_round
-from .gathering import gather
-from .picking import pick
-from .sheet import lay_out
+from .earlier import sources_in
+from .material import gather
+from .picking import Picks, pick
+from .rounds import check_round, lay_out, write_round
 
 MOST_ROWS = 2_000
-# The rows that are looked at. Thirty picks from more would hardly be better, and each costs a pass of the encoder.
-SAMPLE = 5_000
+# The rows that are read. A round looks at half of them: more would hardly pick better, and each costs an encoding.
+SAMPLE = 10_000
+# Changing it would let rounds offer the rows of samples that users have already drawn.
+HALVES_SEED = -1
 
 
 @with_keywords(DataOptions, without="group_column")
@@ -40,12 +44,12 @@ def suggest(
     Args:
         pool: Unlabelled rows, in any form that `predict` takes.
         output: An `.xlsx`, `.csv`, `.tsv` or `.jsonl` file to write them to, or `.json` for Label Studio.
-        labelled: The rows labelled so far, such as the last round. `labeled` is the same.
+        labelled: The rows labelled so far, such as the last round, or a list of such files. `labeled` is the same.
         labels: The classes to offer: a list of names, a dict of descriptions, or a file.
         rows: How many to pick.
         random: Draw a fair sample to score on. It has no guesses, and carries the rows of `eval`, not of `labelled`.
         model: The encoder that compares rows. A trained model also makes the first round's guesses.
-        eval: Rows kept for scoring, which are never offered.
+        eval: Rows kept for scoring, or a list of such files. They are never offered.
         overwrite: Replace `output` if it exists.
 
     Raises:
@@ -62,21 +66,40 @@ def suggest(
         raise AdaptError(f"seed is {seed!r}; give {SEED.wanted}.")
     if random and model is not None:
         raise AdaptError("--random uses no model. Leave out --model.")
+    labelled, eval = sources_in(labelled), sources_in(eval)
     if path is not None:
-        check_round(path, [pool, labelled, eval, labels], overwrite)
+        check_round(path, [pool, *labelled, *eval, labels], overwrite)
 
-    material = gather(pool, labelled, eval, labels, settings, SAMPLE, 2 * MOST_ROWS, seed)
+    material = gather(pool, labelled, eval, labels, settings, (2 * MOST_ROWS, SAMPLE), seed)
     if rows > len(material.pool):
         rows = len(material.pool)
         notice(f"{material.pool.source} has only {counted(rows, 'unlabelled row')} left. The round has them all.")
+    for_scoring, for_rounds = halves(material.pool, seed)
     if random:
-        chosen, guesses = Random(seed).sample(range(len(material.pool)), rows), [None] * rows
+        picks = Picks((for_scoring + for_rounds)[:rows], [None] * rows, [], material)
         if material.labelled:
             notice("The labelled rows are not carried into a sample to score on, as the model will be trained on them.")
+        if rows > len(for_scoring):
+            notice(f"The sample takes over half of the pool. Give later rounds --eval {path or 'with it'}.")
     else:
-        chosen, guesses, material = pick(material, rows, None if model is None else str(model), seed)
-    carried = material.scored if random else material.labelled
-    sheet = lay_out(material, material.pool.select(chosen), guesses, carried, path)
+        candidates = (for_scoring + for_rounds)[-max(rows, len(for_rounds)) :]
+        if rows > len(for_rounds) and not eval:
+            notice("Over half of the pool is used up. If you drew a sample from it with --random, give it as --eval.")
+        material = replace(material, pool=material.pool.select(sorted(candidates)))
+        picks = pick(material, rows, None if model is None else str(model), seed)
+    material = picks.material
+    new = material.pool.select(picks.chosen)
+    carried = material.scored if random else [*material.labelled, *material.unfinished]
+    sheet = lay_out(material, new, picks.guesses, carried, path)
     if path is not None:
-        write_round(sheet, path)
+        write_round(sheet, material, new, picks.scores, path, overwrite)
     return sheet.rows
+
+
+def halves(pool: Examples, seed: int) -> tuple[list[int], list[int]]:
+    """The rows for samples to score on, and those for rounds, each in the seed's random order.
+
+    A hash of the input alone decides its half, so no later round needs to be told of a sample to keep clear of it.
+    """
+    order = sorted(zip(ranks_of(pool, seed), ranks_of(pool, HALVES_SEED), range(len(pool)), strict=True))
+    return [index for _, half, index in order if half % 2], [index for _, half, index in order if not half % 2]

@@ -21,11 +21,11 @@ from ..runs.training import Oversight
 from ..scoring.judging import ACCURACY
 from ..scoring.pages import OWNERS, REPORT, refuse_others_report, write_json, write_text
 from ..storage.locking import locking_output
+from .corrections import changed_sheet, refuse_sheet_as_data, sheet_digest, write_sheet
 from .folds import Job, jobs_of
 from .frozen import frozen_features, frozen_scores
 from .progress import Progress, stored_progress
 from .report import answers_of, findings_of, listed_suspects, page_of
-from .sheet import changed_sheet, refuse_sheet_as_data, sheet_digest, write_sheet
 from .suspects import DOUBTFUL, suspects_of
 
 FINDINGS = "review.json"

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..console import notice
 from ..data.cells import quoted
-from ..data.label_list import name_texts, read_label_list
+from ..data.label_list import holds_other_values, name_texts, read_label_list
 from ..data.labels import natural_key
 from ..data.pool import read_pool
 from ..data.readers import MULTILABEL, TEXT
@@ -31,7 +31,7 @@ def gather(data: Any, request: Request, scoring: bool = True) -> Splits:
         splits = names_alone(names, request)
     else:
         splits = read_splits(data, options, request.run.eval, validation=request.run.holdout is None)
-        splits = with_listed(splits, names) if names else splits
+        splits = with_listed(splits, names, options.label_column) if names else splits
     if scoring:
         splits = without_training_rows(splits, request.run.allow_seen)
     if asked.unlabelled is None:
@@ -77,11 +77,17 @@ def check_telling(names: dict[str, str | None], rowless: Iterable[str]) -> None:
         )
 
 
-def with_listed(splits: Splits, names: dict[str, str | None]) -> Splits:
+def with_listed(splits: Splits, names: dict[str, str | None], label_column: str | None) -> Splits:
     """The listed classes join those of the rows, whose spelling is kept."""
     rows = splits.train
     if rows.kind != "text" or splits.reader not in (TEXT, MULTILABEL):
         raise AdaptError("--labels describes the classes of single texts, which these rows are not. Leave it out.")
+    if label_column is None and holds_other_values(rows.columns["label"], rows.column("label"), names):
+        raise AdaptError(
+            f"{rows.source}: the column {quoted(rows.columns['label'])} has {listed(map(quoted, rows.labels))}, "
+            "not the classes of --labels. If it holds labels, name it with --label-column. If the rows have none, "
+            "give them as --unlabelled."
+        )
     spelled = {label_key(name): name for name in rows.labels}
     names = {spelled.get(label_key(name), name): text for name, text in names.items()}
     if unlisted := [quoted(name) for name in rows.labels if name not in names]:

@@ -15,6 +15,7 @@ from .judging import HEADLINES, MICRO_F1, Headline
 REPORT = "report.html"
 # The file by which a folder's report is known to be each command's.
 OWNERS = {"compare": "results.json", "review": "folds.json", "evaluate": "evaluation.json"}
+_PAGE_MARK = b"default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 # Beyond this a matrix is megabytes of empty cells, and the list of the commonest confusions says more.
 MATRIX_CLASSES = 100
 TITLES = {
@@ -27,6 +28,11 @@ TITLES = {
 
 
 def refuse_others_report(folder: Path, command: str) -> None:
+    """A command replaces only its own report and findings, which are known by what they hold."""
+    for path in (folder / name for name in (REPORT, OWNERS[command], f"{command}.json")):
+        mark = _PAGE_MARK if path.name == REPORT else b'"format_version"'
+        if path.is_file() and path.stat().st_size and mark not in path.read_bytes()[:1000]:
+            raise AdaptError(f"{path} was not written by {command}, and would be replaced. Give another --output.")
     if (folder / REPORT).exists() and not (folder / OWNERS[command]).exists():
         owner = next((f", from {name}" for name, file in OWNERS.items() if (folder / file).exists()), "")
         raise AdaptError(f"{folder} holds another {REPORT}{owner}. Give another --output.")

@@ -80,7 +80,7 @@ def test_an_interrupted_write_leaves_the_old_file(save, tmp_path, name):
 
     path = save(name, "old")
     with pytest.raises(KeyboardInterrupt):
-        write_predictions(interrupted(), path)
+        write_predictions(interrupted(), path, overwrite=True)
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
 
 
@@ -92,7 +92,7 @@ def test_a_write_that_runs_out_of_room_leaves_the_old_file(save, tmp_path, name)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
     try:
         with pytest.raises(AdaptError, match=f"{name} could not be written"):
-            write_predictions([{"label": "a"}] * 10_000, path)
+            write_predictions([{"label": "a"}] * 10_000, path, overwrite=True)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")

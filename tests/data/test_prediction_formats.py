@@ -33,7 +33,7 @@ def test_a_workbook_holds_no_formula_and_no_rounded_id(tmp_path):
     own = {"=A1": "=1+1", "error": "#REF!", "id": 1234567890123456789, "n": 7, "list": ["é"], "nan": float("nan")}
     write_predictions([{"labels": ["=a", "b"], "input": own}], tmp_path / "out.xlsx")
     header, cells = openpyxl.load_workbook(tmp_path / "out.xlsx").active.iter_rows()
-    assert [cell.value for cell in cells] == ["=1+1", "#REF!", "1234567890123456789", 7, '["é"]', None, "=a; b"]
+    assert [cell.value for cell in cells[:-1]] == ["=1+1", "#REF!", "1234567890123456789", 7, '["é"]', None, "=a; b"]
     assert {cell.data_type for cell in header + cells} == {"s", "n"}
 
 
@@ -71,6 +71,7 @@ def test_a_parquet_column_has_the_type_that_holds_every_cell(tmp_path):
         "flag": [True, None],
         "late": [None, '{"a": 1}'],
         "labels": [[], ["a"]],
+        "predicted (not read)": ["(none)", "a"],
     }
 
 

@@ -80,8 +80,10 @@ def test_a_random_sample_ignores_the_texts_and_stays_out_of_later_rounds(key, mo
     done = tiny.rows(6)
     with monkeypatch.context() as patch:
         patch.delattr(workflow, "pick")
-        samples = [suggest(list(key), random=True, labelled=done, rows=40, seed=seed) for seed in range(12)]
-    assert {row["text"] for rows in samples for row in rows} == key.keys() - {row["text"] for row in done}
+        samples = [suggest(list(key), random=True, labelled=done, rows=30, seed=seed) for seed in range(12)]
+    assert len({frozenset(new(rows)) for rows in samples}) == len(samples)
+    drawn = {text for rows in samples for text in new(rows)}
+    assert drawn.isdisjoint([row["text"] for row in done] + new(suggest(list(key), labelled=done, rows=30)))
     assert {(row["label"], row[GUESS]) for row in samples[0]} == {(None, None)}
     scored = [row | {"label": key[row["text"]]} for row in samples[0]]
     assert {row["text"] for row in suggest(list(key), eval=scored, rows=99)} == key.keys() - set(new(samples[0]))
@@ -97,10 +99,10 @@ def test_labels_in_the_pool_count_as_labelled():
 
 def test_a_sampled_pool_says_so_and_a_later_round_encodes_nothing(key, monkeypatch, caplog, tmp_path):
     monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(tmp_path))
-    monkeypatch.setattr(workflow, "SAMPLE", 40)
+    monkeypatch.setattr(workflow, "SAMPLE", 70)
     monkeypatch.setattr(workflow, "MOST_ROWS", 10)
     first = suggest(list(key), rows=10)
-    assert "fair sample of 40" in caplog.text
+    assert "fair sample of 70" in caplog.text
     monkeypatch.delattr(encoding, "open_encoder")
     assert suggest(list(key), rows=10) == first
     assert len(new(suggest(list(key), labelled=[row | {"label": key[row["text"]]} for row in first], rows=10))) == 10

@@ -29,7 +29,7 @@ def fill(name, answers):
     if path.suffix == ".xlsx":
         book = openpyxl.load_workbook(path)
         for number, answer in enumerate(answers, 2):
-            book["rows"].cell(number, book["rows"].max_column - 1, answer)
+            book["rows"].cell(number, [cell.value for cell in book["rows"][1]].index("label") + 1, answer)
         book.save(path)
     elif path.suffix == ".json":
         tasks = json.loads(path.read_text("utf-8"))

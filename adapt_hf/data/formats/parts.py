@@ -161,9 +161,18 @@ def _folder_parts(folder: Path, options: DataOptions, predicting: bool) -> Parts
 
 
 def _sheet_parts(path: Path, options: DataOptions, predicting: bool) -> Parts:
-    sheets = sheet_records(path, options, predicting)
+    sheets, rounds = sheet_records(path, options, predicting)
     tables = partial(record_tables, folder=path.parent)
     named: dict[str, Read] = {name: partial(tables, sheets[name], f"{path} (sheet {name})") for name in sheets}
     if len(sheets) > 1 and "train" in map(split_of, sheets):
         return Parts(str(path), None, named)
+    if len(rounds) > 1:
+        return Parts(str(path), partial(_refuse_rounds, path, rounds), named)
     return Parts(str(path), partial(tables, next(iter(sheets.values()), iter([])), str(path)), named)
+
+
+def _refuse_rounds(path: Path, rounds: list[str], rows: int | None) -> Iterator[Table]:
+    raise AdaptError(
+        f"{path} has rows to label on several sheets: {listed(rounds)}. Put them on one. {naming(rounds[0])} "
+        "suggest joins the sheets that are each given to --labelled."
+    )

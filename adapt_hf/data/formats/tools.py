@@ -1,11 +1,14 @@
 """The labelling tools whose exports arrive as tables, and need their own reading."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from ...errors import AdaptError
 from ..cells import quoted
 from ..columns import NOT_READ, name_key
+from ..predictions import flattened
+from ..provenance import without_predictions
 from ..table import DataOptions, Table
 from . import (
     argilla,
@@ -17,11 +20,10 @@ from . import (
     label_studio_flat,
     prodigy,
     rasa,
-    rounds,
+    sheets,
     spacy,
     spacy_corpus,
 )
-from .editing import without_columns
 from .nested import with_flat_columns
 
 
@@ -35,7 +37,7 @@ class Tool(NamedTuple):
 
 # A table goes to the first that recognises it. doccano's leave the fewest traces.
 TOOLS = (
-    Tool(rounds.wrote, rounds.labelled, rounds.inputs),
+    Tool(sheets.wrote, sheets.labelled, sheets.inputs),
     Tool(argilla.wrote, argilla.labelled),
     Tool(label_studio.wrote, label_studio.labelled, label_studio.inputs),
     Tool(prodigy.wrote, prodigy.labelled),
@@ -61,11 +63,13 @@ def as_labelled(table: Table, options: DataOptions) -> Table:
             f"{table.source}: {quoted(named[0])} is from adapt-hf, and is never read as the labels. "
             "Copy the ones that are right into the labels' column, and leave --label-column out."
         )
+    table = without_predictions(table, options)
     table = tool.labelled(table, options) if (tool := tool_of(table, options)) else table
     table = with_flat_columns(table, options, labelled=True)
-    return without_columns(table, ours) if ours else table
+    return replace(table, columns=[name for name in table.columns if not name.endswith(NOT_READ)])
 
 
 def as_inputs(table: Table, options: DataOptions) -> Table:
+    table = flattened(table)
     table = tool.inputs(table, options) if (tool := tool_of(table, options)) else table
     return with_flat_columns(table, options, labelled=False)

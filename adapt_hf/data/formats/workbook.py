@@ -4,12 +4,14 @@ import datetime
 import io
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ...errors import AdaptError
 from ..cells import Record, cell_text
+from ..columns import LABEL_NAMES, NOT_READ, name_key
 from ..table import DataOptions
 from .grid import HEAD_ROWS, GridRow, grid_records, is_blank, known_names
 from .textfile import open_bytes
@@ -17,18 +19,31 @@ from .textfile import open_bytes
 NAMES_SHEET = "drop-down"
 
 
-def sheet_records(path: Path, options: DataOptions, predicting: bool) -> dict[str, Iterator[Record]]:
-    """The records of each visible sheet that is not empty. Sheets with known column names come first."""
-    found = []
+def sheet_records(path: Path, options: DataOptions, predicting: bool) -> tuple[dict[str, Iterator[Record]], list[str]]:
+    """The records of each visible sheet that is not empty, the likeliest first, and the names of the rounds among them.
+
+    A sheet of classes with their descriptions is a guide for those who label, unless there is no other.
+    """
+    ranks = {}
     for sheet in _open(path).worksheets:
         head = list(islice((cells for _, cells in _rows(sheet, path) if not is_blank(cells)), HEAD_ROWS))
         if head and sheet.sheet_state == "visible":
-            found.append((min(2, max(known_names(cells, options) for cells in head)), sheet))
-    found.sort(key=lambda pair: -pair[0])
-    return {
-        sheet.title: grid_records(_rows(sheet, path), str(path), options, ragged=True, predicting=predicting)
-        for _, sheet in found
-    }
+            is_ours = any(cell.endswith(NOT_READ) for cells in head for cell in cells)
+            known = min(2, max(known_names(cells, options) for cells in head))
+            ranks[sheet] = is_ours, bool(known), not _is_guide(head), known
+    sheets = sorted(ranks, key=ranks.__getitem__, reverse=True)
+    read = partial(grid_records, source=str(path), options=options, ragged=True, predicting=predicting)
+    return {one.title: read(_rows(one, path)) for one in sheets}, [one.title for one in sheets if ranks[one][0]]
+
+
+def _is_guide(head: list[list[str]]) -> bool:
+    """Whether the sheet has a column of labels, none of which repeats."""
+    for number, cells in enumerate(head):
+        keys = list(map(name_key, cells))
+        if (labels := next((keys.index(name) for name in LABEL_NAMES if name in keys), None)) is not None:
+            names = [own[labels] for own in head[number + 1 :] if not is_blank(own[labels : labels + 1])]
+            return 0 < len(names) == len(set(names))
+    return False
 
 
 def offered_names(path: Path) -> dict[str, str | None]:

@@ -20,6 +20,7 @@ from ..speech.clips import holds_clips
 from .delimited import write_delimited
 from .jsonlines import write_lines
 from .parquet import write_parquet
+from .replacing import OldPredictions
 from .workbook import write_workbook
 
 # Each creates its file only once it has every prediction, and then writes it without a pause.
@@ -56,10 +57,36 @@ def check_output(
         raise AdaptError(f"{path} cannot be written: {error.strerror}. Choose another --output.") from error
 
 
-def write_predictions(predictions: Iterable[dict[str, Any]], path: str | os.PathLike[str]) -> None:
-    """Write the predictions as they come."""
-    check_output(path)
-    write_whole(path, partial(_WRITERS[Path(path).suffix.lower()], predictions))
+def write_predictions(predictions: Iterable[dict[str, Any]], path: str | Path, overwrite: bool = False) -> None:
+    """Write the predictions as they come. Without `overwrite`, they replace only our own untouched ones."""
+    check_output(path := Path(path))
+    write = _WRITERS[path.suffix.lower()]
+    if overwrite:
+        write_whole(path, partial(write, predictions))
+    else:
+        before = file_state(path)
+        write_unless_changed(path, partial(write, OldPredictions(path).watch(predictions)), before)
+
+
+def file_state(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_mtime_ns, path.stat().st_size) if path.exists() else None
+
+
+def write_unless_changed(path: Path, write: Callable[[Path], object], before: tuple[int, int] | None) -> None:
+    """`write_whole`, unless a person or another command has saved the file since its state was `before`."""
+
+    def write_and_claim(draft: Path) -> None:
+        write(draft)
+        try:
+            if before is None or file_state(path) != before:
+                path.resolve().touch(exist_ok=False)  # atomic, so that only one of two commands gets the name
+        except FileExistsError:
+            raise AdaptError(
+                f"{path} was saved by someone else while this command ran, and may hold labels. "
+                "Choose another --output, or give --overwrite to replace it."
+            ) from None
+
+    write_whole(path, write_and_claim)
 
 
 def write_whole(path: str | os.PathLike[str], write: Callable[[Path], object]) -> None:

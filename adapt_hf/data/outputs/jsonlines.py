@@ -15,7 +15,7 @@ _LINE_BREAKING = re.compile("[\x85\u2028\u2029\ud800-\udfff]")
 
 def to_json(obj: Any) -> str:
     """One line of strict JSON, with text in any script left readable."""
-    line = json.dumps(_plain(obj), ensure_ascii=False, allow_nan=False)
+    line = json.dumps(plain_json(obj), ensure_ascii=False, allow_nan=False)
     return _LINE_BREAKING.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
 
 
@@ -33,16 +33,16 @@ def write_lines(predictions: Iterable[dict[str, Any]], path: Path) -> None:
         shutil.copyfileobj(lines, file)
 
 
-def _plain(value: Any) -> Any:
+def plain_json(value: Any) -> Any:
     """The value in JSON's types. Sound and other bytes are not repeated in the output."""
     if isinstance(value, dict):
-        return {str(name): _plain(item) for name, item in value.items()}
+        return {str(name): plain_json(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain_json(item) for item in value]
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, bytes):
         return f"<{len(value)} bytes>"
-    return _plain(value.tolist()) if hasattr(value, "tolist") else str(value)
+    return plain_json(value.tolist()) if hasattr(value, "tolist") else str(value)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from ..predictions import answer_cells, answer_names
 from .jsonlines import spooled
 
 Row = tuple[dict[str, Any], dict[str, Any]]
@@ -13,12 +14,7 @@ Row = tuple[dict[str, Any], dict[str, Any]]
 
 
 def flat_rows(predictions: Iterable[dict[str, Any]], join_labels: bool = True) -> Iterator[Row]:
-    for prediction in predictions:
-        answer = {name: value for name, value in prediction.items() if name not in ("input", "scores")}
-        answer |= {f"score_{name}": score for name, score in prediction.get("scores", {}).items()}
-        if answer.get("labels") is not None and join_labels:
-            answer["labels"] = "; ".join(answer["labels"])
-        yield prediction.get("input", {}), answer
+    return ((prediction.get("input", {}), answer_cells(prediction, join_labels)) for prediction in predictions)
 
 
 class Grid:
@@ -26,7 +22,7 @@ class Grid:
 
     def __init__(self, lines: IO[bytes], inputs: Iterable[str], answers: Iterable[str]) -> None:
         self._lines, self._inputs, self._answers = lines, list(inputs), list(answers)
-        self.header = [*self._inputs, *_answer_names(self._answers, self._inputs)]
+        self.header = [*self._inputs, *answer_names(self._answers, self._inputs)]
 
     def batches(self) -> Iterator[list[list[Any]]]:
         """The rows' cells, about two megabytes at a time."""
@@ -53,15 +49,3 @@ def gathered(rows: Iterable[Row], folder: Path) -> Iterator[Grid]:
 
     with spooled(noted(), folder) as lines:
         yield Grid(lines, inputs, answers)
-
-
-def _answer_names(answers: Iterable[str], inputs: Iterable[str]) -> list[str]:
-    """The answers' column names, with `predicted_` before any that the input already uses."""
-    taken = {name.strip().lower() for name in inputs}
-    names = []
-    for name in answers:
-        while name.lower() in taken:
-            name = f"predicted_{name}"
-        taken.add(name.lower())
-        names.append(name)
-    return names

@@ -16,8 +16,12 @@ MAX_ROWS = 1_048_575
 MAX_COLUMNS = 16_384
 MAX_CELL_CHARS = 32_767
 _OTHER_FORMATS = ".csv, .parquet or .jsonl"
-# Excel spells what XML cannot hold as _x001B_, so a text that looks like such a spelling needs one too.
-_ESCAPED = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+# Excel spells what XML cannot hold, and a carriage return, as _x001B_. So a text like that needs escaping too.
+_ESCAPED = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+
+
+class TooLarge(AdaptError):
+    """Rows that a workbook cannot hold."""
 
 
 def write_workbook(predictions: Iterable[dict[str, Any]], path: Path) -> None:
@@ -39,6 +43,8 @@ def add_sheet(book: Any, title: str, header: list[str], rows: list[list[Any]]) -
     from openpyxl.styles import Alignment, Font
     from openpyxl.utils import get_column_letter
 
+    if len(header) > MAX_COLUMNS or len(rows) > MAX_ROWS:
+        raise _too_large("The table is too large", f"{MAX_ROWS:,} rows of {MAX_COLUMNS:,} columns", ".csv or .jsonl")
     sheet = book.create_sheet(title)
     sheet.freeze_panes = "A2"
     for cells in [header, *rows]:
@@ -105,5 +111,5 @@ def _check_length(value: Any, where: str, others: str = _OTHER_FORMATS) -> None:
         raise _too_large(f"{where} is too long ({quoted(text, 30)})", f"{MAX_CELL_CHARS:,} characters a cell", others)
 
 
-def _too_large(what: str, limit: str, others: str = _OTHER_FORMATS) -> AdaptError:
-    return AdaptError(f"{what}: an .xlsx sheet holds at most {limit}. Give --output a {others} file.")
+def _too_large(what: str, limit: str, others: str = _OTHER_FORMATS) -> TooLarge:
+    return TooLarge(f"{what}: an .xlsx sheet holds at most {limit}. Give --output a {others} file.")

@@ -67,8 +67,18 @@ def split_labels(texts: Iterable[str]) -> dict[str, list[str]]:
         return {text: [cell] if cell else [] for text, cell in cells.items()}
     item = re.compile(f"(?:{_BRACKETED.pattern}|[^{mark}])+")
     parts = {text: [part for part in item.findall(cell) if part.strip()] for text, cell in cells.items()}
-    parts = _with_own_commas(parts) if mark == "," else parts
+    parts = _with_own_commas(parts) if mark == "," else _with_typed_commas(parts)
     return {text: [part.strip() for part in own] for text, own in parts.items()}
+
+
+def _with_typed_commas(cells: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Someone who types `billing; urgent` in one row may type `billing, urgent` in the next."""
+    known = {label_key(part) for own in cells.values() for part in own}
+
+    def split(part: str) -> list[str]:
+        return part.split(",") if known.issuperset(map(label_key, part.split(","))) else [part]
+
+    return {text: [name for part in own for name in split(part)] for text, own in cells.items()}
 
 
 def _with_own_commas(cells: dict[str, list[str]]) -> dict[str, list[str]]:
@@ -115,6 +125,7 @@ def read_label_lists(table: Table, column: str, blanks: Blanks) -> tuple[list[li
         cell for cell, items in zip(cells, lists, strict=True) if isinstance(cell, str) and items is None
     )
     known = {label_key(item) for items in lists for item in items or ()}
+    known |= {label_key(part) for cell, parts in split.items() if ";" in cell and known for part in parts}
     for index, cell in enumerate(cells):
         if lists[index] is None and label_key(cell):
             parts = split[cell] if isinstance(cell, str) else [cell]

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, compress
-from pathlib import Path
 from typing import Any
 
 from ..console import notice, without_notices
@@ -12,20 +11,30 @@ from ..data.columns import LABEL_NAMES, find_column, name_key
 from ..data.entities.rows import SPAN_NAMES, word_lists
 from ..data.examples import Examples
 from ..data.formats.editing import with_rows
-from ..data.formats.parts import exists
 from ..data.formats.printed import written_list
-from ..data.formats.textfile import format_suffix
+from ..data.formats.sheets import was_offered
 from ..data.formats.tools import as_labelled
-from ..data.formats.workbook import offered_names
-from ..data.label_list import read_label_list
-from ..data.pool import pool_of, ranks_of
+from ..data.label_list import holds_other_values, read_label_list
+from ..data.pool import pool_of
 from ..data.readers import TAGGING, reader_of
-from ..data.sources import load_evaluation, load_splits, stream_pool, without_split
+from ..data.sources import load_evaluation, load_splits, stream_pool
 from ..data.speech.clips import is_filled
 from ..data.spelling import label_key
-from ..data.splits import for_other_table
 from ..data.table import DataOptions, Table
 from ..errors import AdaptError, listed
+from .earlier import (
+    all_ranks,
+    blank_rows,
+    drop_down_names,
+    merged_rows,
+    more_general,
+    read_together,
+    unfinished_rows,
+    without,
+    without_each,
+)
+
+Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -33,8 +42,9 @@ class Material:
     """
     Attributes:
         pool: Different rows that nobody has labelled.
-        labelled: The rows of `--labelled`, and then the pool's own labelled rows.
-        scored: The rows of `--eval`.
+        labelled: The rows of each `--labelled`, and then the pool's own labelled rows.
+        unfinished: Rows of earlier rounds that have a note, or whose label a person took away.
+        scored: The rows of each `--eval`.
         names: The classes to offer, with their descriptions.
         task: The name of the task's `Reader`.
         label_column: The pool's column for labels, if it has one.
@@ -42,6 +52,7 @@ class Material:
 
     pool: Examples
     labelled: list[Examples]
+    unfinished: list[Examples]
     scored: list[Examples]
     names: dict[str, str | None]
     task: str
@@ -49,61 +60,68 @@ class Material:
 
 
 def gather(
-    data: Any, labelled: Any, evaluation: Any, labels: Any, options: DataOptions, most: int, least: int, seed: int
+    data: Any,
+    labelled: list[Any],
+    evaluation: list[Any],
+    labels: Any,
+    options: DataOptions,
+    sizes: tuple[int, int],
+    seed: int,
 ) -> Material:
-    """The pool is a sample of `most` rows, less those that are known, but of no fewer than `least`."""
+    """The pool is a sample of the second of the `sizes`, less the rows that are known, but of at least the first."""
     listed_names = {} if labels is None else read_label_list(labels, options.encoding)
-    splits = {} if labelled is None else load_splits(labelled, _for_labels(options))
-    tasks: list[str] = []
-
-    def read(table: Table, column: str | None = None) -> Examples:
-        own = for_other_table(replace(options, label_column=column or options.label_column or None), table)
-        reader = reader_of(table, own)
-        tasks.append(reader.name)
-        return reader.read(table, own, True)
-
-    earlier = [read(splits.pop("train"))] if "train" in splits else []
-    scored = [] if evaluation is None else [read(load_evaluation(evaluation, _for_labels(options)))]
+    for_labels = replace(options, label_column=options.label_column or None)
+    splits = [load_splits(source, for_labels) for source in labelled]
+    tables = [own.pop("train") for own in splits if "train" in own]
+    task, known = read_together([*tables, *(load_evaluation(source, for_labels) for source in evaluation)], for_labels)
+    earlier, scored = known[: len(tables)], known[len(tables) :]
     with without_notices():
-        apart = [reader_of(table, options).read(table, options, False) for table in splits.values()]
-    if splits:
-        notice(f"The labelled data's {listed(splits)} rows are neither offered nor carried into the new file.")
-    known = [*earlier, *scored, *apart]
+        known += [reader_of(table, options).read(table, options, False) for own in splits for table in own.values()]
+    if held := {name: None for own in splits for name in own}:
+        notice(f"The labelled data's {listed(held)} rows are neither offered nor carried into the new file.")
+    offered = listed_names or dict(pair for one in (*labelled, *evaluation) for pair in drop_down_names(one).items())
     like = next(iter(known), None)
-    sieve = _Sieve(stream_pool(data, options), options, like)
+    sieve = _Sieve(stream_pool(data, options), options, like, [*offered, *(n for one in known for n in one.labels)])
     # A sample that shrinks by the known rows gains no new ones, so a later round finds every vector in the cache.
-    pool = pool_of(sieve, options, like, known, max(least, most - sum(map(len, known))), seed)
+    pool = pool_of(sieve, options, like, known, max(sizes[0], sizes[1] - sum(map(len, known))), seed)
+    blank = without_each([rows for source in labelled if (rows := blank_rows(source, options, pool))], known)
+    withdrawn: set[int] = set()
     if sieve.rows:
-        own = read(as_labelled(sieve.labelled(), replace(options, label_column=sieve.column)), sieve.column)
+        in_pool = replace(for_labels, label_column=sieve.column, task=options.task or more_general(task))
+        own_task, (own,) = read_together([as_labelled(sieve.labelled(), in_pool)], in_pool)
         notice(f"{own.source}: {counted(len(own), 'row')} already labelled in {quoted(sieve.column)}.")
-        pool = _without(pool, [own])
-        if not pool:
-            raise sieve.all_labelled()
-        earlier += filter(None, [_without(own, known)])
-    for part in (*earlier, *scored):
-        if part.kind != pool.kind:
+        task, pool = more_general(own_task) or task or own_task, without(pool, [own])
+        cleared = [part.without(compress(range(len(part)), map(was_offered, part.originals))) for part in blank]
+        withdrawn = set(all_ranks([own])) & set(all_ranks(cleared))
+        own = without(own, [*known, *cleared])
+        earlier, blank = [*earlier, own], without_each(blank, [own])
+    for part in filter(None, (*earlier, *scored)):
+        if part.kind != pool.kind and pool:
             raise AdaptError(
                 f"{part.source} has rows for the task {part.kind}, and {pool.source} for {pool.kind}. "
                 "Give the same kind of rows in both; --text-column, --pair-column and --task say which they are."
             )
-    task = reader_of(sieve.first, options).name if options.task else next(iter(tasks), pool.kind)
-    given = listed_names or _offered(labelled) | _offered(evaluation)
-    names = with_names(given, [name for part in (*earlier, *scored) for name in part.labels])
-    if listed_names and (others := list(names)[len(given) :]):
+    unfinished = unfinished_rows(blank, withdrawn, pool)
+    if not (pool := without(pool, unfinished)):
+        raise sieve.all_labelled()
+    task = reader_of(sieve.first, options).name if options.task else task or pool.kind
+    names = with_names(offered, [name for part in (*earlier, *scored) for name in part.labels])
+    if listed_names and (others := list(names)[len(offered) :]):
         notice(
             f"The labelled rows also have {listed(map(quoted, others))}, which --labels lacks. They are offered too."
         )
-    return Material(pool, earlier, scored, names, "text" if task == "pair" else task, sieve.column)
+    task = "text" if task == "pair" else task
+    return Material(pool, merged_rows(earlier), unfinished, merged_rows(scored), names, task, sieve.column)
 
 
 class _Sieve:
     """The pool's tables without the rows that have a label, which it keeps."""
 
-    def __init__(self, tables: Iterator[Table], options: DataOptions, like: Examples | None) -> None:
+    def __init__(self, tables: Iterator[Table], options: DataOptions, like: Examples | None, names: list[str]) -> None:
         self.first = next(tables)
         self.tables = chain([self.first], tables)
-        self.column = _label_column(self.first, options, like)
-        self.rows: list[dict[str, Any]] = []
+        self.column = _label_column(self.first, options, like, names)
+        self.rows: list[Row] = []
         self.places: list[str] = []
 
     def __iter__(self) -> Iterator[Table]:
@@ -122,31 +140,28 @@ class _Sieve:
         return with_rows(replace(self.first, places=self.places), self.rows)
 
     def all_labelled(self) -> AdaptError:
+        if not self.rows:
+            return AdaptError(f"{self.first.source} has no unlabelled row left that no round has offered.")
         return AdaptError(
             f"{self.first.source} has no unlabelled row: each has a label in {quoted(self.column)}. "
             'Give other rows, or --label-column "" to label these anew.'
         )
 
 
-def _label_column(table: Table, options: DataOptions, like: Examples | None) -> str | None:
+def _label_column(table: Table, options: DataOptions, like: Examples | None, names: list[str]) -> str | None:
     """A column such as `topic` that is filled throughout is more likely part of an export than the user's work."""
     if options.label_column is not None:
         if like is None and options.label_column:
             return find_column(table, options.label_column, (), "--label-column")
         return find_column(table, None, [options.label_column]) if options.label_column else None
     tagging = options.task in TAGGING.choices or word_lists(table, options) or (like and like.kind == "tagging")
-    sure = [
-        "label",
-        "labels",
-        *([like.columns.get("label", "label")] if like else []),
-        *(SPAN_NAMES if tagging else ()),
-    ]
-    if (column := find_column(table, None, sure, "--label-column")) is not None:
-        return column
-    column = find_column(table, None, LABEL_NAMES, "--label-column")
-    if column is None or name_key(column) == name_key(str(options.text_column)):
+    sure = ["label", "labels", *([like.columns.get("label", "label")] if like else []), *SPAN_NAMES * bool(tagging)]
+    found = [find_column(table, None, usual, "--label-column") for usual in (sure, LABEL_NAMES)]
+    if (column := found[0] or found[1]) is None or name_key(column) == name_key(str(options.text_column)):
         return None
-    if all(_has_label(row[column]) for row in table.rows):
+    cells = [row[column] for row in table.rows]
+    is_other = not tagging and holds_other_values(column, filter(_has_label, cells), names)
+    if is_other or (found[0] is None and all(map(_has_label, cells))):
         notice(f"{table.source}: {quoted(column)} is not taken for labels. If it holds them, give --label-column.")
         return None
     return column
@@ -155,22 +170,6 @@ def _label_column(table: Table, options: DataOptions, like: Examples | None) -> 
 def _has_label(cell: Any) -> bool:
     """Tools write an empty list for a row that nobody has opened, and `datasets` writes -1."""
     return is_filled(cell) and cell != -1 and written_list(cell) != []
-
-
-def _for_labels(options: DataOptions) -> DataOptions:
-    return replace(options, label_column=options.label_column or None)
-
-
-def _without(rows: Examples, others: list[Examples]) -> Examples:
-    known = {rank for part in others for rank in ranks_of(part, 0)}
-    return rows.select(index for index, rank in enumerate(ranks_of(rows, 0)) if rank not in known)
-
-
-def _offered(data: Any) -> dict[str, str | None]:
-    """An earlier workbook also knows the names that no row has yet."""
-    name = without_split(data)[0]
-    is_book = isinstance(name, str | Path) and exists(name) and format_suffix(Path(name)) == ".xlsx"
-    return offered_names(Path(name).expanduser()) if is_book else {}
 
 
 def with_names(given: dict[str, str | None], others: list[str]) -> dict[str, str | None]:

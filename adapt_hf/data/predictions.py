@@ -1,0 +1,234 @@
+"""Our predictions as the columns of a table, and how those columns are recognised when the table comes back.
+
+Nothing is remembered between commands, so a file has to vouch for itself. A predicted class is the one with the highest
+score. An answer that its scores cannot confirm is written a second time, under `COPY`.
+"""
+
+import math
+import re
+import struct
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from .cells import cell_text, unguarded
+from .columns import NOT_READ
+from .formats.editing import with_rows
+from .formats.printed import written_list
+from .spelling import label_key
+from .table import Table
+
+COPY, NO_LABEL, BETWEEN_LABELS = f"predicted{NOT_READ}", "(none)", ";"
+_PREFIX, _SCORE = "predicted_", "score_"
+_ENTITY_FIELDS = {"label", "text", "start", "end", "score"}
+_JSON_FIELDS = ({"label", "score", "scores"}, {"labels", "scores"}, {"value"}, {"entities"})
+
+Row = dict[str, Any]
+Edits = list[bool | None]
+
+
+class Answers(NamedTuple):
+    """The columns that one run of `predict` added to a table.
+
+    Attributes:
+        field: `label`, `labels`, `value` or `entities`.
+        column: The column with that field.
+        scores: The column of each class's score, by the class's `label_key`.
+        edited: Whether a person changed each row's answer, or `None` where the table cannot tell.
+    """
+
+    field: str
+    column: str
+    columns: list[str]
+    scores: dict[str, str]
+    edited: Edits
+
+
+def answer_cells(prediction: Row, join_labels: bool = True) -> Row:
+    cells = {name: value for name, value in prediction.items() if name not in ("input", "scores")}
+    cells |= {_SCORE + name: score for name, score in prediction.get("scores", {}).items()}
+    field = next(name for name in ("label", "labels", "value", "entities") if name in cells)
+    if prediction.get("input") and (field != "label" or cells["label"] is None):
+        cells[COPY] = _summary(field, cells[field])
+    if join_labels and cells.get("labels") is not None:
+        cells["labels"] = f"{BETWEEN_LABELS} ".join(cells["labels"])
+    return cells
+
+
+def answer_names(answers: Iterable[str], inputs: Iterable[str]) -> list[str]:
+    """The answers' column names, with `predicted_` before any that the input already uses."""
+    taken = {name.strip().lower() for name in inputs}
+    names = []
+    for name in answers:
+        while name.lower() in taken:
+            name = _PREFIX + name
+        taken.add(name.lower())
+        names.append(name)
+    return names
+
+
+def flattened(table: Table) -> Table:
+    """Predictions as `predict` writes them to a table, also where they came as JSON, with the row under `input`."""
+    if not any(fields <= set(table.columns) for fields in _JSON_FIELDS):
+        return table
+    if not all(isinstance(row.get("input"), dict) for row in table.rows):
+        return table
+    inputs = with_rows(table, [row["input"] for row in table.rows])
+    # JSON has no copy of the answer, but the empty column marks the others as ours.
+    cells = (answer_cells(row | {"scores": row.get("scores") or {}}, join_labels=False) for row in table.rows)
+    answers = with_rows(table, [own | {COPY: None} for own in cells])
+    names = answer_names(answers.columns, inputs.columns)
+    rows = zip(inputs.rows, answers.rows, strict=True)
+    return with_rows(table, [row | dict(zip(names, own.values(), strict=True)) for row, own in rows])
+
+
+def find_answers(table: Table) -> list[Answers]:
+    """The answers in a flat table, oldest first: `predict` may have been run on its own output."""
+    found: list[Answers] = []
+    columns = table.columns
+    while answers := next(filter(None, (_answers_in(table, columns, column) for column in reversed(columns))), None):
+        found.insert(0, answers)
+        columns = [column for column in columns if column not in answers.columns]
+    return found
+
+
+def label_names(cell: Any) -> list[Any]:
+    """The labels in a list, or in a text such as `billing; urgent`."""
+    if (names := written_list(cell)) is not None:
+        return names
+    return [name.strip() for name in cell_text(unguarded(cell)).split(BETWEEN_LABELS) if name.strip()]
+
+
+def number_in(cell: Any) -> float | None:
+    try:
+        number = float(cell_text(cell).replace(",", "."))
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def _field_of(column: str) -> str:
+    return re.sub(f"^({_PREFIX})+", "", column)
+
+
+def _answers_in(table: Table, columns: list[str], column: str) -> Answers | None:
+    """The answers in `column`, if the columns beside it show them to be ours."""
+    if (field := _field_of(column)) not in _CHECKS:
+        return None
+    beside = {_field_of(name): name for name in columns[columns.index(column) + 1 :] or columns}
+    fields = {"label": ("score", "familiarity", COPY)}.get(field, (COPY,))
+    named = {name: beside[name] for name in fields if name in beside}
+    scored = (name for name in beside if name.startswith(_SCORE) and field in ("label", "labels"))
+    scores = {label_key(name.removeprefix(_SCORE)): beside[name] for name in scored}
+    if not (named or scores or field in ("value", "entities")):
+        return None
+    cells = [row[column] for row in table.rows]
+    chances = [_numbers(row, scores) for row in table.rows]
+    ours, edited = _CHECKS[field](cells, chances, [_numbers(row, named) for row in table.rows])
+    if COPY in named:
+        copies = [row[named[COPY]] for row in table.rows]
+        rows = zip(cells, copies, edited, strict=True)
+        edited = [not _is_copy(field, cell, copy) if cell_text(copy) else own for cell, copy, own in rows]
+    elif not ours:
+        return None
+    return Answers(field, column, [column, *named.values(), *scores.values()], scores, edited)
+
+
+def _numbers(row: Row, columns: dict[str, str]) -> dict[str, float]:
+    return {name: number for name, column in columns.items() if (number := number_in(row[column])) is not None}
+
+
+def _summary(field: str, cell: Any) -> Any:
+    if field == "labels":
+        cell = f"{BETWEEN_LABELS} ".join(map(cell_text, label_names(cell)))
+    elif field == "entities" and (entities := written_list(cell)) is not None:
+        spans = (one if isinstance(one, dict) else {"text": one} for one in entities)
+        cell = "; ".join("{} ({}, {}-{})".format(*map(one.get, ("text", "label", "start", "end"))) for one in spans)
+    return cell if cell_text(cell).strip() else NO_LABEL
+
+
+def _is_copy(field: str, cell: Any, copy: Any) -> bool:
+    cell, copy = _summary(field, cell), unguarded(copy)
+    if field == "value" and (one := number_in(cell)) is not None and (other := number_in(copy)) is not None:
+        return math.isclose(one, other, rel_tol=1e-6)  # a spreadsheet saves nine digits
+    return label_key(cell) == label_key(copy)
+
+
+def _digits(number: float) -> int:
+    return len(f"{abs(number):.14e}".partition("e")[0].replace(".", "").rstrip("0"))
+
+
+def _mostly(votes: Iterable[bool]) -> bool:
+    cast = list(votes)
+    return sum(cast) > len(cast) / 2
+
+
+def _are_computed(chances: dict[str, float]) -> bool:
+    """People write shares with a few digits."""
+    return all(0 <= chance <= 1 for chance in chances.values()) and max(map(_digits, chances.values())) > 6
+
+
+def _check_classes(cells: list[Any], chances: list[Row], others: list[Row]) -> tuple[bool, Edits]:
+    def is_ours(own: Row, other: Row) -> bool:
+        if len(own) > 1 and math.isclose(sum(own.values()), 1, abs_tol=0.02):
+            return other.get("score") == max(own.values()) or _are_computed(own)
+        return {"score", "familiarity"} <= other.keys() and _are_computed(other)
+
+    def edited(label: str, own: Row) -> bool | None:
+        if label and len(own) < 2 and not any(chances):  # the columns of scores were deleted
+            return None
+        return bool(label) and own.get(label, -1) < max(own.values(), default=0)
+
+    ours = _mostly(is_ours(own, other) for own, other in zip(chances, others, strict=True) if own or other)
+    return ours, [edited(label_key(unguarded(cell)), own) for cell, own in zip(cells, chances, strict=True)]
+
+
+def _check_labels(cells: list[Any], chances: list[Row], others: list[Row]) -> tuple[bool, Edits]:
+    """Each label has a threshold, so no row without it scores higher than a row with it."""
+    rows = [(set(map(label_key, label_names(cell))), own) for cell, own in zip(cells, chances, strict=True)]
+    lowest: dict[str, float] = {}
+    highest: dict[str, float] = {}
+    for given, own in rows:
+        for name, chance in own.items():
+            bounds, extreme = (lowest, min) if name in given else (highest, max)
+            bounds[name] = extreme(bounds.get(name, chance), chance)
+
+    def edited(given: set[str], own: Row) -> bool | None:
+        if given - own.keys():
+            return True
+        return None if any(lowest.get(name, 2) <= own[name] <= highest.get(name, -1) for name in own) else False
+
+    ours = _mostly(_are_computed(own) and given <= own.keys() for given, own in rows if own)
+    return ours, [edited(*row) for row in rows]
+
+
+def _check_values(cells: list[Any], chances: list[Row], others: list[Row]) -> tuple[bool, Edits]:
+    """A model's outputs are single-precision numbers written out in full, which typed or measured ones hardly are."""
+
+    def single(number: float) -> float:
+        return struct.unpack("f", struct.pack("f", number))[0] if abs(number) < 1e38 else 0.0
+
+    def is_output(number: float) -> bool:
+        return math.isclose(number, single(number), rel_tol=10.0 ** (1 - _digits(number)) / 2)
+
+    def edited(cell: Any) -> bool | None:
+        if (number := number_in(cell)) is None:
+            return bool(cell_text(cell).strip())
+        if _digits(number) > 5 and is_output(number):
+            return False
+        return None if number == single(number) else True
+
+    numbers = [number for number in map(number_in, cells) if number is not None and _digits(number) > 8]
+    # 3.8 in single precision is 3.7999999523..., and is still a typed number.
+    ours = _mostly(is_output(number) and single(float(f"{number:.5g}")) != single(number) for number in numbers)
+    return ours, list(map(edited, cells))
+
+
+def _check_entities(cells: list[Any], chances: list[Row], others: list[Row]) -> tuple[bool, Edits]:
+    marks = [
+        [isinstance(one, dict) and one.keys() == _ENTITY_FIELDS for one in written_list(cell) or ()] for cell in cells
+    ]
+    return any(map(any, marks)), [not all(own) for own in marks]
+
+
+# For each field of an answer: whether a column of it is ours, and which of its cells have been changed.
+_CHECKS = {"label": _check_classes, "labels": _check_labels, "value": _check_values, "entities": _check_entities}

@@ -93,6 +93,8 @@ def show_review(found: dict[str, Any]) -> None:
     if found["needs_rows"]:
         print(f"More rows are needed for {listed((cell(one['label']) for one in found['needs_rows']), SHOWN)}.")
     print(f"Doubtful labels: {found['doubtful']:,} of {len(found['suspects']):,}.")
+    if found["unchecked"]:
+        print(f"Not checked, as all their rows lie in one fold: {listed(map(quoted, found['unchecked']), SHOWN)}.")
     print("Rows chosen by suggest are harder than typical ones, so scores on them are too low.")
 
 

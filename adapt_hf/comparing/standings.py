@@ -6,7 +6,7 @@ from statistics import fmean
 
 from ..data.cells import quoted
 from ..scoring.judging import ACCURACY, Headline
-from ..scoring.pages import written
+from ..scoring.pages import format_score
 from ..scoring.scorecard import Scorecard
 from .bootstrap import Interval, interval, wilcoxon
 from .trials import Trial
@@ -48,7 +48,7 @@ def standings_of(trials: dict[str, list[Trial]], headline: Headline) -> list[Sta
     (baseline, own), *others = trials.items()
     first = _standing(baseline, own, headline)
     if first.score:
-        sentence = f"{baseline} is the baseline: {headline.title} {written(first.score, headline)}."
+        sentence = f"{baseline} is the baseline: {headline.title} {format_score(first.score, headline)}."
         first = replace(first, verdict=BASELINE, sentence=sentence)
     return [first, *(_judged(method, trials, headline) for method, _ in others)]
 
@@ -85,7 +85,7 @@ def _judged(method: str, trials: dict[str, list[Trial]], headline: Headline) -> 
     verdict = {1: BETTER, -1: WORSE, 0: NOISE}[gap.side_of(0) * (-1 if headline.is_error else 1)]
     sentence = (
         f"{method} is {verdict} {'of' if verdict == NOISE else 'than'} {baseline}: "
-        f"{written(gap, headline, signed=True)} {'in' if headline.is_error else 'points of'} {headline.title}."
+        f"{format_score(gap, headline, signed=True)} {'in' if headline.is_error else 'points of'} {headline.title}."
     )
     return replace(standing, verdict=verdict, sentence=sentence, gap=gap, wilcoxon_p=wilcoxon(runs, against))
 

@@ -68,7 +68,9 @@ class Splits:
             return [
                 "With no labelled rows, the probabilities are not calibrated. adapt-hf suggest picks rows to label."
             ]
-        unreadable = tokenizer and unreadable_text(self.train.texts, tokenizer)
+        seconds = [row["text_pair"] for row in self.train.rows if "text_pair" in row]
+        parts = (self.train.texts, seconds, self.pool.texts if self.pool else [])
+        unreadable = tokenizer and next(filter(None, (unreadable_text(texts, tokenizer) for texts in parts)), None)
         telling = self.train.kind == "speech" and telling_speakers(self.train)
         return audit(self.train, self.evaluation, self.classes) + [one for one in (unreadable, telling) if one]
 
@@ -118,7 +120,7 @@ def read_as_in_training(
     table = with_flat_columns(table, DataOptions(**recorded | options.given()), labelled)
     found = recorded_options(table, options, columns)
     examples = reader.read(table, replace(options, **found), labelled)
-    if examples.kind != kind and kind != "tagging":
+    if kind in ("text", "pair") and examples.kind != kind:
         raise AdaptError(
             f"The model is for the task {kind}, but {examples.source} has rows for the task {examples.kind}. "
             "Give the same kind of rows as in training; --text-column, --pair-column and --task say which they are."

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ..scoring.intervals import reach_of
+from ..scoring.intervals import half_width
 from ..scoring.judging import Headline, Prediction, judge
-from ..scoring.pages import written
+from ..scoring.pages import format_score
 
 # A gain is not worth twice the labels below this share, or for an error below this part of it.
 SMALL_GAIN, SMALL_PART = 0.02, 0.05
 # A class needs rows if it has fewer than this many, or a lower F1 than this and not yet plenty.
 FEWEST_ROWS, GOOD_F1, PLENTY = 5, 0.8, 100
-# Each row also trains the other folds' models, so their mistakes go together and a test file's interval is too narrow.
+# The folds share training rows, so their errors are correlated, and a test set's interval would be too narrow.
 WIDENING = 1.25
 # A gain is probable where its 90% interval, which is this much of the 95% one, excludes zero.
 PROBABLE = 0.84
@@ -46,14 +46,14 @@ def more_labels(
 
     (now, own), (before, other) = scored(answers), scored(fewer)
     gain = before - now if headline.is_error else now - before
-    reach = reach_of(np.square(own - other).sum(), len(units))
-    low, high = (gain - reach, gain + reach) if headline.is_error else (max(gain - reach, -1), min(gain + reach, 1))
+    margin = half_width(np.square(own - other).sum(), len(units))
+    low, high = (gain - margin, gain + margin) if headline.is_error else (max(gain - margin, -1), min(gain + margin, 1))
     small, left = (SMALL_PART * now, now) if headline.is_error else (SMALL_GAIN, 1 - now)
     if min(high, left) <= small:
         verdict = "little"
     else:
-        verdict = "yes" if low > 0 else "probably" if gain > max(small / 2, PROBABLE * reach) else "unclear"
-    amount = written([gain, low, high], headline, signed=True)
+        verdict = "yes" if low > 0 else "probably" if gain > max(small / 2, PROBABLE * margin) else "unclear"
+    amount = format_score([gain, low, high], headline, signed=True)
     change = f"going from {sizes[0]:,} to {sizes[1]:,} training rows gained {amount} "
     change += f"{'in' if headline.is_error else 'points of'} {headline.title}"
     sentence = SENTENCES[verdict].format(change=change)

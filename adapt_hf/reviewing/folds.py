@@ -13,6 +13,7 @@ from ..errors import AdaptError
 from ..recipes.plan import Plan
 from ..tasks import TASKS
 
+# The indices of rows that stay together: copies of one input, or the rows of one group.
 Units = list[list[int]]
 # The run on half of a fold's rows gets this share of a training's steps.
 HALF_RUN_STEPS = 0.5
@@ -27,22 +28,26 @@ class Job(NamedTuple):
     plan: Plan
 
 
-def dealt(units: Units, classes: list[list[str]], count: int, seed: int) -> list[Units]:
-    """`count` hands of whole units, each with about its share of every class. A unit goes by its rarest class."""
+def stratified_folds(units: Units, classes: list[list[str]], count: int, seed: int) -> list[Units]:
+    """`count` parts of whole units, each with about its share of every class. A unit goes by its rarest class.
+
+    scikit-learn's `StratifiedGroupKFold` takes one class a row, and refuses classes that all have under `count` rows.
+    Stored reviews do not list their folds, so the same seed must go on giving the same ones.
+    """
     totals = Counter(name for unit in units for index in unit for name in set(classes[index]))
 
     def rarest(unit: list[int]) -> tuple[int, str]:
         return min(((totals[name], name) for index in unit for name in classes[index]), default=(len(classes) + 1, ""))
 
-    hands: list[Units] = [[] for _ in range(count)]
-    held, sizes = [Counter[str]() for _ in hands], [0] * count
+    parts: list[Units] = [[] for _ in range(count)]
+    held, sizes = [Counter[str]() for _ in parts], [0] * count
     for unit in sorted(random.Random(seed).sample(units, len(units)), key=lambda unit: (rarest(unit), -len(unit))):
         name = rarest(unit)[1]
-        hand = min(range(count), key=lambda hand: (held[hand][name], sizes[hand]))
-        hands[hand].append(unit)
-        held[hand].update(name for index in unit for name in set(classes[index]))
-        sizes[hand] += len(unit)
-    return hands
+        part = min(range(count), key=lambda part: (held[part][name], sizes[part]))
+        parts[part].append(unit)
+        held[part].update(name for index in unit for name in set(classes[index]))
+        sizes[part] += len(unit)
+    return parts
 
 
 def rows_in(units: Units) -> list[int]:
@@ -58,8 +63,8 @@ def jobs_of(splits: Splits, units: Units, folds: int, plan: Plan) -> tuple[list[
         raise AdaptError(f"{rows.source} has only one {kind}, so none can be held out. {cure}.")
     if len(units) < folds:
         notice(f"{rows.source} has only {counted(len(units), kind)}, so there are {len(units)} folds and not {folds}.")
-    hands = dealt(units, classes, min(folds, len(units)), plan.seed)
-    rests = [[unit for other in hands if other is not hand for unit in other] for hand in hands]
+    parts = stratified_folds(units, classes, min(folds, len(units)), plan.seed)
+    rests = [[unit for other in parts if other is not part for unit in other] for part in parts]
     if not all(_trainable(splits, rows_in(rest)) for rest in rests):
         raise AdaptError(
             f"{rows.source} is too small to cross-validate: with one fold held out, the other rows leave nothing to "
@@ -71,9 +76,18 @@ def jobs_of(splits: Splits, units: Units, folds: int, plan: Plan) -> tuple[list[
         unseen = sorted(set(range(len(rows))).difference(seen))
         return Job(name, seen, unseen, with_steps(plan, steps or len(seen) / len(rows)))
 
-    half = job("Half the rows", dealt(rests[0], classes, 2, plan.seed)[0], HALF_RUN_STEPS)
-    full = [job(f"Fold {number} of {len(hands)}", rest) for number, rest in enumerate(rests, 1)]
+    half = job("Half the rows", stratified_folds(rests[0], classes, 2, plan.seed)[0], HALF_RUN_STEPS)
+    full = [job(f"Fold {number} of {len(parts)}", rest) for number, rest in enumerate(rests, 1)]
     return full, half if len(rests[0]) > 1 and _trainable(splits, half.seen) else None
+
+
+def unlearned_classes(classes: list[list[str]], folds: list[Job]) -> list[set[str]]:
+    """For each row, those of its `classes` that its fold's model had no training row of."""
+    unlearned: dict[int, set[str]] = {}
+    for fold in folds:
+        learned = {name for index in fold.seen for name in classes[index]}
+        unlearned |= {index: set(classes[index]) - learned for index in fold.unseen}
+    return [unlearned[index] for index in range(len(classes))]
 
 
 def with_steps(plan: Plan, share: float) -> Plan:

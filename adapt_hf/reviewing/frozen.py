@@ -44,10 +44,10 @@ def frozen_scores(features: np.ndarray, outputs: Sequence[str], *parts: Examples
         scores[own] = left_out_scores(kernel, y[own], np.argsort(leads)[int(DISTRUSTED_SHARE * len(own)) :])
     scores, targets = scores[inputs[: len(parts[0])]], targets[: len(parts[0])]
 
-    def surprise(scale: float) -> float:
+    def negative_log_likelihood(scale: float) -> float:
         return -log_softmax(scale * scores, axis=1)[range(len(targets)), targets].mean()
 
-    return log_softmax(minimize_scalar(surprise, bounds=(0, 50), method="bounded").x * scores, axis=1)
+    return log_softmax(minimize_scalar(negative_log_likelihood, bounds=(0, 50), method="bounded").x * scores, axis=1)
 
 
 def left_out_scores(kernel: np.ndarray, y: np.ndarray, trusted: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from scipy.special import softmax
 from ..data.cells import quoted
 from ..data.examples import Examples
 from ..data.identity import input_keys
+from ..errors import listed
 from ..scoring.judging import ACCURACY, ENTITY_F1, MEAN_ERROR, MICRO_F1, Prediction, headline_of, judge, tags_of
 
 FROZEN_WEIGHT = 0.5
@@ -27,21 +28,32 @@ class Suspect(NamedTuple):
     note: str
 
 
-def suspects_of(rows: Examples, answers: list[Prediction], frozen: list[list[float]] | None) -> list[Suspect]:
-    """The most doubtful first. `frozen` has other log probabilities of the classes, to blend with the answers'."""
+def suspects_of(
+    rows: Examples, answers: list[Prediction], frozen: list[list[float]] | None, unlearned: list[set[str]]
+) -> list[Suspect]:
+    """The most doubtful first.
+
+    Args:
+        frozen: Other log probabilities of the classes, to blend with the answers'.
+        unlearned: Each row's classes that its model had no example of. Missing those casts no doubt on the label.
+    """
     headline = headline_of(answers[0])
     if frozen is not None:
         answers = list(map(_blended, answers, frozen))
     doubted = {ACCURACY: _of_class, MICRO_F1: _of_labels, MEAN_ERROR: _of_value, ENTITY_F1: _of_entities}[headline]
-    found = list(map(doubted, rows.rows, answers))
+    found = list(map(doubted, rows.rows, answers, unlearned))
     if headline == MEAN_ERROR:
         usual = DOUBTFUL_ERRORS * (1 / DOUBTFUL - 1) * float(np.mean([error for _, error, _ in found])) or 1.0
         found = [(ours, error / (error + usual), note) for ours, error, note in found]
     suspects = [
-        Suspect(index, ours, doubt, " ".join(filter(None, [conflict, note])))
+        Suspect(index, ours, doubt, " ".join(filter(None, [conflict, note, _unchecked(unlearned[index])])))
         for index, ((ours, doubt, note), conflict) in enumerate(zip(found, _conflicts(rows), strict=True))
     ]
     return sorted(suspects, key=lambda one: -one.doubt)
+
+
+def _unchecked(classes: set[str]) -> str:
+    return f"No other fold has {listed(map(quoted, sorted(classes)))}, so that was not checked." if classes else ""
 
 
 def _blended(answer: Prediction, frozen: list[float]) -> Prediction:
@@ -50,23 +62,26 @@ def _blended(answer: Prediction, frozen: list[float]) -> Prediction:
     return {"scores": dict(zip(answer["scores"], chances.tolist(), strict=True))}
 
 
-def _of_class(row: Row, answer: Prediction) -> tuple[Any, float, str]:
+def _of_class(row: Row, answer: Prediction, unlearned: set[str]) -> tuple[Any, float, str]:
     scores = answer["scores"]
-    return max(scores, key=scores.get), 1 - scores[row["label"]], ""
+    return max(scores, key=scores.get), 0.0 if unlearned else 1 - scores[row["label"]], ""
 
 
-def _of_labels(row: Row, answer: Prediction) -> tuple[Any, float, str]:
-    doubt = max(1 - score if name in row["label"] else score for name, score in answer["scores"].items())
-    return answer["labels"], doubt, ""
+def _of_labels(row: Row, answer: Prediction, unlearned: set[str]) -> tuple[Any, float, str]:
+    scores = {name: score for name, score in answer["scores"].items() if name not in unlearned}
+    # A model that lacks the row's only label can but give it another.
+    checked = not unlearned or set(row["label"]) - unlearned
+    doubts = [1 - score if name in row["label"] else score for name, score in scores.items() if checked]
+    return answer["labels"], max(doubts, default=0.0), ""
 
 
-def _of_value(row: Row, answer: Prediction) -> tuple[Any, float, str]:
+def _of_value(row: Row, answer: Prediction, unlearned: set[str]) -> tuple[Any, float, str]:
     return float(f"{answer['value']:.4g}"), abs(answer["value"] - row["label"]), ""
 
 
-def _of_entities(row: Row, answer: Prediction) -> tuple[Any, float, str]:
+def _of_entities(row: Row, answer: Prediction, unlearned: set[str]) -> tuple[Any, float, str]:
     """A labelled entity that was not found has no probability, and counts as even odds."""
-    calls = judge(row, answer).calls
+    calls = [call for call in judge(row, answer).calls if call.truth not in unlearned]
     wrong = [call for call in calls if call.truth != call.predicted]
     doubts = [0.5 + (call.confidence or 0) / 2 for call in wrong] + [(1 - (call.confidence or 1)) / 2 for call in calls]
     notes = (f"{quoted(one.words)}: {one.truth or 'unmarked'}, ours {one.predicted or 'unmarked'}." for one in wrong)

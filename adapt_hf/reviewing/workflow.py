@@ -22,7 +22,7 @@ from ..scoring.judging import ACCURACY
 from ..scoring.pages import OWNERS, REPORT, refuse_others_report, write_json, write_text
 from ..storage.locking import locking_output
 from .corrections import changed_sheet, refuse_sheet_as_data, sheet_digest, write_sheet
-from .folds import Job, jobs_of
+from .folds import Job, jobs_of, unlearned_classes
 from .frozen import frozen_features, frozen_scores
 from .progress import Progress, stored_progress
 from .report import answers_of, findings_of, listed_suspects, page_of
@@ -98,7 +98,8 @@ def review(data: Any, output: str | Path, *, folds: int = 4, overwrite: bool = F
         ).tolist()
         progress.save(path)
 
-    suspects = suspects_of(rows, list(answers_of(jobs, progress).values()), progress.frozen)
+    unlearned = unlearned_classes([splits.reader.classes_of(row) for row in rows.rows], jobs)
+    suspects = suspects_of(rows, list(answers_of(jobs, progress).values()), progress.frozen, unlearned)
     if sheet := changed_sheet(folder, progress.sheets):
         notice(f"{sheet} has been changed since it was written, so it stays as it is.")
     else:
@@ -107,6 +108,7 @@ def review(data: Any, output: str | Path, *, folds: int = 4, overwrite: bool = F
         progress.save(path)
     found = findings_of(plan, rows, units, jobs, half, progress)
     found |= {"sheet": sheet.name, "doubtful": sum(one.doubt >= DOUBTFUL for one in suspects)}
+    found["unchecked"] = sorted(set().union(*unlearned))
     found["suspects"] = listed_suspects(rows, suspects, jobs)
     write_json(folder / FINDINGS, found)
     write_text(folder / REPORT, page_of(found, rows, suspects, warning=warning))

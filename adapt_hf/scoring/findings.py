@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..data.examples import Examples
-from .intervals import share_interval
+from .intervals import wilson_interval
 from .judging import (
     ACCURACY,
     ENTITY_F1,
@@ -77,7 +77,7 @@ class Findings:
                 "answered": count,
                 "coverage": count / self.answers,
                 "accuracy": right / count if count else None,
-                "accuracy_interval": share_interval(right, count) if count else None,
+                "accuracy_interval": wilson_interval(right, count) if count else None,
                 "majority_baseline": majority(truths)[1] if count and self.headline != ENTITY_F1 else None,
             }
             for threshold, (count, right), truths in zip(THRESHOLDS, self.passed.tolist(), self.truths, strict=True)

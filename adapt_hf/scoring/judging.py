@@ -8,7 +8,7 @@ from ..runtime.schemes import OUTSIDE, entities_of
 
 
 class Headline(NamedTuple):
-    """The score that ranks methods. It is a ratio of two sums over the rows, so resampling them is one product.
+    """A task's main metric. It is a ratio of two sums over the rows, so resampling them is one product.
 
     Attributes:
         name: Its key in what `evaluate` prints.
@@ -28,7 +28,7 @@ HEADLINES = {one.name: one for one in (ACCURACY, MICRO_F1, ENTITY_F1, MEAN_ERROR
 
 
 class Call(NamedTuple):
-    """A label that the row has, or was given, or both. `None` stands for a label that was missed or made up.
+    """A true label beside the predicted one. With `None` on one side, it is a false positive or a false negative.
 
     Attributes:
         confidence: The probability that the model gave to its side of the call, where it states one.

@@ -46,7 +46,7 @@ def write_json(path: Path, fields: dict[str, Any], indent: int | None = 2) -> No
     write_text(path, json.dumps(fields, ensure_ascii=False, indent=indent) + "\n")
 
 
-def written(numbers: Any, headline: Headline, signed: bool = False) -> str:
+def format_score(numbers: Any, headline: Headline, signed: bool = False) -> str:
     """A score and any bounds as `71.2 (65.0 to 77.1)`: a share in percent, an error as it is."""
     if numbers is None or numbers[0] is None:
         return "-"
@@ -80,7 +80,7 @@ def render(template: str, source: str, headline: Headline, **fields: Any) -> str
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["written"] = lambda numbers: written(numbers, headline)
+    environment.filters["score"] = lambda numbers: format_score(numbers, headline)
     shared = {"source": PurePath(source), "headline": headline, "version": __version__}
     return environment.get_template(template).render(**shared, bounded=bounded, **fields)
 

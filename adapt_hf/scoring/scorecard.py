@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse, stats
 
-from .intervals import correlation_interval, error_interval, tied_share_interval
+from .intervals import clustered_wilson_interval, correlation_interval, error_interval
 from .judging import ACCURACY, ENTITY_F1, MEAN_ERROR, MICRO_F1, Call, Prediction, headline_of, judge, truth_of
 
 CALIBRATION_BINS = 10
 SCORING_MODE = "seqeval, strict IOB2, micro average"
-# Each share is the hits over this blend of the labels that were given and those that the rows have.
+# Each is the true positives over a weighted sum of the predicted and the true labels' counts.
 SHARES = {"precision": (1, 0), "recall": (0, 1), "f1": (0.5, 0.5)}
 
 Scores = dict[str, Any]
@@ -56,7 +56,7 @@ class Scorecard:
         predictions: Sequence[Prediction],
         units: Sequence[Sequence[int]] | None = None,
     ) -> "Scorecard":
-        """Labelled rows, spelled as the model spells them. `units` are the indices of rows that share their luck."""
+        """Labelled rows, spelled as the model spells them. `units` are the indices of correlated rows."""
         self.headline, units = headline_of(predictions[0]), units or [[index] for index in range(len(rows))]
         if self.headline == MEAN_ERROR:  # ranks need every value, at 24 bytes a row
             numbered = ((index, number) for number, unit in enumerate(units, self.units) for index in unit)
@@ -96,8 +96,8 @@ class Scorecard:
             names = sorted({name for pair in self.confusion() for name in pair if name is not None})
         weights, counts = np.array(list(self.outcomes.values())), self._counts(names)
         rows, right = np.array([outcome[:2] for outcome in self.outcomes]).T
-        hits, claimed, actual = (np.ravel(own.sum(1)) for own in counts)
-        micro = _shares(hits, claimed, actual, weights)
+        hits, predicted, actual = (np.ravel(own.sum(1)) for own in counts)
+        micro = _shares(hits, predicted, actual, weights)
         accuracy = _share("accuracy", right, rows, weights)
         accuracy["majority_class"], accuracy["majority_baseline"] = majority(self.truths)
         leading = {
@@ -125,7 +125,7 @@ class Scorecard:
         return scores | (accuracy if answered.any() else dict.fromkeys(accuracy))
 
     def _counts(self, names: list[str]) -> list[Any]:
-        """Hits, claims and support, each as (outcomes, classes)."""
+        """True positives, predictions and support, each as (outcomes, classes)."""
         column, cells = {name: index for index, name in enumerate(names)}, []
         for outcome, (*_, pairs) in enumerate(self.outcomes):
             for (truth, predicted), count in pairs:
@@ -162,27 +162,30 @@ def _share(name: str, earned: np.ndarray, possible: np.ndarray, weights: np.ndar
     total = float(weights @ possible)
     share = float(weights @ earned / (total or 1))
     squares = weights @ np.square(earned - share * possible) / (total or 1) ** 2
-    return {name: share, f"{name}_interval": tied_share_interval(share, total, squares, weights[possible > 0].sum())}
+    return {
+        name: share,
+        f"{name}_interval": clustered_wilson_interval(share, total, squares, weights[possible > 0].sum()),
+    }
 
 
-def _shares(hits: np.ndarray, claimed: np.ndarray, actual: np.ndarray, weights: np.ndarray) -> Scores:
-    parts = (_share(name, hits, a * claimed + b * actual, weights) for name, (a, b) in SHARES.items())
+def _shares(hits: np.ndarray, predicted: np.ndarray, actual: np.ndarray, weights: np.ndarray) -> Scores:
+    parts = (_share(name, hits, a * predicted + b * actual, weights) for name, (a, b) in SHARES.items())
     return {name: value for part in parts for name, value in part.items()}
 
 
 def _by_class(names: list[str], counts: list[Any], weights: np.ndarray) -> Scores:
-    """`macro_f1` is over the classes that are claimed or present."""
+    """`macro_f1` is over the classes that are predicted or present."""
     per_class, occurring, influence, total = {}, [], np.zeros(len(weights)), 0.0
     for index, name in enumerate(names):
-        hits, claimed, actual = (own[:, [index]].toarray().ravel() for own in counts)
-        per_class[name] = own = {**_shares(hits, claimed, actual, weights), "support": int(weights @ actual)}
-        if calls := weights @ (possible := (claimed + actual) / 2):
+        hits, predicted, actual = (own[:, [index]].toarray().ravel() for own in counts)
+        per_class[name] = own = {**_shares(hits, predicted, actual, weights), "support": int(weights @ actual)}
+        if calls := weights @ (possible := (predicted + actual) / 2):
             occurring.append(own["f1"])
             influence, total = influence + (hits - own["f1"] * possible) / calls, total + 1 / calls
     macro, classes = float(np.mean(occurring or [0])), max(len(occurring), 1)
-    # A mean over classes is as sure as this many calls would be: the rarest classes count most.
+    # The effective sample size of a mean over classes, in which the rarest count most.
     calls = classes**2 / total if total else 0
-    interval = tied_share_interval(macro, calls, weights @ np.square(influence / classes), weights.sum())
+    interval = clustered_wilson_interval(macro, calls, weights @ np.square(influence / classes), weights.sum())
     return {"macro_f1": macro, "macro_f1_interval": interval, "per_class": per_class}
 
 

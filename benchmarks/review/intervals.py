@@ -12,7 +12,7 @@ from adapt_hf.data.examples import Examples
 from adapt_hf.data.sampling import sample_rows, sample_shots, units_of
 from adapt_hf.labelling.vectors import MINILM, features
 from adapt_hf.reviewing.advice import expected_interval, more_labels
-from adapt_hf.reviewing.folds import dealt, rows_in
+from adapt_hf.reviewing.folds import rows_in, stratified_folds
 from adapt_hf.scoring.judging import ACCURACY, Prediction
 from adapt_hf.scoring.scorecard import Scorecard
 
@@ -57,10 +57,10 @@ def simulated(data: Path, name: str, seed: int, folder: Path) -> Run:
             unseen = sorted(set(range(len(train))).difference(seen))
             return dict(zip(unseen, answers(train.select(seen), train.select(unseen)), strict=True))
 
-        hands = dealt(units, classes, FOLDS, number)
-        rests = [[unit for unit in units if unit not in hand] for hand in hands]
+        parts = stratified_folds(units, classes, FOLDS, number)
+        rests = [[unit for unit in units if unit not in part] for part in parts]
         folds = [one for _, one in sorted(pair for rest in rests for pair in others(rows_in(rest)).items())]
-        half = rows_in(dealt(rests[0], classes, 2, number)[0])
+        half = rows_in(stratified_folds(rests[0], classes, 2, number)[0])
         sizes = len(half), round(len(train) * (1 - 1 / FOLDS))
         more = more_labels(train.rows, units, folds, others(half), sizes, ACCURACY)
         scores = Scorecard(pool.labels).add(train.rows, folds, units).scores()

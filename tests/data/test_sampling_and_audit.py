@@ -1,6 +1,7 @@
 import random
 import string
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
@@ -9,6 +10,8 @@ from transformers import BertTokenizer, PreTrainedTokenizerFast
 from adapt_hf.data.audit import audit, unreadable_text
 from adapt_hf.data.examples import Examples
 from adapt_hf.data.sampling import held_indices, sample_shots
+from adapt_hf.data.splits import read_splits
+from adapt_hf.data.table import DataOptions
 from adapt_hf.errors import AdaptError
 from tests import tiny
 
@@ -147,3 +150,11 @@ def test_an_english_vocabulary_on_other_text_is_reported(known, text, warned):
     words = [*tiny.VOCABULARY, "although", "everybody", "thought", "yesterday", *pieces, *known]
     tokenizer = BertTokenizer(vocab={word: index for index, word in enumerate(words)})
     assert ("English vocabulary" in (unreadable_text([text] * 5, tokenizer) or "")) == warned
+
+
+def test_an_unreadable_second_text_or_pool_is_warned_of():
+    greek, tokenizer = [{"text": "Πού είναι το δέμα"}], tiny.tokenizer()
+    pairs = read_splits([row | {"text_pair": greek[0]["text"]} for row in tiny.rows()], DataOptions())
+    pooled = replace(read_splits(tiny.rows(), DataOptions()), pool=Examples("pool", greek, ["line 1"], greek))
+    for splits in (pairs, pooled):
+        assert "unknown tokens" in " ".join(splits.warnings(tokenizer))

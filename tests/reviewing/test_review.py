@@ -8,11 +8,13 @@ from openpyxl import load_workbook
 
 import adapt_hf
 from adapt_hf import AdaptError
+from adapt_hf.data.examples import Examples
 from adapt_hf.data.splits import read_splits
 from adapt_hf.data.table import DataOptions
 from adapt_hf.recipes.request import Request
 from adapt_hf.reviewing import advice, frozen, workflow
-from adapt_hf.reviewing.folds import dealt
+from adapt_hf.reviewing.folds import Job, stratified_folds, unlearned_classes
+from adapt_hf.reviewing.suspects import suspects_of
 from adapt_hf.runs.preflight import checked_plan
 from adapt_hf.scoring.judging import ACCURACY, MEAN_ERROR
 from tests import tiny
@@ -85,6 +87,29 @@ def test_a_wrong_label_comes_early_and_is_left_as_given(reviewed):
     assert (wrong["label"], wrong["our label (not read)"], wrong["id (not read)"]) == ("login", "billing", "000")
     doubts = [row["doubt (not read)"] for row in rows]
     assert doubts == sorted(doubts, reverse=True)
+
+
+def test_a_classes_only_row_is_not_called_doubtful(reviewed):
+    found = stored(reviewed[0])
+    last = found["suspects"][-1]
+    assert (found["unchecked"], last["given"], last["doubt"]) == (["<b>odd</b>"], "<b>odd</b>", 0)
+    assert "not checked" in last["note"]
+
+
+def test_nor_is_any_class_that_its_fold_could_not_learn():
+    """The two rows of b are one group, and so lie in one fold."""
+    folds = [Job("", [0, 1], [2, 3, 4], None), Job("", [2, 3, 4], [0, 1], None)]
+    labels = [["a"], ["a"], ["a", "b"], ["b"], ["a"]]
+    assert (unlearned := unlearned_classes(labels, folds)) == [set(), set(), {"b"}, {"b"}, set()]
+    several = [{"text": str(index), "label": own} for index, own in enumerate(labels)]
+    tagged = [{"tokens": list("xyz"[: len(own)]), "tags": [f"B-{name}" for name in own]} for own in labels]
+    for rows, answer in (
+        (several, {"labels": ["a"], "scores": {"a": 0.9, "b": 0.01}}),
+        (tagged, {"entities": [{"start": 0, "end": 1, "label": "a", "score": 0.9, "text": "x"}]}),
+    ):
+        examples = Examples("rows", rows, list("01234"), rows)
+        assert suspects_of(examples, [answer] * 5, None, [set()] * 5)[0].doubt > 0.9
+        assert suspects_of(examples, [answer] * 5, None, unlearned)[0].doubt < 0.2
 
 
 def test_users_text_stays_text(reviewed):
@@ -194,8 +219,8 @@ def test_too_few_rows_are_refused_before_any_run(encoder, tmp_path):
 
 def test_folds_share_out_each_class():
     classes = [["a"]] * 40 + [["b"]] * 5 + [["c"]] * 10
-    hands = dealt([[index] for index in range(55)], classes, 5, 0)
-    assert [Counter(classes[index][0] for (index,) in hand) for hand in hands] == [{"a": 8, "b": 1, "c": 2}] * 5
+    parts = stratified_folds([[index] for index in range(55)], classes, 5, 0)
+    assert [Counter(classes[index][0] for (index,) in part) for part in parts] == [{"a": 8, "b": 1, "c": 2}] * 5
 
 
 def test_the_frozen_fit_leaves_each_row_out():

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from sklearn.metrics import f1_score, precision_recall_fscore_support
 
-from adapt_hf.scoring.intervals import share_interval
+from adapt_hf.scoring.intervals import wilson_interval
 from adapt_hf.scoring.scorecard import Scorecard, baselines_of
 
 NAMES = ["a", "b", "c"]
@@ -30,7 +30,7 @@ def share_held(trials, truth):
 @pytest.mark.parametrize(("right", "total"), [(0, 5), (5, 5), (1, 1), (17, 40), (990, 1000)])
 def test_accuracy_has_wilsons_interval(right, total):
     expected = stats.binomtest(right, total).proportion_ci(method="wilson")
-    assert share_interval(right, total) == pytest.approx(expected)
+    assert wilson_interval(right, total) == pytest.approx(expected)
     scores = scores_of("a" * total, "a" * right + "b" * (total - right))
     assert scores["accuracy_interval"] == scores["per_class"]["a"]["recall_interval"] == pytest.approx(expected)
     assert scores["per_class"]["c"]["f1_interval"] == [0, 1]
@@ -79,7 +79,7 @@ def test_groups_that_share_their_luck_count_as_one_row_each():
     low, high = scores_of(truth, predicted, [range(start, start + 10) for start in range(0, 200, 10)])[
         "accuracy_interval"
     ]
-    assert [low, high] == pytest.approx(share_interval(15, 20), abs=0.02)
+    assert [low, high] == pytest.approx(wilson_interval(15, 20), abs=0.02)
 
 
 def test_labels_are_judged_as_given_whatever_their_probabilities():

@@ -24,7 +24,7 @@ TITLE_NAMES = (
 )
 # Beside a title, these come before the other names of a text, such as `comment`.
 BODY_NAMES = (
-    *("text", "body", "description", "message", "content", "selftext", "abstract", "details"),
+    *("text", "body", "review", "description", "message", "content", "selftext", "abstract", "details"),
     *("beschreibung", "nachricht", "descripción", "descrição", "descrizione", "описание", "正文", "内容", "本文"),
 )
 LABEL_NAMES = (
@@ -46,7 +46,7 @@ PAIR_NAMES = (
 )
 
 # What lies under such a name is a model's, as in `suggestions.label`.
-GUESSED = re.compile("(?i)suggest|predict")
+GUESSED = re.compile(r"(?i)[.-]suggestion|(^|\.)(suggestion|prediction)s?\.")
 COLUMN_OPTIONS = {"text": "text_column", "text_pair": "pair_column", "label": "label_column"}
 
 # The columns that we add to a user's table end in this, and never give a label or a text.
@@ -115,18 +115,21 @@ def find_column(table: Table, named: str | None, usual: Sequence[str], flag: str
         return None
     numbers = " Columns go by number only with --no-header." if str(named).isdigit() else ""
     raise AdaptError(
-        f"{table.source} has no column {quoted(named)}. Its columns are {column_list(_paths(table, named))}; "
+        f"{table.source} has no column {quoted(named)}. Its columns are {column_list(known_paths(table, str(named)))}; "
         f"give one of them to {flag}.{'' if '0' in table.columns else numbers}"
     )
 
 
-def _paths(table: Table, named: str) -> list[str]:
-    """The fields at the point where a path goes wrong, and then the columns."""
-    path = str(named)
-    while path := path.rpartition(".")[0]:
-        if found := next((own for row in table.rows[:100] if isinstance(own := value_at(row, path), dict)), None):
-            return [f"{path}.{key}" for key in found] + table.columns
-    return table.columns
+def known_paths(table: Table, named: str = "") -> list[str]:
+    """For a message: the fields at the point where the `named` path goes wrong, the columns, and their fields."""
+
+    def fields(path: str) -> list[str]:
+        found = next((own for row in table.rows[:100] if isinstance(own := value_at(row, path), dict)), {})
+        return [f"{path}.{key}" for key in found]
+
+    starts = [named[:at] for at in range(len(named)) if named[at] == "."][::-1]
+    near = next(filter(None, map(fields, starts)), [])
+    return list(dict.fromkeys([*near, *(path for name in table.columns for path in fields(name) or [name])]))
 
 
 def names_in(named: str, columns: Iterable[str]) -> list[str]:

@@ -40,6 +40,7 @@ def as_trained(data, text, **options):
         ("reviewTitle", "reviewText"),
         ("review_title", "review"),
         ("Title", "Review Text"),
+        ("Case Subject", "Description"),
         ("Betreff", "Anliegen"),
     ],
 )
@@ -60,6 +61,8 @@ def test_named_columns_are_joined(named):
 def test_a_subject_may_be_the_class():
     examples = read(rows(text=NOTES, subject=["world news", "sport"] * 2))
     assert examples.columns == {"text": "text", "label": "subject"}
+    examples = read(rows(id=list("1234"), Anliegen=NOTES, subject=["world news", "sport"] * 2))
+    assert examples.columns == {"text": "Anliegen", "label": "subject"}
 
 
 @pytest.mark.parametrize("options", [{}, {"text_column": "summary,description"}])

@@ -257,3 +257,9 @@ def test_minus_one_beside_names_is_no_label():
     assert labelled(["late", "-1", -1.0, "bill"]).column("label") == ["late", "bill"]
     assert labelled(["a; b", "-1", "a", "b"]).column("label") == [["a", "b"], ["a"], ["b"]]
     assert labelled(["1", "-1"]).labels == ["-1", "1"]
+
+
+def test_semicolons_join_labels_that_never_stand_alone_but_not_levels():
+    assert labelled(["bill; urgent", "late; urgent", "bill"]).labels == ["bill", "late", "urgent"]
+    assert labelled(["Health; diet", "Health; sport"]).labels == ["Health; diet", "Health; sport"]
+    assert labelled(['["bill"]', "bill; urgent", '["late"]', "bill, late"]).labels == ["bill", "late", "urgent"]

@@ -75,6 +75,7 @@ SHAPES = {
         (JOINED, SEVERAL),
     ),
     "deep": (lambda t, b, own: {"a": {"b": {"text": b}}, "meta": {"category": {"name": own[0]}}}, (BODIES, ONE)),
+    "own names": (lambda t, b, own: {"id": "r", "fields": {"Complaint": b, "Team": own[0]}}, (BODIES, ONE)),
     "argilla": (
         lambda t, b, own: argilla(b, {"topic": [response(own[0]), response("wrong", "draft")]}),
         (BODIES, ONE),
@@ -147,6 +148,10 @@ def test_only_submitted_and_agreed_responses_count(caplog):
     ]
     assert read(rows) == read(rows, label_column="responses.topic.value") == (BODIES[:1], ["a"])
     assert "whose annotators disagree: row 2" in caplog.text
+    with pytest.raises(AdaptError, match="guesses"):
+        read(rows, label_column="suggestions.topic.value")
+    with pytest.raises(AdaptError, match="looks unlabelled"):
+        read(each(lambda t, b, own: {"text": b, "label.suggestion": own[0]}))
 
 
 def test_nesting_has_a_limit():
@@ -163,6 +168,9 @@ def test_each_key_may_be_a_class(save, names):
     by_class = {names[0]: BODIES[:2], names[1]: BODIES[2:]}
     expected = BODIES, [names[0]] * 2 + [names[1]] * 2
     assert read(by_class) == read(save("a.json", json.dumps(by_class))) == expected
+    listed = {"intents": [{"tag": name, "patterns": texts} for name, texts in by_class.items()]}
+    for document in (listed, {"classes": by_class}):
+        assert read(save("b.json", json.dumps(document))) == expected
     assert read({"message": BODIES, "team": ONE}) == (BODIES, ONE)
 
 
@@ -242,6 +250,13 @@ def test_a_mailbox_has_a_row_for_each_message(save):
     assert read_pool(path, DataOptions()).texts == ["Café\nHello\n\nFrom here\nFrom there", "Café"]
     with pytest.raises(AdaptError, match="suggest"):
         read(path)
+
+
+def test_a_body_that_declares_no_encoding_is_never_garbled_silently(save, caplog):
+    path = save("a.eml", "From: a@example.com\nSubject: Hello\n\nCafé".encode("cp1252"))
+    assert read_pool(path, DataOptions(encoding="cp1252")).texts == ["Hello\nCafé"]
+    assert read_pool(path, DataOptions()).texts == ["Hello\nCaf\ufffd"]
+    assert caplog.text.count("a broken character") == 1
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from ...errors import AdaptError
-from ..columns import LABEL_NAMES, called, column_list
+from ..columns import GUESSED, LABEL_NAMES, called, column_list
+from ..spelling import label_key
 from ..table import DataOptions, Table
 from .editing import left_out, with_column, without_columns
 from .printed import written_list, written_value
@@ -30,6 +31,8 @@ def labelled(table: Table, options: DataOptions) -> Table:
     questions = list(dict.fromkeys(question for own in responses for question in own))
     table = without_columns(table, [name for name in table.columns if _OWN.fullmatch(name) or name in questions])
     named = options.label_column
+    if named is not None and GUESSED.search(named):
+        raise AdaptError(f"{table.source}: suggestions are a model's guesses, not labels. Leave --label-column out.")
     if named is None:
         asked = questions if len(questions) < 2 else called(questions, LABEL_NAMES)
     elif not (asked := called(questions, [named, *named.split(".")])) and questions:
@@ -38,7 +41,9 @@ def labelled(table: Table, options: DataOptions) -> Table:
         raise AdaptError(f"{table.source} answers the questions {column_list(questions)}. --label-column chooses one.")
     if not questions:
         return with_column(table, named or "label", [None] * len(table.rows))
-    answers = [[value for value, status in own[asked[0]] if status in (None, "submitted")] for own in responses]
+    answers = [
+        [value for value, status in own[asked[0]] if label_key(status) in ("", "submitted")] for own in responses
+    ]
     column = named or "label"
     table = replace(with_column(table, column, [own[0] if own else None for own in answers]), class_columns=(column,))
     return left_out(table, list(map(_why_unfinished, answers)))

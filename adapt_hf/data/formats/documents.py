@@ -22,7 +22,7 @@ def mail_files(folder: Path) -> list[Path]:
     hidden = sorted(box.parent for box in folder.glob(".*/cur"))
     files = [file for root in (folder, *hidden) for file in files_under(root)]
     found = list(filter(is_mail, files))
-    return found if len(found) > sum(map(is_document, set(files).difference(found))) - 2 else []
+    return found if len(found) >= sum(map(is_document, set(files).difference(found))) else []
 
 
 def document_records(folder: Path, mail: list[Path], encoding: str | None, predicting: bool) -> Iterator[Record]:
@@ -38,7 +38,9 @@ def document_records(folder: Path, mail: list[Path], encoding: str | None, predi
         notice(f"{folder}: the documents have no labels. Put them in one subfolder for each class.")
     for file, label in zip(files, labels, strict=True):
         name = file.relative_to(folder).as_posix()
-        for place, cells in mail_records(file) if mail else [("", {"text": document_text(file, encoding)})]:
+        for place, cells in (
+            mail_records(file, encoding, True) if mail else [("", {"text": document_text(file, encoding)})]
+        ):
             own = {"label": label * has_classes} if has_classes or not predicting else {}
             yield f"{name} {place}".strip(), {"file": name, **cells, **own}
 

@@ -53,7 +53,7 @@ def file_tables(path: Path, options: DataOptions, predicting: bool, rows: int | 
     elif suffix in _JSON_SUFFIXES:
         yield from tables(json_records(path, options.encoding, predicting))
     elif mail.is_mail(path):
-        yield from tables(mail.mail_records(path))
+        yield from tables(mail.mail_records(path, options.encoding, predicting))
     else:
         read = partial(file_lines, path, options.encoding)
         head = list(islice(read(), _HEAD_LINES))

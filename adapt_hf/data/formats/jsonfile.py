@@ -43,13 +43,26 @@ def json_records(path: Path, encoding: str | None, predicting: bool) -> Iterator
 
 
 def object_records(document: Any, source: str, predicting: bool) -> Iterator[Record]:
+    if isinstance(document, dict) and len(document) == 1 and isinstance(inner := next(iter(document.values())), dict):
+        document = inner if lists_texts(inner) else document
     if isinstance(document, dict) and _lists_classes(document, predicting):
-        if empty := [quoted(name) for name, texts in document.items() if not texts]:
-            notice(f"{source}: left out {listed(empty)}, with no example.")
-        for name, texts in document.items():
-            yield from ((f"{name} item {n}", {"text": text, "label": name}) for n, text in enumerate(texts, 1))
-    else:
-        yield from (as_record(item, source, f"item {n}") for n, item in enumerate(_items(document), 1))
+        classes = list(document.items())
+    elif not (classes := _listed_classes(items := _items(document))):
+        yield from (as_record(item, source, f"item {n}") for n, item in enumerate(items, 1))
+    if empty := [quoted(name) for name, texts in classes if not texts]:
+        notice(f"{source}: left out {listed(empty)}, with no example.")
+    for name, texts in classes:
+        yield from ((f"{name} item {n}", {"text": text, "label": name}) for n, text in enumerate(texts, 1))
+
+
+def _listed_classes(items: list[Any]) -> list[tuple[Any, list[str]]]:
+    """Each name with its texts, if the items are like `{"intent": "billing", "examples": [...]}`."""
+    keys = list(items[0]) if items and isinstance(items[0], dict) and not called(list(items[0]), ("text",)) else []
+    names, texts = called(keys, (*LABEL_NAMES, "tag", "name")), called(keys, ("examples", "patterns", "utterances"))
+    if not (names and texts and all(isinstance(item, dict) for item in items)):
+        return []
+    classes = [(item.get(names[0]), item.get(texts[0])) for item in items]
+    return classes if lists_texts(dict(enumerate(own for _, own in classes))) else []
 
 
 def lists_texts(document: Mapping[Any, Any]) -> bool:

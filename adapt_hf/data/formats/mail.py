@@ -9,7 +9,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 from ...errors import AdaptError
-from ..cells import Record, whole_characters
+from ..cells import Record
 from ..limits import MAX_MAIL_BYTES
 from .textfile import format_suffix, open_bytes
 
@@ -19,7 +19,8 @@ _ENVELOPE = re.compile(rb"From \S.{0,300}? \d\d?:\d\d.{0,40}\d{4}")
 _HEADER = re.compile(rb"(?im)^(from|to|date|subject|message-id|received|return-path|mime-version|content-type): ")
 _COLUMNS = ("from", "to", "date", "subject")
 # Mail programs declare the narrower of these, and write the wider.
-_WIDER = {"us-ascii": "utf-8", "iso-8859-1": "cp1252", "gb2312": "gb18030", "ks_c_5601-1987": "cp949"}
+_WIDER = {"iso-8859-1": "cp1252", "gb2312": "gb18030", "ks_c_5601-1987": "cp949"}
+_NOT_MAIL = (".txt", ".md", ".csv", ".tsv")
 _UNSEEN = ("script", "style", "title")
 _BLOCKS = ("br", "p", "div", "li", "tr", "td", "blockquote", "pre", "hr", *(f"h{level}" for level in range(1, 7)))
 
@@ -30,7 +31,7 @@ def is_mail(path: Path) -> bool:
         return path.is_file()
     with open_bytes(path) as stream:
         head = re.split(rb"\n\r?\n", stream.read(20_000))[0]
-    starts = _ENVELOPE.match(head) or (re.match(rb"[\w-]+: ", head) and format_suffix(path) not in (".txt", ".md"))
+    starts = _ENVELOPE.match(head) or (re.match(rb"[\w-]+: ", head) and format_suffix(path) not in _NOT_MAIL)
     return bool(starts) and len({name.lower() for name in _HEADER.findall(head)}) > 1
 
 
@@ -39,13 +40,14 @@ def is_mailbox(path: Path) -> bool:
         return format_suffix(path) == ".mbox" or (format_suffix(path) != ".eml" and stream.read(5) == b"From ")
 
 
-def mail_records(path: Path) -> Iterator[Record]:
+def mail_records(path: Path, encoding: str | None, predicting: bool) -> Iterator[Record]:
+    """`encoding` is for a body that declares none. For training, an empty `label` says that no field is one."""
     for number, content in enumerate(_messages(path), 1):
         try:
-            row = _row(email.message_from_bytes(content))
+            row = _row(email.message_from_bytes(content), encoding or "utf-8")
         except RecursionError as error:
             raise AdaptError(f"{path}, message {number}: its parts are nested too deeply. Remove it.") from error
-        yield f"message {number}", row
+        yield f"message {number}", row if predicting else row | {"label": ""}
 
 
 def _messages(path: Path) -> Iterator[bytes]:
@@ -66,30 +68,32 @@ def _messages(path: Path) -> Iterator[bytes]:
     yield from [bytes(content)] if content else []
 
 
-def _row(message: Message) -> dict[str, str]:
+def _row(message: Message, encoding: str) -> dict[str, str]:
     raw = {name.lower(): " ".join(value.split()) for name, value in message.raw_items()}
     # As unstructured text, which is decoded and never refused, however malformed an address or date is.
     row = {name: str(email.policy.default.header_factory("subject", raw.get(name, ""))) for name in _COLUMNS}
-    row["body"] = _body(message).replace("\r\n", "\n").strip()
+    row["body"] = _body(message, encoding).replace("\r\n", "\n").strip()
     row["attachments"] = "; ".join(filter(None, (part.get_filename() for part in message.walk())))
-    return {name: whole_characters(text) for name, text in row.items()}
+    return row
 
 
-def _body(part: Message) -> str:
+def _body(part: Message, encoding: str) -> str:
     """The text of all parts but attachments. Of alternatives, the first that has any, which is the plain one."""
     if part.get_content_disposition() == "attachment" or (part.get_filename() and not part.is_multipart()):
         return ""
     if part.is_multipart():
-        texts = [text for one in part.get_payload() if isinstance(one, Message) and (text := _body(one)).strip()]
+        texts = [
+            text for one in part.get_payload() if isinstance(one, Message) and (text := _body(one, encoding)).strip()
+        ]
         return "\n".join(texts[:1] if part.get_content_subtype() == "alternative" else texts)
     content = part.get_payload(decode=True)
     if part.get_content_type() not in ("text/plain", "text/html") or not isinstance(content, bytes):
         return ""
-    charset = part.get_content_charset("utf-8")
+    charset = part.get_content_charset("us-ascii")
     try:
-        text = content.decode(_WIDER.get(charset, charset), "replace")
-    except LookupError:
-        text = content.decode(errors="replace")
+        text = content.decode((_WIDER | {"us-ascii": encoding}).get(charset, charset), "surrogateescape")
+    except (LookupError, ValueError):
+        text = content.decode(errors="surrogateescape")  # the readers replace such bytes, and say where
     return _VisibleText.of(text) if part.get_content_subtype() == "html" else text
 
 

@@ -10,6 +10,7 @@ from ...runtime.fields import text_in, value_at
 from ..cells import cell_text
 from ..columns import BODY_NAMES, GUESSED, LABEL_NAMES, TEXT_NAMES, TITLE_NAMES, called, names_in, present
 from ..entities.spans import is_span
+from ..speech.clips import audio_column
 from ..spelling import label_key
 from ..table import DataOptions, Table
 from .editing import class_cells
@@ -64,7 +65,9 @@ def leaf_paths(table: Table) -> list[str]:
 
 def cells_at(rows: Iterable[dict[str, Any]], path: str) -> list[Any]:
     """A spreadsheet holds a nested value as text."""
-    own = ({name: written_value(cell) for name, cell in row.items() if path.startswith(f"{name}.")} for row in rows)
+    own = (
+        {name: written_value(cell) for name, cell in row.items() if f"{path}.".startswith(f"{name}.")} for row in rows
+    )
     return [value_at(row, path) for row in own]
 
 
@@ -87,14 +90,25 @@ def _spelled(table: Table, name: str, paths: list[str]) -> str | None:
 def _usual_texts(table: Table, paths: list[str]) -> list[str]:
     """The least nested of the usual names, with the titles beside them, if no column has one."""
     names = (*TEXT_NAMES, *BODY_NAMES)
-    own = called(table.columns, (*names, "tokens", "audio"), nested=True)
+    own = called(table.columns, (*names, "tokens"), nested=True)
+    if not paths or audio_column(table):
+        return []
     if any(not isinstance(written_value(row[name]), dict | None) for name in own for row in table.rows[:_SAMPLE_ROWS]):
         return []
     titled = called(table.columns, TITLE_NAMES, nested=True)
     # Beside an issue's title, only its own body will do, and not its milestone's description.
     paths = [path for path in paths if not titled or path.startswith(tuple(f"{name}." for name in own))]
     paths = [path for path in paths if any(map(_is_text, cells_at(table.rows[:_SAMPLE_ROWS], path)))]
-    return called(paths, (*names, *TITLE_NAMES), nested=True)
+    if found := called(paths, (*names, *TITLE_NAMES), nested=True):
+        return found
+    # With no usual name and no sentence outside, the object that has some is the row, as Airtable's `fields` are.
+    wordy = [name for name in (*table.columns, *paths) if any(map(_is_wordy, cells_at(table.rows[:20], name)))]
+    parent = wordy[0].rpartition(".")[0] if wordy and wordy[0] in paths else None
+    return [path for path in paths if path.rpartition(".")[0] == parent]
+
+
+def _is_wordy(cell: Any) -> bool:
+    return isinstance(cell, str) and len(cell.split()) > 3 and written_value(cell) is cell
 
 
 def _is_text(cell: Any) -> bool:

@@ -20,6 +20,7 @@ from ..columns import (
     column_list,
     find_column,
     find_columns,
+    known_paths,
     name_key,
 )
 from ..formats.nested import cells_at, leaf_paths
@@ -34,6 +35,7 @@ _SAMPLE_ROWS = 1000
 _ID_NAME = re.compile(r"(?i:(.*[\s_#-])?(q?id|idx|index|uuid|split)\d?)|.*[a-z]I[dD]")
 _INDEX_NAMES = ("__index_level_0__", "Unnamed: 0", "#")
 _NUMBERED_TAG = re.compile(r"(?i)(tags?|labels)[ _-]?\d+")
+_JOINING = ", as in a,b for one text, or with --text-column and --pair-column for a pair"
 _SCORE_NAMES = ("score", "rating", "stars", "similarity")
 
 
@@ -92,7 +94,11 @@ def find_roles(table: Table, options: DataOptions, labelled: bool) -> Roles:
     if not text:
         found = [name for name in free() if _is_prose(table, name)] if title else _text_candidates(table, free())
         if len(found) != 1 + wants_pair and (found or not title):
-            raise _unclear(table, "text", "--text-column" + " and --pair-column" * (len(found) > 1 or wants_pair))
+            raise _unclear(
+                table,
+                "text",
+                "--text-column" + " and --pair-column" * wants_pair + _JOINING * (len(found) > 1 and not wants_pair),
+            )
         text = found[:1]
     if wants_pair:
         pair = _text_candidates(table, free())
@@ -106,9 +112,8 @@ def find_roles(table: Table, options: DataOptions, labelled: bool) -> Roles:
     flags = []
     if labels and options.label_column is None and name_key(labels[0]) != "label" and is_flag_column(table, labels[0]):
         flags = [column for column in free() if is_flag_column(table, column, 0.4) and not _is_id(table, column)]
-    titles = called(free(), TITLE_NAMES, nested=True)[:1] and _title_and_body(table, free(), needs_labels=False)[0]
-    unused = [name for name in free() if name in titles or (_is_prose(table, name) and not is_bookkeeping(table, name))]
-    unused += _nested_prose(table, [*title, *text, *pair])
+    titles = called(free(), TITLE_NAMES, nested=True) and _title_and_body(table, free(), needs_labels=False)[0]
+    unused = _unread_texts(table, [*title, *text, *pair], free(), titles)
     return Roles(title + text, pair, labels, inferred or bool(flags), unused, flags)
 
 
@@ -152,11 +157,14 @@ def _title_and_body(table: Table, free: list[str], needs_labels: bool) -> tuple[
         values = _values(table, column)
         if not values or all(map(is_number, values)) or not _holds_text(table, column):
             return False
-        if needs_labels and len(free) == 2 and called(free, TEXT_NAMES):
-            return len(set(values)) == len(values) and _is_prose(table, column)
-        return not (_repeats(table, column) and all(value.isascii() and " " not in value for value in values))
+        if not _repeats(table, column):
+            return True
+        if needs_labels and not called(bodies, ("body", "description")) and _class_like(table, free) == [column]:
+            return False
+        return not all(value.isascii() and " " not in value for value in values)
 
     titles = called(free, [kind + name for kind in ("", *kinds) for name in TITLE_NAMES])
+    titles = titles or [name for name in free if name.lower().endswith((" subject", "_subject"))]
     titles = sorted(filter(holds_titles, titles or called(free, TITLE_NAMES, not bodies)), key=partial(_repeats, table))
     if not titles:
         return [], []
@@ -181,14 +189,19 @@ def _is_parent(table: Table, column: str) -> bool:
     )
 
 
-def _nested_prose(table: Table, read: list[str]) -> list[str]:
-    """The paths to running text, but for copies of what is read."""
-    sample = replace(table, rows=table.rows[:200])
-    copies = [[row[name] for row in sample.rows] for name in read]
-    inside = tuple(f"{name}." for name in read)
-    cells = {path: cells_at(sample.rows, path) for path in leaf_paths(sample)[:200] if not path.startswith(inside)}
-    tables = {path: replace(sample, rows=[{path: one} for one in own]) for path, own in cells.items()}
-    return [path for path in cells if cells[path] not in copies and _is_prose(tables[path], path)]
+def _unread_texts(table: Table, read: list[str], free: list[str], titles: list[str]) -> list[str]:
+    """The columns and paths with running text, but for copies of what is read."""
+    rows, inside = table.rows[:_SAMPLE_ROWS], tuple(f"{name}." for name in read)
+    paths = [path for path in leaf_paths(replace(table, rows=rows[:100]))[:200] if not path.startswith(inside)]
+    cells = {name: [row[name] for row in rows] for name in (*read, *free)}
+    cells |= {path: cells_at(rows[:100], path) for path in paths}
+
+    def is_unread(name: str) -> bool:
+        own = replace(table, rows=[{name: cell} for cell in cells[name]])
+        is_copy = any(cells[name] == cells[other][: len(cells[name])] for other in read)
+        return not is_copy and (name in titles or (_is_prose(own, name) and not is_bookkeeping(own, name)))
+
+    return list(filter(is_unread, [*free, *paths]))
 
 
 def _values(table: Table, column: str) -> list[str]:
@@ -239,7 +252,7 @@ def _text_candidates(table: Table, free: list[str]) -> list[str]:
 
 def _label_candidates(table: Table, free: list[str]) -> list[str]:
     """Several yes-or-no columns, or the only column that could hold labels."""
-    found = _filled(table, free)
+    found = _filled(table, [name for name in free if not GUESSED.search(name)])
     flags = [column for column in found if is_flag_column(table, column)]
     if len(flags) > 1:
         return flags
@@ -261,6 +274,10 @@ def _label_candidates(table: Table, free: list[str]) -> list[str]:
         error = AdaptError if _lacks_header(table) else UnclearLabels
         raise error(f"{_unclear(table, 'labels', '--label-column')} {ADVICE}")
     return found
+
+
+def _class_like(table: Table, free: list[str]) -> list[str]:
+    return [name for name in _filled(table, free) if _repeats(table, name) and not is_bookkeeping(table, name)]
 
 
 def _repeats(table: Table, column: str) -> bool:
@@ -294,7 +311,7 @@ def _refuse_missing_header(table: Table, text: str, labels: list[str]) -> None:
 
 def _unclear(table: Table, role: str, flag: str) -> AdaptError:
     numbered = table.columns[0] == "0"
-    columns = column_list(table.columns)
+    columns = column_list(known_paths(table))
     if numbered:
         columns = ", ".join(f"{column} ({quoted(table.rows[0][column], 25)})" for column in table.columns[:20])
     return AdaptError(

@@ -40,7 +40,8 @@ def text_problem(table: Table, options: DataOptions) -> Problem:
     texts = {cell_text(row[column]).strip() for row in table.rows} - {""}
     lists = [items for items in map(targets.as_list, texts) if items is not None]
     # A class may be called `[none]`.
-    if lists and (len(lists) == len(texts) or any(len(items) != 1 for items in lists)):
+    has_quotes = any(text.startswith(('["', "['")) for text in texts)
+    if lists and (has_quotes or len(lists) == len(texts) or any(len(items) != 1 for items in lists)):
         return "multi"
     numbers = list(filter(targets.is_number, texts))
     commas = sorted(filter(targets.is_comma_number, texts))
@@ -163,7 +164,7 @@ def _read_column(table: Table, column: str) -> list[str]:
         if texts[-1] != text:
             broken.append(place)
     if broken:
-        notice(f"{table.source}: half of a character was replaced by \ufffd on {listed(broken)}.")
+        notice(f"{table.source}: a broken character was replaced by \ufffd on {listed(broken)}.")
     return texts
 
 

@@ -84,34 +84,38 @@ def _with_typed_commas(cells: dict[str, list[str]]) -> dict[str, list[str]]:
 def _with_own_commas(cells: dict[str, list[str]]) -> dict[str, list[str]]:
     """Forms put commas between the ticked options, and an option such as `Bills, fees or refunds` has its own.
 
-    Where options start with a capital, two parts are one option if neither occurs without the other. Unless the
-    second is in lower case, several different cells must show it.
+    Where options start with a capital, a part continues the one before if it never occurs without it. That one must
+    always go on too: in lower case, or in this same way in several different cells.
     """
     if any(own[0].strip()[0].islower() for own in cells.values() if own):
         return cells
-    counts = Counter(label_key(part) for own in cells.values() for part in own)
-    pairs = Counter(pair for own in cells.values() for pair in pairwise(map(label_key, own)))
-    seconds = {second for (first, second), count in pairs.items() if count == counts[first] == counts[second]}
-
-    def continues(part: str) -> bool:
-        key = label_key(part)
-        return key in seconds and part.startswith(" ") and (part.strip()[0].islower() or counts[key] > 1)
+    counts = Counter(part.strip() for own in cells.values() for part in own)
+    pairs = Counter(pair for own in cells.values() for pair in pairwise(map(str.strip, own)))
+    lowered = Counter(first for first, second in pairs.elements() if second[0].islower())
+    seconds = {
+        second
+        for (first, second), count in pairs.items()
+        if count == counts[second] and (lowered[first] == counts[first] or count == counts[first] > 1)
+    }
 
     joined: dict[str, list[str]] = {text: [] for text in cells}
     for text, own in cells.items():
         for part in own:
-            joined[text].append(f"{joined[text].pop()},{part}" if continues(part) else part)
+            joined[text].append(f"{joined[text].pop()},{part}" if part[0] == " " and part.strip() in seconds else part)
     return joined
 
 
 def joins_labels(texts: set[str], tags: bool = False) -> bool:
     """Whether cells join labels that also occur alone, unlike a class that is called `Arts, Culture`.
 
-    With semicolons, or in a column of `tags`, it is enough that one of them also occurs in another cell.
+    In a column of `tags`, it is enough that one of them also occurs in another cell. So it is with semicolons, unless
+    that one only ever heads a cell, as in `Health; diet` and `Health; sport`.
     """
-    cells = {frozenset(map(label_key, parts)) for parts in split_labels(texts).values()}
+    lists = [list(map(label_key, parts)) for parts in split_labels(texts).values()]
+    cells = set(map(frozenset, lists))
+    shared = {part for part, count in Counter(part for parts in cells for part in parts).items() if count > 1}
     if tags or any(";" in without_stray_separator(text.strip()) for text in texts):
-        return any(count > 1 for count in Counter(part for parts in cells for part in parts).values())
+        return bool(shared if tags else shared & {part for parts in lists for part in parts[1:] or parts})
     alone = {part for parts in cells if len(parts) == 1 for part in parts}
     return any(len(parts) > 1 and parts <= alone for parts in cells)
 
@@ -128,7 +132,7 @@ def read_label_lists(table: Table, column: str, blanks: Blanks) -> tuple[list[li
     known |= {label_key(part) for cell, parts in split.items() if ";" in cell and known for part in parts}
     for index, cell in enumerate(cells):
         if lists[index] is None and label_key(cell):
-            parts = split[cell] if isinstance(cell, str) else [cell]
+            parts = (split_labels([cell]) if known else split)[cell] if isinstance(cell, str) else [cell]
             # Beside real lists, a bare text is one label unless it plainly joins others.
             joins = label_key(cell) not in known and (";" in str(cell) or known.issuperset(map(label_key, parts)))
             lists[index] = parts if joins or not known else [cell]

@@ -80,3 +80,15 @@ def test_a_released_model_of_each_task_gets_a_report(kind, tmp_path):
     scores = model.evaluate([row] * 3, output=tmp_path)
     assert json.loads((tmp_path / "evaluation.json").read_text(encoding="utf-8"))["scores"] == scores
     assert "3 rows" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", ["evaluation.json", "report.html"])
+def test_a_users_file_in_the_folder_is_not_replaced_unasked(encoder, tmp_path, name):
+    run, rows = adapt_hf.fit(tiny.rows(6), model=encoder, max_steps=1, calibrate=False), tiny.rows(9, seed=5)
+    for _ in range(2):
+        run.evaluate(rows, output=tmp_path)
+    (tmp_path / name).write_text(mine := '[{"text": "my own", "label": "login"}]')
+    with pytest.raises(adapt_hf.AdaptError, match=f"{name} was not written by evaluate"):
+        run.evaluate(rows, output=tmp_path)
+    assert (tmp_path / name).read_text() == mine
+    run.evaluate(rows, output=tmp_path, overwrite=True)

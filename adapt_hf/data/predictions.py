@@ -114,7 +114,10 @@ def _answers_in(table: Table, columns: list[str], column: str) -> Answers | None
     """The answers in `column`, if the columns beside it show them to be ours."""
     if (field := _field_of(column)) not in _CHECKS:
         return None
-    beside = {_field_of(name): name for name in columns[columns.index(column) + 1 :] or columns}
+    # Scores follow their answer, unless the only column of labels has been moved past them.
+    later = columns[columns.index(column) + 1 :]
+    is_moved = sum(_field_of(name) == field for name in columns) == 1 and not any(_SCORE in name for name in later)
+    beside = {_field_of(name): name for name in (columns if is_moved else later)}
     fields = {"label": ("score", "familiarity", COPY)}.get(field, (COPY,))
     named = {name: beside[name] for name in fields if name in beside}
     scored = (name for name in beside if name.startswith(_SCORE) and field in ("label", "labels"))
@@ -170,7 +173,7 @@ def _are_computed(chances: dict[str, float]) -> bool:
 def _check_classes(cells: list[Any], chances: list[Row], others: list[Row]) -> tuple[bool, Edits]:
     def is_ours(own: Row, other: Row) -> bool:
         if len(own) > 1 and math.isclose(sum(own.values()), 1, abs_tol=0.02):
-            return other.get("score") == max(own.values()) or _are_computed(own)
+            return other.get("score") == max(own.values()) or "familiarity" in other
         return {"score", "familiarity"} <= other.keys() and _are_computed(other)
 
     def edited(label: str, own: Row) -> bool | None:

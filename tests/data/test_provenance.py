@@ -187,6 +187,7 @@ def test_a_persons_labels_beside_our_answers_are_read(tmp_path):
         {"label": "a", "score": 0.87654321},
         {"label": "a", "score": 4, "score_food": 4, "score_service": 5},
         {"label": "a", "score_a": 0.6, "score_b": 0.4},
+        {"label": "a", "score_a": 0.612345678, "score_b": 0.387654322},
         {"labels": ["a"], "score_quality": 0.87654321},
         {"value": 0.123456789012},
         {"value": float(np.float32(3.8))},
@@ -209,5 +210,14 @@ def test_both_sets_of_answers_are_known_in_a_file_that_was_answered_twice(tmp_pa
     write_predictions(predictions("label"), path := tmp_path / "answers.csv")
     rows = zip(predictions("label", seed=1), READ["csv"](path).to_dict("records"), strict=True)
     write_predictions([answer | {"input": row} for answer, row in rows], path := tmp_path / "twice.csv")
+    with pytest.raises(AdaptError, match="holds predictions"):
+        learnt(path)
+
+
+def test_so_are_predictions_that_the_first_release_carried_into_a_round(tmp_path):
+    write_predictions(predictions("label"), path := tmp_path / "round.csv")
+    rows = pd.read_csv(path)
+    labels = rows.pop("label")
+    rows.assign(label=labels, **{"guess (not read)": ""}).to_csv(path, index=False)
     with pytest.raises(AdaptError, match="holds predictions"):
         learnt(path)

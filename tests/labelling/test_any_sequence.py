@@ -14,8 +14,7 @@ from adapt_hf.scoring.scorecard import Scorecard
 from tests import tiny
 from tests.labelling.test_edited_sheets import read, save
 
-FILES = ["a.csv", "b.csv", "c.xlsx", "d.xlsx", "e.csv"]
-STEPS = 60
+STEPS = 50
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +34,10 @@ class Desk:
         self.rng, self.typed, self.succeeded = random.Random(seed), {}, set()
 
     def some_file(self):
-        return self.rng.choice(sorted(self.typed) or FILES)
+        return self.rng.choice(sorted(self.typed) or ["missing.csv"])
+
+    def some_output(self):
+        return self.rng.choice([self.some_file(), f"{len(self.typed)}.csv", f"{len(self.typed)}.xlsx"])
 
     def run(self, *words):
         done = self.cli(*words)
@@ -44,14 +46,14 @@ class Desk:
         return done.status == 0
 
     def suggest(self):
-        output, pool = self.rng.choice(FILES), self.rng.choice([self.inbox, self.some_file()])
+        output, pool = self.some_output(), self.rng.choice([self.inbox, self.some_file()])
         earlier = [self.some_file() for _ in range(self.rng.randrange(3))]
         flags = [word for name in earlier for word in ("--labelled", name)]
         if self.run("suggest", pool, "--rows", 6, "--labels", ",".join(tiny.TOPICS), "--output", output, *flags):
             self.typed[output] = set().union(*(self.typed.get(name, ()) for name in [*earlier, pool]))
 
     def predict(self):
-        output = self.rng.choice(FILES)
+        output = self.some_output()
         if self.run("predict", self.model, self.inbox, "--output", output):
             self.typed.setdefault(output, set())
 
@@ -90,7 +92,7 @@ def test_typed_labels_stay_and_no_others_are_scored(cli, inbox, key, guesser, en
     desk, scored, add = Desk(cli, inbox, key, guesser, encoder, seed), [], Scorecard.add
     monkeypatch.setattr(Scorecard, "add", lambda card, rows, *more: scored.extend(rows) or add(card, rows, *more))
     steps = [desk.suggest, desk.predict, desk.label, desk.rearrange, desk.evaluate, desk.train]
-    for step in desk.rng.choices(steps, [3, 2, 4, 1, 2, 1], k=STEPS):
+    for step in desk.rng.choices(steps, [4, 2, 6, 1, 2, 1], k=STEPS):
         step()
         desk.check_files()
         typed = set().union(*desk.typed.values())

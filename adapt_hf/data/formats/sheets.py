@@ -147,7 +147,7 @@ def _refuse_misplaced_labels(table: Table, column: str, notes: set[str]) -> None
         )
     offered = [row for row in table.rows if was_offered(row)]
     if STAMP not in table.columns and table.folder and offered and not any(_is_filled(row[column]) for row in offered):
-        raise NoLabelledRows(
+        raise AdaptError(
             f"{table.source} has no labels yet for its {len(offered):,} new rows. If they were typed into the column "
             f"{quoted(GUESS)}, move them to {quoted(column)}. To go on without those rows, delete them."
         )

@@ -1,4 +1,7 @@
-"""Vectors that earlier rounds worked out, in one file in the user's cache folder."""
+"""Vectors that earlier rounds worked out, in one SQLite file in the user's cache folder.
+
+`joblib.Memory` keeps a folder for each row, which takes ten times the time and the disk (benchmarks/labelling/).
+"""
 
 import sqlite3
 import time

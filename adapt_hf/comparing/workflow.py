@@ -9,7 +9,7 @@ from typing import Any
 
 from ..console import each_notice_once, honours_disable_tqdm, notice, progress_bar, without_notices
 from ..data.cells import counted
-from ..data.identity import input_keys
+from ..data.examples import input_keys
 from ..data.splits import Splits, read_splits
 from ..data.table import DataOptions
 from ..errors import AdaptError, listed

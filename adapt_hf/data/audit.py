@@ -8,8 +8,7 @@ from typing import Any
 
 from ..errors import listed
 from .cells import counted, quoted
-from .examples import Examples
-from .identity import input_keys
+from .examples import Examples, input_keys
 from .language import looks_english
 
 RARE_CLASS_ROWS = 3

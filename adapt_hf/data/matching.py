@@ -48,7 +48,7 @@ def match_labels(examples: Examples, known: list[str], abstaining: bool = False)
     return replace(examples, rows=rows, labels=list(known))
 
 
-def has_other_reading(examples: Examples) -> bool:
+def depends_on_model_labels(examples: Examples) -> bool:
     """Whether `reread_for` might change these rows, for some model."""
     typed = {item for index in range(len(examples)) for item in _typed(examples, index)}
     return examples.columns.get("label") == NAMES or any(label_key(item) != lower_label(item) for item in typed)
@@ -56,7 +56,7 @@ def has_other_reading(examples: Examples) -> bool:
 
 def reread_for(examples: Examples, known: list[str]) -> Examples:
     """The rows for a model that numbers the classes which `label_text` names, or tells look-alike labels apart."""
-    if not examples.labels or examples.kind == "tagging":
+    if not examples.labels or "label" not in examples.rows[0]:
         return examples
     examples = by_known_numbers(examples, known)
     counts = Counter(map(label_key, known))

@@ -9,15 +9,14 @@ from typing import Any
 from ..console import each_notice_once, notice, without_notices
 from ..errors import AdaptError, listed
 from ..runtime.words import word_offsets
-from .cells import counted, quoted
+from .cells import counted, is_filled, quoted
 from .columns import names_in, recorded_options
 from .entities.rows import word_lists
-from .examples import Examples
+from .examples import Examples, input_keys
 from .formats.nested import with_flat_columns
-from .identity import input_keys
 from .readers import SPEECH, TAGGING, TEXT, Reader, reader_of
 from .sources import stream_pool
-from .speech.clips import clip_column, is_filled, looks_like_clips
+from .speech.clips import clip_column, looks_like_clips
 from .splits import for_other_table
 from .table import DataOptions, Table
 
@@ -25,8 +24,8 @@ _INPUTS = {"text": "text_column", "text_pair": "pair_column", "audio": "text_col
 
 
 @dataclass
-class _Tally:
-    """What became of the rows. Of the empty ones, only the first places are kept."""
+class _Counts:
+    """How many rows had an input, were already labelled, or were empty, with the first places of the empty ones."""
 
     filled: int = 0
     known: int = 0
@@ -63,61 +62,63 @@ def pool_of(
     seed: int,
 ) -> Examples:
     """`read_pool` for data that is already open."""
-    known = {rank for examples in without for rank in ranks_of(examples, seed)}
-    tally, sampled = _Tally(), False
+    known = {digest for examples in without for digest in input_hashes(examples, seed)}
+    counts, sampled = _Counts(), False
     kept: dict[int, tuple[dict[str, Any], str, dict[str, Any]]] = {}
-    ranks: list[int] = []
+    heap: list[int] = []
     first = None
     with each_notice_once():
-        for part in _parts(tables, options, like, tally):
+        for part in _parts(tables, options, like, counts):
             first = first or part.select([0])
             shard = f"{part.source} " * (part.source != first.source)
-            for rank, row, place, own in zip(ranks_of(part, seed), part.rows, part.places, part.originals, strict=True):
-                if rank in known:
-                    tally.known += 1
-                elif rank not in kept:
-                    kept[rank] = row, shard + place, own
-                    heapq.heappush(ranks, rank)
-                    if len(ranks) > most:
-                        del kept[heapq.heappop(ranks)]
+            for digest, row, place, own in zip(
+                input_hashes(part, seed), part.rows, part.places, part.originals, strict=True
+            ):
+                if digest in known:
+                    counts.known += 1
+                elif digest not in kept:
+                    kept[digest] = row, shard + place, own
+                    heapq.heappush(heap, digest)
+                    if len(heap) > most:
+                        del kept[heapq.heappop(heap)]
                         sampled = True
     assert first is not None
     if not kept:
         raise AdaptError(
-            f"{first.source} has no unlabelled row left: each of its {counted(tally.filled, 'row')} is among those "
+            f"{first.source} has no unlabelled row left: each of its {counted(counts.filled, 'row')} is among those "
             "that are labelled or are to be scored. Give a file with other rows."
         )
-    _report(first.source, tally, len(kept), sampled)
+    _report(first.source, counts, len(kept), sampled)
     rows, places, originals = map(list, zip(*kept.values(), strict=True))
     return replace(first, rows=rows, places=places, originals=originals)
 
 
-def _report(source: str, tally: _Tally, kept: int, sampled: bool) -> None:
-    if tally.empty:
-        more = f" and {tally.empty - len(tally.empty_places):,} more" * (tally.empty > len(tally.empty_places))
-        notice(f"{source}: left out {counted(tally.empty, 'empty row')}: {listed(tally.empty_places)}{more}.")
-    if tally.known:
-        notice(f"{source}: left out {counted(tally.known, 'row')} already labelled, or kept for scoring.")
-    others = tally.filled - tally.known
+def _report(source: str, counts: _Counts, kept: int, sampled: bool) -> None:
+    if counts.empty:
+        more = f" and {counts.empty - len(counts.empty_places):,} more" * (counts.empty > len(counts.empty_places))
+        notice(f"{source}: left out {counted(counts.empty, 'empty row')}: {listed(counts.empty_places)}{more}.")
+    if counts.known:
+        notice(f"{source}: left out {counted(counts.known, 'row')} already labelled, or kept for scoring.")
+    others = counts.filled - counts.known
     if sampled:
         notice(f"{source} has {others:,} unlabelled rows. Using a fair sample of {kept:,} different ones.")
     elif others > kept:
         notice(f"{source}: left out {counted(others - kept, 'duplicate')}.")
 
 
-def ranks_of(examples: Examples, seed: int) -> Iterator[int]:
-    """A random number for each input.
+def input_hashes(examples: Examples, seed: int) -> Iterator[int]:
+    """A seeded hash of each input, which serves as its key and as its place in a random order.
 
     A spreadsheet may add or take a first apostrophe, and files divide a text into words differently.
     """
-    tagging = examples.kind == "tagging"
+    in_words = "tokens" in examples.rows[0] if examples else False
     for key in input_keys(examples):
         if isinstance(key, tuple):
-            key = tuple((text.replace(" ", "") if tagging else text).lstrip("'") for text in key)
+            key = tuple((text.replace(" ", "") if in_words else text).lstrip("'") for text in key)
         yield int.from_bytes(hashlib.blake2b(f"{seed} {key!r}".encode(), digest_size=12).digest())
 
 
-def _parts(tables: Iterable[Table], options: DataOptions, like: Examples | None, tally: _Tally) -> Iterator[Examples]:
+def _parts(tables: Iterable[Table], options: DataOptions, like: Examples | None, counts: _Counts) -> Iterator[Examples]:
     """The rows that have an input. The first table decides which columns hold it."""
     columns: dict[str, str] = {}
     for table in tables:
@@ -129,21 +130,22 @@ def _parts(tables: Iterable[Table], options: DataOptions, like: Examples | None,
             reader, options = _reading(table, options, like)
             columns = _input_columns(reader, table, options)
             names = [names_in(named, table.columns) for named in columns.values()]
-        filled = [all(any(is_filled(row.get(name)) for name in own) for own in names) for row in table.rows]
-        rows = [row for row, own in zip(table.rows, filled, strict=True) if own]
-        places = [place for place, own in zip(table.places, filled, strict=True) if own]
-        if rows:
-            part = reader.read(replace(table, rows=rows, places=places), options, False)
+        filled = table.where(
+            [all(any(is_filled(row.get(name)) for name in own) for own in names) for row in table.rows]
+        )
+        places = filled.places
+        if places:
+            part = reader.read(filled, options, False)
             named: dict[str, Any] = {_INPUTS[name]: column for name, column in columns.items()}
             options = replace(options, **named)
             part = _in_words(part) if reader is TAGGING else part
             places = part.places
-            tally.filled += len(part)
+            counts.filled += len(part)
             yield from [part] if part else []
-        tally.empty += len(table.rows) - len(places)
+        counts.empty += len(table.rows) - len(places)
         used = set(places)
-        tally.empty_places = [*tally.empty_places, *(place for place in table.places if place not in used)][:5]
-    if not tally.filled:
+        counts.empty_places = [*counts.empty_places, *(place for place in table.places if place not in used)][:5]
+    if not counts.filled:
         raise AdaptError(
             f"{table.source} has nothing in {listed(map(quoted, columns.values()))}. "
             "Name the column to read with --text-column."

@@ -10,10 +10,9 @@ import struct
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from .cells import cell_text, unguarded
+from .cells import cell_text, parse_list, unguarded
 from .columns import NOT_READ
 from .formats.editing import with_rows
-from .formats.printed import written_list
 from .spelling import label_key
 from .table import Table
 
@@ -93,7 +92,7 @@ def find_answers(table: Table) -> list[Answers]:
 
 def label_names(cell: Any) -> list[Any]:
     """The labels in a list, or in a text such as `billing; urgent`."""
-    if (names := written_list(cell)) is not None:
+    if (names := parse_list(cell)) is not None:
         return names
     return [name.strip() for name in cell_text(unguarded(cell)).split(BETWEEN_LABELS) if name.strip()]
 
@@ -143,7 +142,7 @@ def _numbers(row: Row, columns: dict[str, str]) -> dict[str, float]:
 def _summary(field: str, cell: Any) -> Any:
     if field == "labels":
         cell = f"{BETWEEN_LABELS} ".join(map(cell_text, label_names(cell)))
-    elif field == "entities" and (entities := written_list(cell)) is not None:
+    elif field == "entities" and (entities := parse_list(cell)) is not None:
         spans = (one if isinstance(one, dict) else {"text": one} for one in entities)
         cell = "; ".join("{} ({}, {}-{})".format(*map(one.get, ("text", "label", "start", "end"))) for one in spans)
     return cell if cell_text(cell).strip() else NO_LABEL
@@ -228,7 +227,7 @@ def _check_values(cells: list[Any], chances: list[Row], others: list[Row]) -> tu
 
 def _check_entities(cells: list[Any], chances: list[Row], others: list[Row]) -> tuple[bool, Edits]:
     marks = [
-        [isinstance(one, dict) and one.keys() == _ENTITY_FIELDS for one in written_list(cell) or ()] for cell in cells
+        [isinstance(one, dict) and one.keys() == _ENTITY_FIELDS for one in parse_list(cell) or ()] for cell in cells
     ]
     return any(map(any, marks)), [not all(own) for own in marks]
 

@@ -10,11 +10,11 @@ from ..console import notice
 from ..errors import AdaptError, listed
 from .cells import cell_text, counted, quoted, unguarded
 from .columns import LABEL_NAMES, find_column, name_key
-from .formats.editing import left_out, with_column, with_rows
+from .formats.editing import drop_rows, with_column, with_rows
 from .predictions import Answers, find_answers, flattened, label_names
-from .scored import NoLabelledRows
 from .spelling import label_key
 from .table import DataOptions, Table
+from .unlabelled import NoLabelledRows
 
 CHECKED = "label checked"
 LABEL_COLUMNS = (*LABEL_NAMES, "tags", "ner_tags", "spans", "entities")
@@ -53,7 +53,7 @@ def without_predictions(table: Table, options: DataOptions) -> Table:
         )
     table, column = _with_checked(table, rest, answers, marked, named)
     blank = [row[column] is None or row[column] == "" for row in table.rows]
-    return left_out(table, ["whose prediction is not checked" if own else None for own in blank])
+    return drop_rows(table, ["whose prediction is not checked" if own else None for own in blank])
 
 
 def as_pool(table: Table) -> Table:

@@ -7,11 +7,12 @@ from typing import Any
 from ..errors import AdaptError
 from ..runtime.schemes import entities_of
 from .entities.rows import looks_tagged, read_tagged
+from .entities.spans import TASK_NAMES
 from .examples import Examples
 from .speech.clips import looks_like_clips, read_clips
 from .table import DataOptions, Table
-from .text.blanks import NONE, SKIP
 from .text.rows import read_texts, text_problem
+from .text.targets import NONE, SKIP
 
 
 @dataclass(frozen=True)
@@ -22,21 +23,21 @@ class Reader:
         recognises: Whether labelled rows are this task's, when the user has not said.
         read_rows: Checked rows, labelled or not. Unlabelled ones are for prediction: all are kept, in order.
         classes_of: A row's classes, once for each time they occur in it. Counts and samples follow these.
+        blank_labels: The values of `--blank-labels` that it takes.
     """
 
     choices: tuple[str, ...]
     recognises: Callable[[Table, DataOptions], bool]
     read_rows: Callable[[Table, DataOptions, bool], Examples]
     classes_of: Callable[[dict[str, Any]], list[str]]
+    blank_labels: tuple[str, ...] = (SKIP,)
 
     @property
     def name(self) -> str:
         return self.choices[0]
 
     def read(self, table: Table, options: DataOptions, labelled: bool) -> Examples:
-        # Rows without a label are always skipped, except that a text without spans has no entities.
-        usable = {"multilabel": (SKIP, NONE), "tagging": ()}.get(self.name, (SKIP,))
-        if options.blank_labels not in (None, *usable):
+        if options.blank_labels not in (None, *self.blank_labels):
             raise AdaptError(f"--blank-labels is for multi-label rows, and the task is {self.name}. Leave it out.")
         return self.read_rows(table, options, labelled)
 
@@ -47,12 +48,13 @@ def _of_texts(form: str, classes_of: Callable[[dict[str, Any]], list[str]], *cho
         lambda table, options: text_problem(table, options) == form,
         lambda table, options, labelled: read_texts(table, options, form if labelled else None),
         classes_of,
+        (SKIP, NONE) if form == "multi" else (SKIP,),
     )
 
 
 SPEECH = Reader(("speech",), looks_like_clips, read_clips, lambda row: [row["label"]])
 TAGGING = Reader(
-    ("tagging", "ner"), looks_tagged, read_tagged, lambda row: [entity.label for entity in entities_of(row["tags"])]
+    TASK_NAMES, looks_tagged, read_tagged, lambda row: [entity.label for entity in entities_of(row["tags"])], ()
 )
 MULTILABEL = _of_texts("multi", lambda row: row["label"], "multilabel")
 REGRESSION = _of_texts("regression", lambda row: [], "regression")

@@ -6,8 +6,7 @@ from collections import Counter, defaultdict
 from ..console import notice
 from ..errors import AdaptError, listed
 from .cells import counted, quoted
-from .examples import Examples
-from .identity import input_keys
+from .examples import Examples, input_keys
 
 
 def sample_shots(examples: Examples, shots: int, seed: int, keys: list[list[str]]) -> Examples:

@@ -7,18 +7,17 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import chain, compress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from ..console import notice
 from ..errors import AdaptError, listed
-from .cells import cell_text, counted
+from .cells import cell_text, counted, parse_list
 from .columns import LABEL_NAMES, name_key
 from .entities.rows import TAG_NAMES
 from .formats.layouts import divide_rows, find_split, naming, split_column, split_of
 from .formats.parts import Parts, exists, open_parts
-from .formats.printed import written_list
 from .formats.tools import as_inputs, as_labelled, tool_of
 from .predictions import find_answers, flattened
 from .provenance import as_pool
@@ -66,7 +65,7 @@ def stream_pool(data: Any, options: DataOptions, rows: int = 2000) -> Iterator[T
         kept = [column is None or split_of(cell_text(row[column])) in (None, "train") for row in table.rows]
         held, used = held + kept.count(False), used + kept.count(True)
         if any(kept):
-            table = replace(table, rows=list(compress(table.rows, kept)), places=list(compress(table.places, kept)))
+            table = table.where(kept)
             yield as_inputs(as_pool(table), options)
     if not used:
         raise AdaptError(f"{table.source} has only rows marked as validation or test. Give unlabelled rows.")
@@ -142,7 +141,7 @@ def _hides_labels(test: Table, validation: Table, options: DataOptions) -> bool:
 
     def values(table: Table, name: str) -> Iterator[str]:
         for row in table.rows:
-            yield from map(label_key, written_list(row[name]) or [row[name]])
+            yield from map(label_key, parse_list(row[name]) or [row[name]])
 
     # Where the classes are -1 and 1, a -1 hides nothing.
     shown = list(values(validation, column))

@@ -14,10 +14,10 @@ from .formats.nested import with_flat_columns
 from .matching import reread_for
 from .readers import Reader, reader_of
 from .sampling import held_indices, sample_shots
-from .scored import scored_parts
 from .sources import load_evaluation, load_splits
 from .speech.speakers import by_speaker, telling_speakers
 from .table import DataOptions, Table
+from .unlabelled import scored_parts
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """Rows as the user stored them, before any column has a meaning."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
+from typing import Any, Self
 
 from ..options import DataOptions as DataOptions
 
@@ -31,3 +33,7 @@ class Table:
     for_scoring: bool = False
     class_columns: tuple[str, ...] = ()
     joins_title: bool = True
+
+    def where(self, kept: Sequence[bool]) -> Self:
+        """The rows for which `kept` is true."""
+        return replace(self, rows=list(compress(self.rows, kept)), places=list(compress(self.places, kept)))

@@ -7,9 +7,9 @@ from typing import Any
 
 from ..console import notice, without_notices
 from ..data.examples import Examples
-from ..data.scored import scored_parts
 from ..data.sources import load_evaluation, load_inputs
 from ..data.table import DataOptions
+from ..data.unlabelled import scored_parts
 from ..errors import AdaptError
 from ..runs.exported import ExportedPredictor
 from ..runs.predictor import Predictor, load

@@ -7,10 +7,10 @@ from typing import Any
 from ..console import each_notice_once, notice
 from ..data.pool import read_pool
 from ..data.readers import TEXT
-from ..data.scored import NoLabelledRows, UnclearLabels
 from ..data.sources import stream_pool
 from ..data.splits import Splits, read_splits
 from ..data.table import DataOptions
+from ..data.unlabelled import NoLabelledRows, UnclearLabels
 from ..errors import AdaptError
 from ..runtime.audio import clip_name
 

@@ -9,16 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from ..console import notice, without_notices
-from ..data.cells import cell_text, counted
+from ..data.cells import cell_text, counted, is_filled
 from ..data.examples import Examples
 from ..data.formats import sheets
 from ..data.formats.parts import exists
 from ..data.formats.textfile import format_suffix
 from ..data.formats.workbook import offered_names
-from ..data.pool import pool_of, ranks_of
+from ..data.pool import input_hashes, pool_of
 from ..data.readers import reader_of
 from ..data.sources import load_inputs, without_split
-from ..data.speech.clips import is_filled
 from ..data.spelling import label_key
 from ..data.splits import for_other_table
 from ..data.table import DataOptions, Table
@@ -67,7 +66,7 @@ def merged_rows(parts: list[Examples]) -> list[Examples]:
     merged = []
     for part in filter(None, parts):
         part = replace(part, originals=[dict(own) for own in part.originals])
-        keys = list(zip(ranks_of(part, 0), map(answer_of, part.rows), strict=True))
+        keys = list(zip(input_hashes(part, 0), map(answer_of, part.rows), strict=True))
         spent = {name for field in part.columns for name in part.columns_of(field)}
         for key, own in zip(keys, part.originals, strict=True):
             for name in own.keys() - spent if key in first else ():
@@ -104,7 +103,7 @@ def _is_folder_or_hub_id(source: Any) -> bool:
 
 def unfinished_rows(blank: list[Examples], withdrawn: set[int], pool: Examples) -> list[Examples]:
     """The `blank` rows that would lose something if they were taken from the pool again."""
-    in_pool = dict(zip(ranks_of(pool, 0), pool.originals, strict=True))
+    in_pool = dict(zip(input_hashes(pool, 0), pool.originals, strict=True))
 
     def letters(cell: Any) -> str:
         return re.sub(r"[\s'\"]", "", cell_text(cell)).lower()
@@ -118,7 +117,7 @@ def unfinished_rows(blank: list[Examples], withdrawn: set[int], pool: Examples) 
 
     kept = []
     for part in blank:
-        rows = enumerate(zip(ranks_of(part, 0), part.originals, strict=True))
+        rows = enumerate(zip(input_hashes(part, 0), part.originals, strict=True))
         kept.append(part.select(n for n, (rank, row) in rows if rank in withdrawn or has_note(part, rank, row)))
     if withdrawn:
         notice(f"The pool has a label for {counted(len(withdrawn), 'row')} that you have cleared since. It stays out.")
@@ -126,7 +125,7 @@ def unfinished_rows(blank: list[Examples], withdrawn: set[int], pool: Examples) 
 
 
 def all_ranks(parts: list[Examples]) -> Iterator[int]:
-    return (rank for part in filter(None, parts) for rank in ranks_of(part, 0))
+    return (rank for part in filter(None, parts) for rank in input_hashes(part, 0))
 
 
 def without(rows: Examples, others: list[Examples]) -> Examples:

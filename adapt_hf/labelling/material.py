@@ -6,19 +6,17 @@ from itertools import chain, compress
 from typing import Any
 
 from ..console import notice, without_notices
-from ..data.cells import counted, quoted
+from ..data.cells import counted, is_filled, parse_list, quoted
 from ..data.columns import LABEL_NAMES, find_column, name_key
 from ..data.entities.rows import SPAN_NAMES, word_lists
 from ..data.examples import Examples
 from ..data.formats.editing import with_rows
-from ..data.formats.printed import written_list
 from ..data.formats.sheets import was_offered
 from ..data.formats.tools import as_labelled
 from ..data.label_list import holds_other_values, read_label_list
 from ..data.pool import pool_of
 from ..data.readers import TAGGING, reader_of
 from ..data.sources import load_evaluation, load_splits, stream_pool
-from ..data.speech.clips import is_filled
 from ..data.spelling import label_key
 from ..data.table import DataOptions, Table
 from ..errors import AdaptError, listed
@@ -169,7 +167,7 @@ def _label_column(table: Table, options: DataOptions, like: Examples | None, nam
 
 def _has_label(cell: Any) -> bool:
     """Tools write an empty list for a row that nobody has opened, and `datasets` writes -1."""
-    return is_filled(cell) and cell != -1 and written_list(cell) != []
+    return is_filled(cell) and cell != -1 and parse_list(cell) != []
 
 
 def with_names(given: dict[str, str | None], others: list[str]) -> dict[str, str | None]:

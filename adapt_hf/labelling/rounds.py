@@ -13,7 +13,7 @@ from ..data.examples import Examples
 from ..data.formats.sheets import LABEL, NOTE, marked, own_cells
 from ..data.outputs.files import check_output, write_unless_changed, write_whole
 from ..data.outputs.sheet import Row, Sheet, clip_file, input_cells, relative_path, spans_of
-from ..data.pool import ranks_of
+from ..data.pool import input_hashes
 from ..errors import AdaptError, listed
 from . import label_studio
 from .earlier import answer_of
@@ -82,7 +82,7 @@ def _disputes(carried: list[Examples]) -> dict[int, str]:
     same: dict[int, list[tuple[Row, str]]] = defaultdict(list)
     texts = {}
     for part in (part for part in carried if "label" in part.columns):
-        for rank, row, place, text in zip(ranks_of(part, 0), part.rows, part.places, part.texts, strict=True):
+        for rank, row, place, text in zip(input_hashes(part, 0), part.rows, part.places, part.texts, strict=True):
             label = quoted(row["label"]) if "label" in row else "other entities"
             same[rank].append((row, f"{label} in {Path(part.source).name}, {place}"))
             texts[rank] = f"{quoted(text, 40)} has " if text else ""

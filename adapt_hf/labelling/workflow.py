@@ -7,7 +7,7 @@ from typing import Any
 from ..console import each_notice_once, notice
 from ..data.cells import counted
 from ..data.examples import Examples
-from ..data.pool import ranks_of
+from ..data.pool import input_hashes
 from ..data.table import DataOptions
 from ..errors import AdaptError, listed
 from ..options import SEED, with_keywords
@@ -101,5 +101,5 @@ def halves(pool: Examples, seed: int) -> tuple[list[int], list[int]]:
 
     A hash of the input alone decides its half, so no later round needs to be told of a sample to keep clear of it.
     """
-    order = sorted(zip(ranks_of(pool, seed), ranks_of(pool, HALVES_SEED), range(len(pool)), strict=True))
+    order = sorted(zip(input_hashes(pool, seed), input_hashes(pool, HALVES_SEED), range(len(pool)), strict=True))
     return [index for _, half, index in order if half % 2], [index for _, half, index in order if not half % 2]

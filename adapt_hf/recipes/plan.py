@@ -13,8 +13,7 @@ from typing import Any, NamedTuple, Self
 from transformers import PreTrainedConfig
 
 from ..console import notice
-from ..data.examples import Examples
-from ..data.identity import input_keys
+from ..data.examples import Examples, input_keys
 from ..errors import AdaptError, UnusedOption, listed
 from ..models.configuration_adapt import FORMAT_VERSION
 from ..models.losses import MULTI_LABEL

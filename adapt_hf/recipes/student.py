@@ -6,8 +6,7 @@ import random
 from dataclasses import replace
 from statistics import fmean
 
-from ..data.examples import Examples
-from ..data.identity import input_keys
+from ..data.examples import Examples, input_keys
 from ..models.losses import MULTI_LABEL, SINGLE_LABEL
 from .encoders import DOCUMENT_CHARS
 from .plan import Lesson, Plan, Teaching

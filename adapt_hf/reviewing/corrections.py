@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ..console import notice
+from ..data.cells import parse_list
 from ..data.columns import name_key
 from ..data.entities.spans import is_span
 from ..data.examples import Examples
-from ..data.formats.printed import written_list
 from ..data.formats.sheets import DOUBT, LABEL, NOTE, OUR_LABEL, PLACE, marked, own_cells
 from ..data.outputs.files import check_output, write_whole
 from ..data.outputs.sheet import Row, Sheet, clip_file, input_cells, spans_of
@@ -58,7 +58,7 @@ def _lay_out(folder: Path, rows: Examples, suspects: list[Suspect], options: Dat
     labels = inputs.pop("label")
     is_ticked = len(labels) > 1 and labels == rows.labels and isinstance(rows.rows[0]["label"], list)
     label = labels[0] if len(labels) == 1 and labels != [NAMES] else LABEL
-    given = (written_list(own.get(rows.columns["label"])) or () for own in rows.originals)
+    given = (parse_list(own.get(rows.columns["label"])) or () for own in rows.originals)
     as_spans = rows.kind == "tagging" and any(is_span(one) for own in given for one in own)
     spent = {name for field in rows.columns for name in rows.columns_of(field)}
     groups = [name_key(str(options.group_column)), *SPEAKER_NAMES * (rows.kind == "speech")]

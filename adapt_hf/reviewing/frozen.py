@@ -9,8 +9,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 from sklearn.preprocessing import normalize
 
-from ..data.examples import Examples
-from ..data.identity import input_keys
+from ..data.examples import Examples, input_keys
 from ..recipes.plan import Plan
 from ..runs.building import build_model
 from ..training.features import row_features

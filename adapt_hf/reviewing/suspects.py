@@ -7,8 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ..data.cells import quoted
-from ..data.examples import Examples
-from ..data.identity import input_keys
+from ..data.examples import Examples, input_keys
 from ..errors import listed
 from ..scoring.judging import ACCURACY, ENTITY_F1, MEAN_ERROR, MICRO_F1, Prediction, headline_of, judge, tags_of
 

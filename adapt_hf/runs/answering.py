@@ -12,11 +12,11 @@ from ..data.cells import quoted
 from ..data.examples import Examples
 from ..data.formats.parts import exists
 from ..data.matching import match_labels
-from ..data.scored import scored_parts
 from ..data.sources import load_evaluation, load_splits, stream_evaluation, stream_inputs, without_split
 from ..data.splits import for_other_table, read_as_in_training
 from ..data.table import DataOptions, Table
 from ..data.text.synonyms import SHARE, swap_synonyms
+from ..data.unlabelled import scored_parts
 from ..errors import AdaptError, listed
 from ..runtime.abstaining import KEYWORDS, NEVER, ONLY_CLASSES, Abstention
 from ..runtime.answers import Prediction, unless_empty

@@ -10,10 +10,10 @@ from ..data.label_list import holds_other_values, name_texts, read_label_list
 from ..data.labels import natural_key
 from ..data.pool import read_pool
 from ..data.readers import MULTILABEL, TEXT
-from ..data.scored import scored_parts
 from ..data.sources import load_evaluation
 from ..data.spelling import label_key
 from ..data.splits import Splits, read_as_in_training, read_splits
+from ..data.unlabelled import scored_parts
 from ..errors import AdaptError, listed
 from ..recipes.names import named_rows
 from ..recipes.request import Request

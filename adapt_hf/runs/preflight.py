@@ -6,7 +6,7 @@ from pathlib import Path
 from ..console import notice, without_notices
 from ..data.cells import quoted
 from ..data.examples import Examples
-from ..data.matching import has_other_reading
+from ..data.matching import depends_on_model_labels
 from ..data.spelling import label_key
 from ..data.splits import Splits
 from ..errors import AdaptError, listed
@@ -48,7 +48,7 @@ def open_base(task: Task, rows: Examples, request: Request, *others: Examples | 
 
 def with_known_labels(splits: Splits, stored: list[str], model: str | Path | None) -> Splits:
     """The rows as a `stored` run has their labels, or else as the trained `model` that training starts from has."""
-    if not stored and model and has_other_reading(splits.train):
+    if not stored and model and depends_on_model_labels(splits.train):
         config = read_config(locate(model))
         stored = names_of(config) if trained_head(TASKS[splits.reader.name], config) else []
     return splits.reread_for(stored)

@@ -17,8 +17,7 @@ from scipy.special import bdtrc
 
 from ..console import notice
 from ..data.cells import counted
-from ..data.examples import Examples
-from ..data.identity import input_keys
+from ..data.examples import Examples, input_keys
 from ..data.splits import Splits
 from ..errors import AdaptError, listed
 

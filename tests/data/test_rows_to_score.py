@@ -1,10 +1,10 @@
 import pytest
 
 from adapt_hf.data.readers import REGRESSION
-from adapt_hf.data.scored import scored_parts
 from adapt_hf.data.sources import stream_evaluation
 from adapt_hf.data.splits import read_splits
 from adapt_hf.data.table import DataOptions
+from adapt_hf.data.unlabelled import scored_parts
 from adapt_hf.errors import AdaptError
 
 

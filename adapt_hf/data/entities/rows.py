@@ -9,10 +9,9 @@ from ...console import notice
 from ...errors import AdaptError, listed
 from ...runtime.schemes import OUTSIDE, TAG_FORMS, entities_of, is_tag, is_type, lacks_prefixes, tags_of
 from ...runtime.words import offsets_in, paragraph_starts, word_offsets
-from ..cells import cell_text, counted, quoted
+from ..cells import cell_text, counted, parse_list, quoted
 from ..columns import LABEL_NAMES, TEXT_NAMES, column_list, find_column, find_columns
 from ..examples import Examples
-from ..formats.printed import written_list
 from ..labels import check_class_count, natural_key, read_groups
 from ..limits import MAX_ROW_CHARS, row_too_long
 from ..spelling import label_key
@@ -33,12 +32,12 @@ def looks_tagged(table: Table, options: DataOptions) -> bool:
         return False  # one column for each label of a text
     if (spans := _span_column(table, options)) is not None:
         # Tools that could also mark entities write an empty list beside each class.
-        return any(written_list(row[spans]) for row in table.rows) or find_column(table, None, LABEL_NAMES) is None
+        return any(parse_list(row[spans]) for row in table.rows) or find_column(table, None, LABEL_NAMES) is None
     words, tags = _word_column(table, options), find_column(table, options.label_column, TAG_NAMES, "--label-column")
     if words is not None and _holds_words(table, words):
         if tags is None:
             return find_column(table, None, (*TEXT_NAMES, *LABEL_NAMES)) is None
-        return any(written_list(row[tags]) is not None or is_tag(cell_text(row[tags])) for row in table.rows)
+        return any(parse_list(row[tags]) is not None or is_tag(cell_text(row[tags])) for row in table.rows)
     if words is None or tags is None:
         return False
     # Tags in a text file: lists as pandas writes them, tags between spaces, or one word a row.
@@ -81,7 +80,7 @@ def read_tagged(table: Table, options: DataOptions, labelled: bool) -> Examples:
             f"{table.source} needs the columns tokens and tags, or text and spans, and has "
             f"{column_list(table.columns)}. Name the two with --text-column and --label-column. {ADVICE}"
         )
-    if not any(written_list(row[tags]) is not None or any(map(is_tag, _items(row[tags]))) for row in table.rows):
+    if not any(parse_list(row[tags]) is not None or any(map(is_tag, _items(row[tags]))) for row in table.rows):
         raise AdaptError(
             f"{table.source}: the column {quoted(tags)} holds no tags, and entities need one for each word. {TAG_FORMS}"
         )
@@ -121,12 +120,12 @@ def breaks_of(examples: Examples) -> Iterator[list[int]]:
 
 
 def _items(cell: Any) -> list[Any]:
-    items = written_list(cell)
+    items = parse_list(cell)
     return cell_text(cell).split() if items is None else items
 
 
 def _holds_words(table: Table, column: str) -> bool:
-    cells = (written_list(row[column]) for row in table.rows[:_SNIFFED_ROWS])
+    cells = (parse_list(row[column]) for row in table.rows[:_SNIFFED_ROWS])
     return any(cell and isinstance(cell[0], str) for cell in cells)
 
 
@@ -140,7 +139,7 @@ def _span_column(table: Table, options: DataOptions) -> str | None:
     """The column of character spans, unless there are words and tags too: some datasets carry both."""
     named = options.label_column
     found = [find_column(table, named, [name], "--label-column") for name in SPAN_NAMES]
-    cells = {name: [written_list(row[name]) for row in table.rows] for name in dict.fromkeys(found) if name is not None}
+    cells = {name: [parse_list(row[name]) for row in table.rows] for name in dict.fromkeys(found) if name is not None}
     filled = {name: next(filter(None, lists), None) for name, lists in cells.items()}
     words = _word_column(table, options)
     if words is not None and _holds_words(table, words) and any(c and not is_span(c[0]) for c in filled.values()):
@@ -158,8 +157,8 @@ def _texts(table: Table, options: DataOptions) -> Examples:
 def _check_other_spans(table: Table, options: DataOptions, column: str) -> None:
     """In two tools' exports joined into one file, the rows of one would pass for rows without entities."""
     for other in (name for name in table.columns if name != column and name.lower() in SPAN_NAMES):
-        filled = [i for i, row in enumerate(table.rows) if (cell := written_list(row[other])) and is_span(cell[0])]
-        if lost := [table.places[i] for i in filled if written_list(table.rows[i][column]) is None]:
+        filled = [i for i, row in enumerate(table.rows) if (cell := parse_list(row[other])) and is_span(cell[0])]
+        if lost := [table.places[i] for i in filled if parse_list(table.rows[i][column]) is None]:
             raise AdaptError(
                 f"{table.source}, {lost[0]}: the spans are under {quoted(other)}, and in other rows under "
                 f"{quoted(column)}. Use one name throughout."
@@ -174,7 +173,7 @@ def _from_spans(table: Table, options: DataOptions, column: str) -> Examples:
     rows: list[dict[str, Any]] = []
     inexact = []
     for text, original, place in zip(texts.column("text"), table.rows, table.places, strict=True):
-        where, values = f"{table.source}, {place}", written_list(original[column])
+        where, values = f"{table.source}, {place}", parse_list(original[column])
         if values is None and cell_text(original[column]):
             raise AdaptError(f"{where}: {quoted(str(original[column]))} is not a list of spans. Write [] for none.")
         words, tags, misses = tag_words(text, read_spans(values or [], text, where), where)

@@ -9,6 +9,8 @@ from ...runtime.schemes import Entity, tags_of
 from ...runtime.words import word_offsets
 from ..cells import cell_text, quoted
 
+# The values of `--task` that ask for entities.
+TASK_NAMES = ("tagging", "ner")
 _START_KEYS = ("start", "start_offset", "startOffset", "start_char", "begin")
 _END_KEYS = ("end", "end_offset", "endOffset", "end_char")
 _LABEL_KEYS = ("label", "labels", "type", "entity", "entity_group", "entity_type", "tag")

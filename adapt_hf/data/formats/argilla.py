@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from ...errors import AdaptError
+from ..cells import parse_list, parse_object
 from ..columns import GUESSED, LABEL_NAMES, called, column_list
 from ..spelling import label_key
 from ..table import DataOptions, Table
-from .editing import left_out, with_column, without_columns
-from .printed import written_list, written_value
+from .editing import drop_rows, with_column, without_columns
 
 _FLAT = ".responses"
 _OWN = re.compile(r"responses|suggestions|status|vectors|_server_id|.*[.-](responses|suggestion)([.-].*)?")
@@ -46,7 +46,7 @@ def labelled(table: Table, options: DataOptions) -> Table:
     ]
     column = named or "label"
     table = replace(with_column(table, column, [own[0] if own else None for own in answers]), class_columns=(column,))
-    return left_out(table, list(map(_why_unfinished, answers)))
+    return drop_rows(table, list(map(_why_unfinished, answers)))
 
 
 def _why_unfinished(answers: list[Any]) -> str | None:
@@ -57,13 +57,13 @@ def _why_unfinished(answers: list[Any]) -> str | None:
 def _responses(row: dict[str, Any]) -> Responses:
     found: Responses = defaultdict(list)
     for name, cell in row.items():
-        if name.endswith(_FLAT) and (values := written_list(cell)):
-            statuses = written_list(row.get(f"{name}.status")) or [None] * len(values)
+        if name.endswith(_FLAT) and (values := parse_list(cell)):
+            statuses = parse_list(row.get(f"{name}.status")) or [None] * len(values)
             found[name.removesuffix(_FLAT)] += zip(values, statuses, strict=False)
     # By question under `responses`, or before version 2 in a column for each, or by annotator.
-    nested = written_value(row.get("responses"))
+    nested = parse_object(row.get("responses"))
     for name, cell in (nested if isinstance(nested, dict) else row).items():
-        items = written_value(cell)
+        items = parse_object(cell)
         for one in items if isinstance(items, list) else ():
             if isinstance(one, dict) and "user_id" in one and one.keys() <= {"user_id", "value", "values", "status"}:
                 for question, answer in (one.get("values") or {name: one}).items():

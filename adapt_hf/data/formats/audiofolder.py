@@ -1,6 +1,7 @@
-"""A folder of clips, with what the `metadata` files of datasets' AudioFolder say about them."""
+"""Clips with a table beside them: the `metadata` of datasets' AudioFolder, and Common Voice's files beside `clips`."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -52,3 +53,16 @@ def _described(file: Path, folder: Path, options: DataOptions) -> dict[str, dict
         if not clip.startswith("..") or file.is_relative_to(folder):
             rows[clip] = {name: cell for name, cell in row.items() if name not in (column, "audio")}
     return rows
+
+
+def is_common_voice(table: Table, options: DataOptions) -> bool:
+    if table.folder is None or "path" not in table.columns or not Path(table.folder, "clips").is_dir():
+        return False
+    paths = [cell_text(row["path"]).strip() for row in table.rows[:100]]
+    return any(Path(table.folder, "clips", path).is_file() for path in paths) and not any(
+        Path(table.folder, path).is_file() for path in paths
+    )
+
+
+def with_clips(table: Table, options: DataOptions) -> Table:
+    return replace(table, folder=str(Path(table.folder or "", "clips")))

@@ -4,11 +4,10 @@ from typing import Any
 
 from ...errors import AdaptError
 from ...runtime.fields import join_texts, text_in
-from ..cells import quoted
+from ..cells import parse_object, quoted
 from ..columns import LABEL_NAMES, TEXT_NAMES, called
 from ..table import DataOptions, Table
 from .editing import with_column
-from .printed import written_value
 
 _USERS, _ASSISTANTS = ("user", "human"), ("assistant", "gpt", "model")
 _CONTENT = ("content", "value", "parts")
@@ -54,7 +53,7 @@ def _exchanges(table: Table) -> list[tuple[str, str]]:
 
 def _turns(cell: Any) -> list[tuple[str, str]]:
     """Each speaker and text, as OpenAI, ShareGPT and Gemini spell them."""
-    items = written_value(cell)
+    items = parse_object(cell)
     return [
         (str(turn.get("role") or turn.get("from")).lower(), text_in([turn.get(key) for key in _CONTENT]))
         for turn in (items if isinstance(items, list) else ())
@@ -64,6 +63,6 @@ def _turns(cell: Any) -> list[tuple[str, str]]:
 
 def _label_in(reply: str) -> Any:
     """The reply, or of one such as `{"intent": "billing"}` its label."""
-    value = written_value(reply)
+    value = parse_object(reply)
     keys = (list(value) if len(value) == 1 else called(list(value), LABEL_NAMES)) if isinstance(value, dict) else []
     return value[keys[0]] if keys else reply

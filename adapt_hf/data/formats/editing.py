@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import compress
 from typing import Any
 
 from ...console import notice
@@ -15,7 +14,7 @@ from ..unlabelled import LEARNING
 _UNLABELLED = re.compile("^not labelled|not annotated in")
 
 
-def left_out(table: Table, reasons: Sequence[str | None]) -> Table:
+def drop_rows(table: Table, reasons: Sequence[str | None]) -> Table:
     """The table without the rows that have a reason, such as `ignored in Prodigy`. Each is reported."""
     for reason in filter(None, dict.fromkeys(reasons)):
         places = [place for place, own in zip(table.places, reasons, strict=True) if own == reason]
@@ -23,8 +22,7 @@ def left_out(table: Table, reasons: Sequence[str | None]) -> Table:
         notice(f"{table.source}: left out {counted(len(places), 'row')} {reason}: {listed(places)}.{cure}")
     if all(reasons):
         raise AdaptError(f"{table.source} has no finished row. Label some, and export it again.")
-    kept = [reason is None for reason in reasons]
-    return replace(table, rows=list(compress(table.rows, kept)), places=list(compress(table.places, kept)))
+    return table.where([reason is None for reason in reasons])
 
 
 def with_rows(table: Table, rows: Sequence[dict[str, Any]]) -> Table:

@@ -13,11 +13,11 @@ from ...errors import AdaptError
 from ..cells import Record
 from ..speech import clips
 from ..table import DataOptions, Table
-from . import arrow, brat, conll, lines, mail, rasa
+from . import arrow, brat, conll, mail, rasa
 from .delimited import delimited_records, has_header
 from .jsonfile import json_records
 from .surveys import without_survey_headers
-from .textfile import file_lines, format_suffix
+from .textfile import fasttext_records, file_lines, format_suffix, is_fasttext, label_first_records, plain_records
 
 _HEAD_LINES = 200
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -79,17 +79,17 @@ def _pipe_tables(path: Path, options: DataOptions, predicting: bool, rows: int |
 
 def _text_records(path: Path, head: list[str], options: DataOptions, predicting: bool) -> Iterator[Record]:
     read, suffix = partial(file_lines, path, options.encoding), format_suffix(path)
-    if lines.is_fasttext(head):
-        return lines.fasttext_records(read())
+    if is_fasttext(head):
+        return fasttext_records(read())
     if suffix == ".md" and rasa.is_markdown(head):
         return rasa.rasa_records(path, options.encoding)
     if suffix == ".label":
-        return lines.label_first_records(read())
+        return label_first_records(read())
     if suffix not in (".csv", ".tsv", ".tab"):
         if "".join(head[:5]).lstrip().startswith(('{"', '[{"')):
             return json_records(path, options.encoding, predicting)
         if predicting and not has_header(head, options):
-            return lines.plain_records(read())
+            return plain_records(read())
     return delimited_records(read, str(path), options, predicting)
 
 

@@ -4,16 +4,15 @@ from typing import Any
 
 from ...errors import AdaptError
 from ...runtime.schemes import OUTSIDE, Entity, tags_of
-from ..cells import quoted
+from ..cells import parse_list, quoted
 from ..table import DataOptions, Table
 from .editing import with_column
-from .printed import written_list
 
 
 def wrote(table: Table, options: DataOptions) -> bool:
     if not {"tokenized_text", "ner"} <= set(table.columns):
         return False
-    return not any(isinstance(item, str | int) for row in table.rows for item in written_list(row["ner"]) or ())
+    return not any(isinstance(item, str | int) for row in table.rows for item in parse_list(row["ner"]) or ())
 
 
 def labelled(table: Table, options: DataOptions) -> Table:
@@ -22,9 +21,9 @@ def labelled(table: Table, options: DataOptions) -> Table:
 
 
 def _tags(row: dict[str, Any], where: str) -> list[str]:
-    words = written_list(row["tokenized_text"]) or []
+    words = parse_list(row["tokenized_text"]) or []
     tags = [OUTSIDE] * len(words)
-    for span in {repr(span): span for span in written_list(row["ner"]) or ()}.values():
+    for span in {repr(span): span for span in parse_list(row["ner"]) or ()}.values():
         match span:
             case [int(first), int(last), str(label)] if 0 <= first <= last < len(words) and label.strip():
                 if set(tags[first : last + 1]) != {OUTSIDE}:

@@ -7,11 +7,10 @@ from typing import Any
 
 from ...console import notice
 from ...errors import AdaptError, listed
-from ..cells import Record, plain, quoted
+from ..cells import Record, is_too_deep, plain, quoted
 from ..columns import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, TITLE_NAMES, called, name_key
 from ..limits import MAX_DEPTH
 from . import rasa
-from .printed import is_too_deep
 from .textfile import file_lines, format_suffix, text_pieces, whole_text
 
 _ROW_FIELDS = frozenset(map(name_key, [*TEXT_NAMES, "tokens"]))

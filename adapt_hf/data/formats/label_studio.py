@@ -1,20 +1,23 @@
-"""Label Studio's JSON export: tasks, each with its `data` and its `annotations`."""
+"""Label Studio's exports: JSON tasks with `data` and `annotations`, and flat ones with a row for each annotation."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 from typing import Any
 
 from ...console import notice
 from ...errors import AdaptError, listed
-from ..cells import cell_text
+from ..cells import cell_text, parse_list
 from ..columns import LABEL_NAMES, column_list, name_key
 from ..table import DataOptions, Table
-from .editing import class_cells, left_out, with_column, with_rows
+from .editing import class_cells, drop_rows, with_column, with_rows, without_columns
 
 # The spans of all controls share a column, which has the name of the field that they come from.
 _SPANS = "annotations"
 _FIELDS = (_SPANS, "completions")
 _LABEL_KEYS = frozenset(map(name_key, LABEL_NAMES))
+_BOOKKEEPING = set(map(name_key, ["annotation_id", "annotator", "lead_time", "created_at", "updated_at", "agreement"]))
+_WRAPPED = re.compile(r"""\s*\[?\{\s*["'](choices|taxonomy|rating|number)["']\s*:""")
 
 
 def wrote(table: Table, options: DataOptions) -> bool:
@@ -45,7 +48,7 @@ def labelled(table: Table, options: DataOptions) -> Table:
     if not answers or not (any(answers) or table.for_scoring):
         notice(f"{table.source}: no task has a finished annotation with choices, a number or spans.")
         return with_column(table, "label", [None] * len(table.rows))
-    table = left_out(table, [outcome if isinstance(outcome, str) else None for outcome in outcomes])
+    table = drop_rows(table, [outcome if isinstance(outcome, str) else None for outcome in outcomes])
 
     controls = list(dict.fromkeys(name for answer in answers for name in answer if name != _SPANS))
     if not controls or any(_SPANS in answer for answer in answers):
@@ -143,3 +146,54 @@ def _unordered(cell: Any) -> Any:
     if not isinstance(cell, list):
         return cell
     return {(item["start"], item["end"], *item["labels"]) if isinstance(item, dict) else item for item in cell}
+
+
+def wrote_flat(table: Table, options: DataOptions) -> bool:
+    cells = (cell for row in table.rows for cell in row.values())
+    return _opened(table) is not None or any(_answer(cell) is not None or _has_spans(cell) for cell in cells)
+
+
+def labelled_flat(table: Table, options: DataOptions) -> Table:
+    if whole := _opened(table):
+        opened = [cell_text(row[whole]).strip() for row in table.rows]
+        table = drop_rows(table, [None if one else "cancelled or not annotated in Label Studio" for one in opened])
+        named = {name_key(str(options.group_column)), name_key(str(options.label_column))}
+        table = without_columns(table, [name for name in table.columns if name_key(name) in _BOOKKEEPING - named])
+    for column in table.columns:
+        cells = [row[column] for row in table.rows]
+        answers = [_answer(cell) for cell in cells]
+        if any(isinstance(answer, list) for answer in answers):
+            # One choice is written bare. In a whole export, a blank is an annotation that chose nothing.
+            bare = [[cell] if cell_text(cell).strip() else [] if whole else None for cell in cells]
+            chosen = [own if answer is None else answer for answer, own in zip(answers, bare, strict=True)]
+            table = with_column(table, column, class_cells(table, chosen, options))
+        elif any(answer is not None for answer in answers):
+            numbers = [cell if answer is None else answer for answer, cell in zip(answers, cells, strict=True)]
+            table = with_column(table, column, numbers)
+        elif any(map(_has_spans, cells)):
+            spans = [in_code_points(parse_list(row[column]) or [], row) or row[column] for row in table.rows]
+            table = with_column(table, column, spans)
+    return table
+
+
+def _opened(table: Table) -> str | None:
+    """In a whole export, the column that is blank where nobody answered."""
+    names = {name_key(name): name for name in table.columns}
+    return names.get("annotationid") if {"annotator", "leadtime"} <= names.keys() else None
+
+
+def _has_spans(cell: Any) -> bool:
+    return any(map(is_text_span, (parse_list(cell) or [])[:1]))
+
+
+def _answer(cell: Any) -> Any:
+    """What a cell such as `{"choices": ["a", "b"]}` or `[{"rating": 4}]` says. None for any other cell."""
+    if isinstance(cell, str) and _WRAPPED.match(cell):
+        cell = parse_list(cell.strip() if cell.lstrip()[0] == "[" else f"[{cell.strip()}]")
+    value = cell[0] if isinstance(cell, list) and len(cell) == 1 else cell
+    if not isinstance(value, dict) or len(value) != 1:
+        return None
+    try:
+        return answer_of(value)
+    except TypeError:  # some other field called `taxonomy`
+        return None

@@ -87,12 +87,7 @@ def divide_rows(table: Table) -> dict[str, Table]:
             f"{quoted(column)} is not a split. Write train, validation or test."
         )
     return {
-        split: replace(
-            table,
-            source=f"{table.source} ({split})",
-            rows=[row for row, own in zip(table.rows, splits, strict=True) if own == split],
-            places=[place for place, own in zip(table.places, splits, strict=True) if own == split],
-        )
+        split: replace(table.where([own == split for own in splits]), source=f"{table.source} ({split})")
         for split in SPLITS
         if split in splits
     }

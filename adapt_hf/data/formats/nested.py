@@ -7,14 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from ...runtime.fields import text_in, value_at
-from ..cells import cell_text
+from ..cells import cell_text, parse_object
 from ..columns import BODY_NAMES, GUESSED, LABEL_NAMES, TEXT_NAMES, TITLE_NAMES, called, names_in, present
 from ..entities.spans import is_span
 from ..speech.clips import audio_column
 from ..spelling import label_key
 from ..table import DataOptions, Table
 from .editing import class_cells
-from .printed import written_value
 
 _SAMPLE_ROWS = 1000
 _LABEL_NAMES = (*LABEL_NAMES, "tags")
@@ -57,7 +56,7 @@ def leaf_paths(table: Table) -> list[str]:
         else:
             yield path
 
-    cells = ((name, written_value(row[name])) for row in table.rows[:_SAMPLE_ROWS] for name in table.columns)
+    cells = ((name, parse_object(row[name])) for row in table.rows[:_SAMPLE_ROWS] for name in table.columns)
     paths = dict.fromkeys(path for name, cell in cells if isinstance(cell, dict) for path in below(name, cell))
     parents = {path.rpartition(".")[0] for path in paths}
     return [path for path in paths if path not in table.columns and path not in parents]
@@ -66,7 +65,7 @@ def leaf_paths(table: Table) -> list[str]:
 def cells_at(rows: Iterable[dict[str, Any]], path: str) -> list[Any]:
     """A spreadsheet holds a nested value as text."""
     own = (
-        {name: written_value(cell) for name, cell in row.items() if f"{path}.".startswith(f"{name}.")} for row in rows
+        {name: parse_object(cell) for name, cell in row.items() if f"{path}.".startswith(f"{name}.")} for row in rows
     )
     return [value_at(row, path) for row in own]
 
@@ -93,7 +92,7 @@ def _usual_texts(table: Table, paths: list[str]) -> list[str]:
     own = called(table.columns, (*names, "tokens"), nested=True)
     if not paths or audio_column(table):
         return []
-    if any(not isinstance(written_value(row[name]), dict | None) for name in own for row in table.rows[:_SAMPLE_ROWS]):
+    if any(not isinstance(parse_object(row[name]), dict | None) for name in own for row in table.rows[:_SAMPLE_ROWS]):
         return []
     titled = called(table.columns, TITLE_NAMES, nested=True)
     # Beside an issue's title, only its own body will do, and not its milestone's description.
@@ -108,7 +107,7 @@ def _usual_texts(table: Table, paths: list[str]) -> list[str]:
 
 
 def _is_wordy(cell: Any) -> bool:
-    return isinstance(cell, str) and len(cell.split()) > 3 and written_value(cell) is cell
+    return isinstance(cell, str) and len(cell.split()) > 3 and parse_object(cell) is cell
 
 
 def _is_text(cell: Any) -> bool:
@@ -133,7 +132,7 @@ def _with_label_names(table: Table, column: str) -> Table:
         keys = called(list(map(str, value)), ("name", "label", "value", "title", "nodes", "edges", "node", "tags"))
         return named(value[keys[0]]) if keys else value
 
-    values = [written_value(row[column]) for row in table.rows]
+    values = [parse_object(row[column]) for row in table.rows]
     names = list(map(named, values))
     return table if names == values else _with_cells(table, {column: names})
 

@@ -1,6 +1,8 @@
 """Whatever the user passes as data, to its parts: the splits or sheets that it has, under their own names."""
 
+import difflib
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -10,24 +12,25 @@ from typing import Any
 
 from ...console import notice
 from ...errors import AdaptError, listed
+from ..cells import parse_list
 from ..columns import TEXT_NAMES, called
 from ..speech.clips import holds_clips
 from ..table import DataOptions, Table
-from . import arrow, brat, lines
+from . import arrow, brat
 from .audiofolder import clip_table
 from .documents import document_records, is_document, mail_files
 from .files import file_tables, record_tables
 from .folders import folder_splits, loose_documents, table_files, unclear
-from .hub import load_from_hub
 from .jsonfile import as_record, lists_texts, object_records
 from .layouts import name_splits, naming, split_of
-from .printed import written_list
-from .textfile import decode, format_suffix, whole_lines
+from .textfile import decode, format_suffix, plain_records, whole_lines
 from .tree import files_under, visible
 from .workbook import sheet_records
 
 # Reads one part, in tables of at most so many rows, or in one table a file for None.
 Read = Callable[[int | None], Iterator[Table]]
+_ID = re.compile(r"(?P<name>(?:\w[\w.-]*/)?\w[\w.-]*)(?::(?P<config>[\w.-]+))?", re.ASCII)
+_FILE_SUFFIX = re.compile(r"\.[A-Za-z]{1,8}$")
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ def open_parts(data: Any, options: DataOptions, predicting: bool) -> Parts:
             raise AdaptError("Standard input holds bare texts, which only predict can use. Pass a file with labels.")
         source = "standard input"
         text = whole_lines(decode(sys.stdin.buffer, source, options.encoding), source)
-        return Parts(source, partial(record_tables, lines.plain_records(text), source))
+        return Parts(source, partial(record_tables, plain_records(text), source))
     if not isinstance(data, str | os.PathLike):
         return _memory_parts(data, f"the {type(data).__name__}", predicting)
     path = Path(os.path.expanduser(data))  # noqa: PTH111 (pathlib's raises for an unknown user)
@@ -99,9 +102,7 @@ def _memory_parts(data: Any, source: str, predicting: bool = False) -> Parts:
 
 def _holds_cells(data: Mapping[Any, Any]) -> bool:
     """Whether it has the examples of each class, or the cells of each column, and not splits."""
-    return lists_texts(data) or (
-        bool(called(list(map(str, data)), TEXT_NAMES)) and all(map(written_list, data.values()))
-    )
+    return lists_texts(data) or (bool(called(list(map(str, data)), TEXT_NAMES)) and all(map(parse_list, data.values())))
 
 
 def _memory_read(data: Any, source: str) -> Read:
@@ -176,3 +177,36 @@ def _refuse_rounds(path: Path, rounds: list[str], rows: int | None) -> Iterator[
         f"{path} has rows to label on several sheets: {listed(rounds)}. Put them on one. {naming(rounds[0])} "
         "suggest joins the sheets that are each given to --labelled."
     )
+
+
+def load_from_hub(data: str | Path) -> Any:
+    """The splits of `name` or `name:config`. What reads like a path is refused without a network call."""
+    path = Path(data).expanduser()
+    match = _ID.fullmatch(data) if isinstance(data, str) else None
+    near = _near_miss(path)
+    in_local_folder = len(path.parts) > 1 and path.parent.is_dir()
+    if match is None or near or in_local_folder or _FILE_SUFFIX.search(match["name"]):
+        raise AdaptError(
+            f"{data}: no such file or folder." + (f" Did you mean {near}?" if near else " Check the path.")
+        )
+
+    from datasets import load_dataset
+
+    try:
+        return load_dataset(match["name"], match["config"])
+    except Exception as error:  # The Hub client, its HTTP library and each dataset builder raise their own kinds.
+        reason = " ".join(str(error).split())[:300] or type(error).__name__
+        raise AdaptError(
+            f"{data}: no such file or folder, and it could not be loaded as a Hub dataset ({reason}). "
+            "Check the path or the id; a dataset's configuration goes after a colon, as in nyu-mll/glue:rte."
+        ) from error
+
+
+def _near_miss(path: Path) -> Path | None:
+    try:
+        names = [entry.name for entry in path.parent.iterdir()]
+    except (OSError, ValueError):
+        return None
+    close = [name for name in names if name.split(".")[0] == path.name]
+    close += difflib.get_close_matches(path.name, names, n=1, cutoff=0.85)
+    return path.parent / close[0] if close else None

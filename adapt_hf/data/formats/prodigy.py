@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from ...console import notice
-from ..cells import cell_text, counted, quoted
+from ..cells import cell_text, counted, parse_list, quoted
 from ..columns import LABEL_NAMES, name_key
+from ..entities.spans import TASK_NAMES
 from ..table import DataOptions, Table
-from .editing import class_cells, left_out, with_column, without_columns, yes_or_no
-from .printed import written_list
+from .editing import class_cells, drop_rows, with_column, without_columns, yes_or_no
 
 _REASONS = {
     "accept": None,
@@ -29,17 +29,17 @@ def wrote(table: Table, options: DataOptions) -> bool:
 
 
 def labelled(table: Table, options: DataOptions) -> Table:
-    spans = [span for row in table.rows for span in written_list(row.get("spans")) or ()]
+    spans = [span for row in table.rows for span in parse_list(row.get("spans")) or ()]
     if spans and not any(map(_is_entity, spans)):
         table = without_columns(table, ["spans"])  # what patterns highlighted, to help with a class
-    has_entities = any(map(_is_entity, spans)) and options.task in (None, "tagging", "ner")
-    has_choices = any(written_list(row.get("accept")) for row in table.rows)
+    has_entities = any(map(_is_entity, spans)) and options.task in (None, *TASK_NAMES)
+    has_choices = any(parse_list(row.get("accept")) for row in table.rows)
     asked = [row.get("label") for row in table.rows]
     is_binary = not has_entities and not has_choices and all(isinstance(name, str) and name for name in asked)
     if is_binary and options.label_column in (None, "label") and "reject" in map(_answer, table.rows):
-        judged = left_out(table, [None if own == "reject" else _REASONS[own] for own in map(_answer, table.rows)])
+        judged = drop_rows(table, [None if own == "reject" else _REASONS[own] for own in map(_answer, table.rows)])
         return _from_judgements(judged, options)
-    table = left_out(table, [_REASONS[_answer(row)] for row in table.rows])
+    table = drop_rows(table, [_REASONS[_answer(row)] for row in table.rows])
     if has_entities:
         table = _with_accepted_spans(table)
     if has_choices:
@@ -63,9 +63,9 @@ def _is_entity(span: Any) -> bool:
 
 def _chosen(row: dict[str, Any]) -> list[Any]:
     """The ids of the chosen options, or their texts where the ids are only numbers."""
-    options = [option for option in written_list(row.get("options")) or () if isinstance(option, dict)]
+    options = [option for option in parse_list(row.get("options")) or () if isinstance(option, dict)]
     texts = {option["id"]: option.get("text") for option in options if isinstance(option.get("id"), int)}
-    return [(isinstance(one, int) and texts.get(one)) or one for one in written_list(row["accept"]) or ()]
+    return [(isinstance(one, int) and texts.get(one)) or one for one in parse_list(row["accept"]) or ()]
 
 
 def _with_accepted_spans(table: Table) -> Table:
@@ -76,7 +76,7 @@ def _with_accepted_spans(table: Table) -> Table:
         )
     cells, refused = [], 0
     for row in table.rows:
-        spans = written_list(row["spans"]) or []
+        spans = parse_list(row["spans"]) or []
         kept = [span for span in spans if not isinstance(span, dict) or span.get("answer", "accept") == "accept"]
         refused += len(spans) - len(kept)
         cells.append(kept if spans else row["spans"])
@@ -108,4 +108,4 @@ def _from_judgements(table: Table, options: DataOptions) -> Table:
     # A rejected label says nothing about those that were not asked.
     known = [bool(labels) or own.keys() == names for labels, own in zip(chosen, fits.values(), strict=True)]
     table = with_column(table, "label", class_cells(table, chosen, options))
-    return left_out(table, [None if sure else "with no label but a rejected one" for sure in known])
+    return drop_rows(table, [None if sure else "with no label but a rejected one" for sure in known])

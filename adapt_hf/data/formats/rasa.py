@@ -10,6 +10,7 @@ from typing import Any
 from ...console import notice
 from ...errors import AdaptError, listed
 from ..cells import Record, counted, quoted
+from ..entities.spans import TASK_NAMES
 from ..table import DataOptions, Table
 from .editing import with_column, without_columns
 from .textfile import format_suffix, whole_text
@@ -30,7 +31,7 @@ def wrote(table: Table, options: DataOptions) -> bool:
 def labelled(table: Table, options: DataOptions) -> Table:
     """The intents, unless entities were asked for. Rows to score have both, for either kind of model."""
     entities, plain = [row[_ENTITIES] for row in table.rows], without_columns(table, [_ENTITIES])
-    if table.for_scoring or options.task in ("tagging", "ner") or options.label_column == "entities":
+    if table.for_scoring or options.task in TASK_NAMES or options.label_column == "entities":
         return with_column(plain, "entities", entities)
     if options.task is None and (marked := sum(len(own or ()) for own in entities)):
         found = counted(marked, "entity", "entities")

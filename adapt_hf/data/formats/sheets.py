@@ -12,16 +12,15 @@ from typing import Any
 
 from ...console import notice
 from ...errors import AdaptError, listed
-from ..cells import cell_text, quoted, unguarded
+from ..cells import cell_text, parse_list, quoted, unguarded
 from ..columns import GUESS, LABEL_NAMES, NOT_READ, find_column, name_key, names_in
 from ..predictions import BETWEEN_LABELS, label_names, number_in
-from ..scored import NoLabelledRows
 from ..speech.speakers import SPEAKER_NAMES
 from ..spelling import label_key
 from ..table import DataOptions, Table
 from ..text.targets import split_labels
-from .editing import left_out, with_column
-from .printed import written_list
+from ..unlabelled import NoLabelledRows
+from .editing import drop_rows, with_column
 
 FORMAT_VERSION = 2
 LABEL = "label"
@@ -162,7 +161,7 @@ def _finished_rows(table: Table, column: str, options: DataOptions) -> Table:
             f"{table.source} has no labels yet. Fill in its column {quoted(column)} and save the file. "
             f"The column {quoted(GUESS)} does not count: copy over the guesses that are right."
         )
-    typed = split_labels(cell for cell in cells if isinstance(cell, str) and written_list(cell) is None)
+    typed = split_labels(cell for cell in cells if isinstance(cell, str) and parse_list(cell) is None)
     several = next((cell for cell, names in typed.items() if len(names) > 1 and BETWEEN_LABELS in cell), None)
     # A review's classes came from a file, where they may have a semicolon. They are read by that file's rules.
     if several and OUR_LABEL not in table.columns and options.task in (None, "multilabel"):
@@ -171,6 +170,6 @@ def _finished_rows(table: Table, column: str, options: DataOptions) -> Table:
         lists = (typed[cell] if isinstance(cell, str) and cell in typed else cell for cell in cells)
         table = with_column(table, column, (None if none else own for own, none in zip(lists, blank, strict=True)))
     if options.blank_labels != "none":
-        table = left_out(table, ["not labelled yet" if none else None for none in blank])
+        table = drop_rows(table, ["not labelled yet" if none else None for none in blank])
     # Rows are picked to differ, so each may well have a class of its own.
     return replace(table, class_columns=(column,))

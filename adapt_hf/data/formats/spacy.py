@@ -1,13 +1,16 @@
-"""spaCy's JSON: `cats`, which scores each class, and `spans`, which holds groups of spans by name."""
+"""spaCy's JSON: `cats`, which scores each class, groups of `spans`, and version 2's training data of `paragraphs`."""
 
+from dataclasses import replace
 from typing import Any
 
 from ...console import notice
-from ..cells import cell_text, counted
+from ...errors import AdaptError
+from ..cells import cell_text, counted, parse_list
 from ..table import DataOptions, Table
 from ..text.targets import is_number
-from .editing import class_cells, with_column, without_columns, yes_or_no
-from .printed import written_list
+from .editing import class_cells, drop_rows, with_column, with_rows, without_columns, yes_or_no
+
+_UNKNOWN = {"-", ""}
 
 
 def wrote(table: Table, options: DataOptions) -> bool:
@@ -48,7 +51,7 @@ def _classes(table: Table, scores: list[dict[str, float]], options: DataOptions)
 
 def _scores(cell: Any) -> dict[str, float]:
     if isinstance(cell, str) and cell.startswith("{"):
-        cell = next(iter(written_list(f"[{cell}]") or ()), None)
+        cell = next(iter(parse_list(f"[{cell}]") or ()), None)
     given = cell if isinstance(cell, dict) else {}
     return {
         name: float(score) for name, score in given.items() if isinstance(score, bool) or is_number(cell_text(score))
@@ -59,3 +62,39 @@ def _groups(cell: Any) -> dict[str, list[Any]]:
     groups = cell if isinstance(cell, dict) else {}
     lists = all(isinstance(spans, list) and all(isinstance(span, dict) for span in spans) for spans in groups.values())
     return groups if lists else {}
+
+
+def wrote_corpus(table: Table, options: DataOptions) -> bool:
+    first = table.rows[0].get("paragraphs")
+    return isinstance(first, list) and any(isinstance(one, dict) and "sentences" in one for one in first)
+
+
+def labelled_corpus(table: Table, options: DataOptions) -> Table:
+    """A row a sentence if there are entities, and otherwise a row a paragraph."""
+    sentences: dict[str, dict[str, Any]] = {}
+    paragraphs: dict[str, dict[str, Any]] = {}
+    for row, place in zip(table.rows, table.places, strict=True):
+        try:
+            for number, paragraph in enumerate(row["paragraphs"], 1):
+                where, own = f"{place} paragraph {number}", list(map(_sentence, paragraph["sentences"]))
+                sentences |= {f"{where} sentence {n}": sentence for n, sentence in enumerate(own, 1)}
+                text = paragraph.get("raw") or " ".join(word for sentence in own for word in sentence["tokens"])
+                paragraphs[where] = {"text": text, "cats": {c["label"]: c["value"] for c in paragraph.get("cats", ())}}
+        except (AttributeError, KeyError, TypeError) as error:
+            raise AdaptError(f"{table.source}, {place}: the paragraphs are not as spaCy writes them.") from error
+    has_entities = any(set(row["tags"]) - _UNKNOWN - {"O"} for row in sentences.values())
+    has_classes = any(row["cats"] for row in paragraphs.values())
+    if has_classes and (not has_entities or options.task in ("text", "multilabel")):
+        return labelled(with_rows(replace(table, places=list(paragraphs)), list(paragraphs.values())), options)
+    table = with_rows(replace(table, places=list(sentences)), list(sentences.values()))
+    return drop_rows(
+        table, ["with a word not annotated" if _UNKNOWN & set(row["tags"]) else None for row in table.rows]
+    )
+
+
+def _sentence(sentence: dict[str, Any]) -> dict[str, list[Any]]:
+    tokens = sentence["tokens"]
+    return {
+        "tokens": [str(token["orth"]) for token in tokens],
+        "tags": [str(token.get("ner") or "") for token in tokens],
+    }

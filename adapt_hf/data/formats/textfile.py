@@ -1,4 +1,4 @@
-"""Bytes to lines of text."""
+"""Bytes to lines of text, and files with one text a line: bare, or after its label."""
 
 import codecs
 import gzip
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import AdaptError
+from ..cells import Record
 from ..limits import MAX_JSON_CHARS, MAX_ROW_CHARS, row_too_long
 
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
@@ -23,6 +24,8 @@ _MARKS = {
     codecs.BOM_UTF8: "utf-8-sig",
 }
 _BAD_BYTE = re.compile("[\udc80-\udcff]")
+_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*")
+_TWO_LEVELS = re.compile(r"([A-Z]+):[a-z]+")
 
 
 def format_suffix(path: Path) -> str:
@@ -102,3 +105,37 @@ def _not_text(where: str, encoding: str) -> AdaptError:
         f"{where}: this is not {encoding.removesuffix('-sig').upper()} text. Save the file as UTF-8, or name its "
         "encoding with --encoding, such as cp1252 for Western European Windows."
     )
+
+
+def plain_records(lines: Iterable[str]) -> Iterator[Record]:
+    """One record a line, so that answers line up with the input. Only blank lines at the end are left out."""
+    last = 0
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            for blank in range(last + 1, number):
+                yield f"line {blank}", {"text": ""}
+            yield f"line {number}", {"text": line.rstrip("\r\n")}
+            last = number
+
+
+def is_fasttext(head: list[str]) -> bool:
+    return next((line for line in head if line.strip()), "").lstrip().startswith("__label__")
+
+
+def fasttext_records(lines: Iterable[str]) -> Iterator[Record]:
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            labels = _FASTTEXT_LABEL.findall(line)
+            text = _FASTTEXT_LABEL.sub("", line).strip()
+            yield f"line {number}", {"text": text, "label": labels if len(labels) > 1 else "".join(labels)}
+
+
+def label_first_records(lines: Iterable[str]) -> Iterator[Record]:
+    """Lines of `LABEL text`. TREC's `COARSE:fine` gives the columns `label` and `label_fine`."""
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            label, *text = line.strip().split(maxsplit=1)
+            row = {"text": "".join(text), "label": label}
+            if levels := _TWO_LEVELS.fullmatch(label):
+                row |= {"label": levels[1], "label_fine": label}
+            yield f"line {number}", row

@@ -10,20 +10,7 @@ from ..columns import NOT_READ, name_key
 from ..predictions import flattened
 from ..provenance import without_predictions
 from ..table import DataOptions, Table
-from . import (
-    argilla,
-    chat,
-    common_voice,
-    doccano,
-    gliner,
-    label_studio,
-    label_studio_flat,
-    prodigy,
-    rasa,
-    sheets,
-    spacy,
-    spacy_corpus,
-)
+from . import argilla, audiofolder, chat, doccano, gliner, label_studio, prodigy, rasa, sheets, spacy
 from .nested import with_flat_columns
 
 
@@ -41,13 +28,13 @@ TOOLS = (
     Tool(argilla.wrote, argilla.labelled),
     Tool(label_studio.wrote, label_studio.labelled, label_studio.inputs),
     Tool(prodigy.wrote, prodigy.labelled),
-    Tool(label_studio_flat.wrote, label_studio_flat.labelled),
+    Tool(label_studio.wrote_flat, label_studio.labelled_flat),
     Tool(rasa.wrote, rasa.labelled),
-    Tool(spacy_corpus.wrote, spacy_corpus.labelled),
+    Tool(spacy.wrote_corpus, spacy.labelled_corpus),
     Tool(spacy.wrote, spacy.labelled),
     Tool(gliner.wrote, gliner.labelled),
     Tool(chat.wrote, chat.labelled, chat.inputs),
-    Tool(common_voice.wrote, common_voice.with_clips, common_voice.with_clips),
+    Tool(audiofolder.is_common_voice, audiofolder.with_clips, audiofolder.with_clips),
     Tool(doccano.wrote, doccano.labelled),
 )
 

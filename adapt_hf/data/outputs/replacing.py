@@ -7,10 +7,9 @@ from typing import Any
 
 from ...console import without_notices
 from ...errors import AdaptError
-from ..cells import cell_text, quoted
+from ..cells import cell_text, parse_list, quoted
 from ..columns import name_key
 from ..formats.parts import open_parts
-from ..formats.printed import written_list
 from ..predictions import Answers, find_answers, flattened, label_names, number_in
 from ..provenance import CHECKED, LABEL_COLUMNS
 from ..spelling import label_key
@@ -99,7 +98,7 @@ def _plain(cell: Any) -> str:
     """What is left of a cell in every format."""
     if (number := number_in(cell)) is not None:
         return f"{number:.8g}"
-    text = cell_text(cell) if written_list(cell) is None and not isinstance(cell, dict) else to_json(cell)
+    text = cell_text(cell) if parse_list(cell) is None and not isinstance(cell, dict) else to_json(cell)
     return re.sub(r"""[\s\\'"\[\]]""", "", text).lower()
 
 

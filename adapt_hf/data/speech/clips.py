@@ -7,15 +7,14 @@ from typing import Any
 from ...console import notice, track
 from ...errors import AdaptError, listed
 from ...runtime.audio import READABLE_SUFFIXES, UNREADABLE_SUFFIXES, Clip, clip_fault, clip_name
-from ..cells import cell_text, counted, quoted
+from ..cells import cell_text, counted, is_filled, quoted
 from ..columns import LABEL_NAMES, TEXT_NAMES, column_list, find_column, find_columns, name_key
 from ..examples import Examples
-from ..formats.editing import left_out
+from ..formats.editing import drop_rows
 from ..formats.tree import is_hidden, walk
 from ..labels import read_groups, read_labels
-from ..scored import NoLabelledRows
 from ..table import DataOptions, Table
-from ..unlabelled import ADVICE, LEARNING, is_bookkeeping
+from ..unlabelled import ADVICE, LEARNING, NoLabelledRows, is_metadata
 
 _AUDIO_NAMES = ("audio", "file", "path", "file_name", "audio_path", "file_path", "clip", "wav")
 
@@ -84,7 +83,7 @@ def read_clips(table: Table, options: DataOptions, labelled: bool) -> Examples:
         raise AdaptError("--pair-column names a second text, and clips have none. Leave it out.")
     column = clip_column(table, options)
     if table.columns == [column] and any(filled := [is_filled(row[column]) for row in table.rows]):
-        table = left_out(table, [None if own else "without a clip" for own in filled])
+        table = drop_rows(table, [None if own else "without a clip" for own in filled])
     rows = [{"audio": _as_clip(row[column], table.folder)} for row in table.rows]
     originals = [{name: _without_sound(cell) for name, cell in row.items()} for row in table.rows]
     examples = Examples(table.source, rows, table.places, originals, columns={"audio": column})
@@ -97,7 +96,7 @@ def read_clips(table: Table, options: DataOptions, labelled: bool) -> Examples:
 def _with_labels(examples: Examples, table: Table, options: DataOptions) -> Examples:
     column = find_column(table, options.label_column, LABEL_NAMES, "--label-column")
     others = [name for name in table.columns if name != examples.columns["audio"]]
-    if column is None and all(is_bookkeeping(table, name) for name in others):
+    if column is None and all(is_metadata(table, name) for name in others):
         raise NoLabelledRows(
             f"{table.source} has clips but no labels. Put the clips in one subfolder for each class, or pass a table "
             f"with a column of paths and a column of labels. {ADVICE}"
@@ -137,10 +136,6 @@ def _refuse_faults(examples: Examples) -> None:
     if faults:
         lines = "".join(f"\n  {fault}" for fault in faults)
         raise AdaptError(f"{examples.source} has {counted(len(faults), 'clip')} to mend or remove:{lines}")
-
-
-def is_filled(cell: Any) -> bool:
-    return isinstance(cell, dict | bytes | list) or bool(cell_text(cell).strip())
 
 
 def _is_clip_cell(cell: Any) -> bool:

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice
 
 from ...errors import AdaptError
-from ..cells import cell_text, quoted
+from ..cells import cell_text, parse_object, quoted
 from ..columns import (
     BODY_NAMES,
     GUESSED,
@@ -24,11 +24,9 @@ from ..columns import (
     name_key,
 )
 from ..formats.nested import cells_at, leaf_paths
-from ..formats.printed import written_value
-from ..scored import UnclearLabels
 from ..spelling import label_key
 from ..table import DataOptions, Table
-from ..unlabelled import ADVICE, is_bookkeeping, no_labels
+from ..unlabelled import ADVICE, UnclearLabels, is_metadata, no_labels
 from .targets import is_flag_column, is_number
 
 _SAMPLE_ROWS = 1000
@@ -182,7 +180,7 @@ def _kind(column: str) -> str:
 
 def _is_parent(table: Table, column: str) -> bool:
     """Whether its cells are objects, whose fields are read by their paths."""
-    cells = (written_value(row[column]) for row in table.rows[:20])
+    cells = (parse_object(row[column]) for row in table.rows[:20])
     has_paths = any(name.startswith(f"{column}.") for name in table.columns)
     return (has_paths or not called([column], (*TEXT_NAMES, *LABEL_NAMES), nested=True)) and any(
         isinstance(cell, dict) for cell in cells
@@ -199,7 +197,7 @@ def _unread_texts(table: Table, read: list[str], free: list[str], titles: list[s
     def is_unread(name: str) -> bool:
         own = replace(table, rows=[{name: cell} for cell in cells[name]])
         is_copy = any(cells[name] == cells[other][: len(cells[name])] for other in read)
-        return not is_copy and (name in titles or (_is_prose(own, name) and not is_bookkeeping(own, name)))
+        return not is_copy and (name in titles or (_is_prose(own, name) and not is_metadata(own, name)))
 
     return list(filter(is_unread, [*free, *paths]))
 
@@ -264,7 +262,7 @@ def _label_candidates(table: Table, free: list[str]) -> list[str]:
     if len(tags := list(filter(_NUMBERED_TAG.fullmatch, free))) > 1 and set(tags) & set(found):
         return tags
     found = [column for column in found if not _is_prose(table, column) or _repeats(table, column)]
-    if all(is_bookkeeping(table, column) for column in found) and not _lacks_header(table):
+    if all(is_metadata(table, column) for column in found) and not _lacks_header(table):
         raise no_labels(table)
     if len(found) != 1:
         if empty := [name for name in free if names_tags(name) and not _values(table, name)]:
@@ -277,7 +275,7 @@ def _label_candidates(table: Table, free: list[str]) -> list[str]:
 
 
 def _class_like(table: Table, free: list[str]) -> list[str]:
-    return [name for name in _filled(table, free) if _repeats(table, name) and not is_bookkeeping(table, name)]
+    return [name for name in _filled(table, free) if _repeats(table, name) and not is_metadata(table, name)]
 
 
 def _repeats(table: Table, column: str) -> bool:

@@ -13,12 +13,12 @@ from ..columns import TITLE_NAMES, called, column_list
 from ..examples import Examples
 from ..labels import natural_key, read_groups, read_labels
 from ..limits import MAX_ROW_CHARS, row_too_long
-from ..scored import NoLabelledRows
 from ..speech.clips import audio_column
 from ..table import DataOptions, Table
+from ..unlabelled import NoLabelledRows
 from . import numbered, targets
-from .blanks import ADVICE, NONE, Blanks
 from .roles import Roles, find_roles, names_tags
+from .targets import ADVICE, NONE, BlankRows
 
 Problem = Literal["single", "multi", "regression"]
 
@@ -79,7 +79,7 @@ def read_texts(table: Table, options: DataOptions, problem: str | None, joinable
 
     if problem == "single" and options.label_column is None and len(roles.labels) == 1:
         roles = replace(roles, labels=[numbered.names_column(table, roles.labels[0])])
-    blanks = Blanks(table, options.blank_labels, no_text)
+    blanks = BlankRows(table, options.blank_labels, no_text)
     labels, classes = _read_targets(numbered.without_hidden(table), roles.labels, problem, blanks)
     numbered.report_lone_negative(table.source, labels)
     if options.task is None and len(roles.labels) == 1:
@@ -97,7 +97,7 @@ def read_texts(table: Table, options: DataOptions, problem: str | None, joinable
             + unlabelled.ADVICE
         )
     for what, indices in (("text", no_text), ("label", no_label)):
-        if indices and (what, problem) != ("label", "multi"):  # `Blanks` has told of those
+        if indices and (what, problem) != ("label", "multi"):  # `BlankRows` has told of those
             places = listed(table.places[index] for index in sorted(indices))
             cure = f" {ADVICE[NONE]}" * (what == "label" and not table.for_scoring and names_tags(roles.labels[0]))
             cure += f" {unlabelled.LEARNING}" * (what == "label" and not table.for_scoring)
@@ -115,7 +115,7 @@ def read_texts(table: Table, options: DataOptions, problem: str | None, joinable
     return Examples(table.source, rows, table.places, table.rows, classes, columns).select(kept)
 
 
-def _read_targets(table: Table, columns: list[str], problem: str, blanks: Blanks) -> tuple[list[Any], list[str]]:
+def _read_targets(table: Table, columns: list[str], problem: str, blanks: BlankRows) -> tuple[list[Any], list[str]]:
     if len(columns) > 1:
         return _read_spread(table, columns, problem, blanks)
     if problem == "multi":
@@ -125,7 +125,7 @@ def _read_targets(table: Table, columns: list[str], problem: str, blanks: Blanks
     return read_labels(table, columns[0])
 
 
-def _read_spread(table: Table, columns: list[str], problem: str, blanks: Blanks) -> tuple[list[Any], list[str]]:
+def _read_spread(table: Table, columns: list[str], problem: str, blanks: BlankRows) -> tuple[list[Any], list[str]]:
     """Labels in several columns: a tick under each that applies, or a name in each, as in `tag_1` and `tag_2`."""
     if problem == "regression":
         raise AdaptError(

@@ -1,19 +1,21 @@
-"""Label columns that hold more than one class a row, or a number."""
+"""Label columns that hold more than one class a row, or a number, and what a blank among them means."""
 
 import json
 import math
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from ...errors import AdaptError
+from ...console import notice
+from ...errors import AdaptError, listed
 from ..cells import cell_text, quoted
 from ..labels import check_class_count, name_classes
 from ..spelling import label_key, without_stray_separator
 from ..table import Table
-from .blanks import NONE, SKIP, Blanks
+from ..unlabelled import LEARNING
 
 LIST_MARKS = ";|\n,"
 # So many rows without a tick at the end of a sheet are more than chance, if they also outnumber the others.
@@ -25,6 +27,49 @@ _COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+", re.ASCII)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|（[^（）]*）")
 _LIST_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,'"][^,]*)""")
+SKIP, NONE = "skip", "none"
+ADVICE = {
+    SKIP: f"If they are not labelled yet, give --blank-labels {SKIP} to leave them out.",
+    NONE: f"If no label applies to them, give --blank-labels {NONE}.",
+}
+# Rows to score come in parts, and a short last part may be mostly blank by chance.
+_FEW_BLANKS = 20
+
+
+@dataclass(frozen=True)
+class BlankRows:
+    """Multi-label rows with nothing marked: either no label applies to them, or nobody has labelled them yet.
+
+    `option` is `--blank-labels`. The rows in `no_text` are left out anyway, so they do not count.
+    """
+
+    table: Table
+    option: str | None
+    no_text: set[int]
+
+    def resolve(
+        self, labels: list[list[str]], rows: Iterable[int], missing: str, default: str, trust_default: bool
+    ) -> list[list[str] | None]:
+        """The labels, with None for the blank `rows` if they are to be left out.
+
+        Args:
+            missing: What those rows lack, for messages.
+            default: The reading where the user gave none.
+            trust_default: Whether the table supports that reading, so that a mostly blank one is not refused.
+        """
+        table, total = self.table, len(labels) - len(self.no_text)
+        blank = [index for index in rows if index not in self.no_text]
+        places = listed((table.places[index] for index in blank), 3)
+        found = f"{table.source}: {len(blank):,} of {total:,} rows have {missing} ({places})"
+        if self.option is None and not trust_default and len(blank) > max(total / 2, _FEW_BLANKS * table.for_scoring):
+            raise AdaptError(f"{found}. {ADVICE[SKIP]} {ADVICE[NONE]}")
+        skips = (self.option or default) == SKIP
+        if blank:
+            reading = "are left out as not labelled yet" if skips else "count as rows to which no label applies"
+            advice = "" if self.option else f" {ADVICE[NONE if skips else SKIP]}"
+            notice(f"{found}, and {reading}.{advice}" + f" {LEARNING}" * (skips and not table.for_scoring))
+        left_out = set(blank if skips else ())
+        return [None if index in left_out else names for index, names in enumerate(labels)]
 
 
 def is_number(text: str) -> bool:
@@ -120,7 +165,7 @@ def joins_labels(texts: set[str], tags: bool = False) -> bool:
     return any(len(parts) > 1 and parts <= alone for parts in cells)
 
 
-def read_label_lists(table: Table, column: str, blanks: Blanks) -> tuple[list[list[str] | None], list[str]]:
+def read_label_lists(table: Table, column: str, blanks: BlankRows) -> tuple[list[list[str] | None], list[str]]:
     """Each row's classes, or None where it is not labelled, and the classes in order."""
     cells = [row[column] for row in table.rows]
     lists = [as_list(cell) for cell in cells]
@@ -145,12 +190,12 @@ def read_label_lists(table: Table, column: str, blanks: Blanks) -> tuple[list[li
     check_class_count(table, column, classes)
     hidden = [not own and list(map(label_key, items)) == ["-1"] for own, items in zip(labels, values, strict=True)]
     empty = [index for index, items in enumerate(lists) if items is None or hidden[index]]
-    return blanks.settle(
-        labels, empty, f"nothing in {quoted(column)}", SKIP, clear=written_as_lists or any(hidden)
+    return blanks.resolve(
+        labels, empty, f"nothing in {quoted(column)}", SKIP, trust_default=written_as_lists or any(hidden)
     ), classes
 
 
-def read_flags(table: Table, columns: list[str], blanks: Blanks | None) -> list[Any]:
+def read_flags(table: Table, columns: list[str], blanks: BlankRows | None) -> list[Any]:
     """The columns that each row ticks. Where others write their noes out, a wholly blank row is unlabelled."""
     marks = [[label_key(row[column]) for column in columns] for row in table.rows]
     for row, place in zip(marks, table.places, strict=True):
@@ -165,11 +210,11 @@ def read_flags(table: Table, columns: list[str], blanks: Blanks | None) -> list[
         return labels
     explicit = any(mark in _NO for row in marks for mark in row)
     if empty := [index for index, row in enumerate(marks) if not any(row) and index not in blanks.no_text]:
-        return blanks.settle(labels, empty, "no mark", SKIP if explicit else NONE, clear=explicit)
+        return blanks.resolve(labels, empty, "no mark", SKIP if explicit else NONE, trust_default=explicit)
     # A spreadsheet saves an untouched check box as FALSE, so there only the place of such rows gives them away.
     tail = range(max((index + 1 for index, names in enumerate(labels) if names), default=0), len(labels))
     untouched = tail if len(tail) >= _LONG_TAIL and 2 * len(tail) > labels.count([]) else []
-    return blanks.settle(labels, untouched, "no tick and follow the last ticked row", NONE, clear=True)
+    return blanks.resolve(labels, untouched, "no tick and follow the last ticked row", NONE, trust_default=True)
 
 
 def read_numbers(table: Table, column: str) -> list[float | None]:

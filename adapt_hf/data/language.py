@@ -15,9 +15,9 @@ SAMPLE_SIZE, SENTENCE_CHARS = 500, 500
 # Names and slang are often taken for another language, but seldom at these odds against English.
 FOREIGN_ODDS = 10
 # Counted in bytes, by which a Chinese character weighs as much as three Latin letters.
-MOST_FOREIGN_SHARE = 0.08
-# A word or two prove nothing, even where the texts are only the names of a few classes.
-MOST_STRAY_BYTES = 15
+MOST_FOREIGN_SHARE = 0.05
+# One stray row is much of a small sample, so this many times the square root of its bytes are allowed on top.
+SAMPLING_MARGIN = 3
 
 _SENTENCE_END = regex.compile(r"[.!?:;]\s|[\n。！？]")
 # Links, addresses, handles, hashtags and codes. ASCII only, since Chinese has no spaces to end them.
@@ -54,7 +54,7 @@ def _sample(texts: Iterable[str]) -> list[str]:
 
 def _partly_foreign(sentences: list[str]) -> bool:
     foreign, whole = (len("".join(some).encode()) for some in (filter(_is_foreign, sentences), sentences))
-    return foreign > max(MOST_FOREIGN_SHARE * whole, MOST_STRAY_BYTES)
+    return foreign > MOST_FOREIGN_SHARE * whole + SAMPLING_MARGIN * whole**0.5
 
 
 def _is_foreign(sentence: str) -> bool:

@@ -35,7 +35,7 @@ NOT_ENGLISH = {
     "a long footer": [f"{text} {FOOTER} Ticket {n}." for n, text in enumerate(GERMAN * 20)],
     "a signature": [f"{text}\nSent from my iPhone" for text in CHINESE],
     "an English opening": [f"{FOOTER * 4} {text}" for text in GERMAN],
-    "a minority": [*ENGLISH * 3, *GERMAN[:1]],
+    "a minority": [*ENGLISH, FOOTER, *GERMAN],
     "too little to tell": ["007", "ok"],
     "no words": ["12", "😍", ""],
     "no rows": [],
@@ -55,6 +55,7 @@ def test_other_languages_are_not_english(case):
         [f"@jürgen_k {text} http://t.co/aXz9Qw #paketdienst 😡" for text in ENGLISH],
         ["Parcel arrived damaged", "Refund still missing", "Password reset broken", "Wrong delivery address"],
         ["José left the parcel at the café next door", *ENGLISH],
+        [*ENGLISH, FOOTER, GERMAN[0]],
     ],
 )
 def test_english_is_english_however_it_is_written(texts):

@@ -15,7 +15,7 @@ from .models.modeling_tagging import BertForAdaptVIBTokenClassification as BertF
 from .models.modeling_text import BertForAdaptVIB as BertForAdaptVIB
 from .reviewing.workflow import review as review
 from .runs.fitting import fit as fit
-from .runs.opening import load as load
+from .runs.predicting import load as load
 from .runs.training import Run as Run
 from .training.arguments import AdaptArguments as AdaptArguments
 from .training.mixup.arguments import CIAugArguments as CIAugArguments

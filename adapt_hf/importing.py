@@ -1,24 +1,12 @@
-"""Two import hooks: one keeps released module paths working, and one registers our models once transformers loads."""
+"""Registers our models with the Auto classes once transformers loads."""
 
 import sys
 from collections.abc import Callable
 from importlib import import_module
-from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-# The paths that released examples import from, or that checkpoints name in `training_args.bin`.
-MOVED = {
-    "data.tagged": "data.entities.rows",
-    "fitting": "runs.fitting",
-    "predictor": "runs.predictor",
-    "record": "storage.record",
-    "sharing": "storage",
-    "tasks.tagging_metrics": "tasks.metrics",
-    "sharing.cards": "storage.cards",
-    **{f"training.{name}_arguments": "training.mixup.arguments" for name in ("ciaug", "mixup", "ssmix")},
-}
 _waiting: list[Callable[[], None]] = []
 
 
@@ -33,12 +21,10 @@ def register_models() -> None:
     import_module(".models.modeling_base", __package__).HeadedModel.push_to_hub = push_to_hub
 
 
-class Hooks(Loader):
+class Hooks:
     """Registering needs torch, which takes seconds to import. So it waits for transformers, its only user."""
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        if name.startswith(f"{__package__}.") and name.partition(".")[2] in MOVED:
-            return ModuleSpec(name, self)
         if name != "transformers":
             return None
         others = (finder.find_spec(name, path) for finder in sys.meta_path if not isinstance(finder, Hooks))
@@ -52,9 +38,6 @@ class Hooks(Loader):
 
         spec.loader.exec_module = load_and_register
         return spec
-
-    def exec_module(self, module: ModuleType) -> None:
-        sys.modules[module.__name__] = import_module(f".{MOVED[module.__name__.partition('.')[2]]}", __package__)
 
 
 def when_transformers_loads(work: Callable[[], None]) -> None:

@@ -23,8 +23,8 @@ from adapt_hf.options import PRESETS
 from adapt_hf.recipes.encoders import ENCODERS
 from adapt_hf.runtime.entities import Decoder
 from adapt_hf.runtime.schemes import entities_of, tags_of
+from adapt_hf.tasks.base import names_of
 from adapt_hf.tasks.metrics import Entities
-from adapt_hf.tasks.rowwise import names_of
 from adapt_hf.tasks.tagging import word_logits
 
 from .runner import Job, Run, markdown, mean_and_spread, parser_for, run_missing, saved_runs

@@ -113,7 +113,7 @@ def measure(data: Path, models: Path, growth: Growth, name: str, setting: str, s
         seconds, run = None, adapt_hf.load(before)
     rows = only(train.select(having(train, new)).rows, new)
     if setting in ("added", "unprotected"):
-        unprotected = patch("adapt_hf.recipes.plan.kept_labels", return_value=[])
+        unprotected = patch("adapt_hf.recipes.planning.kept_labels", return_value=[])
         with unprotected if setting == "unprotected" else nullcontext():
             seconds, run = timed(partial(fit, rows, model=before, add_classes=True))
     return scores(run, test, new) | {"new_classes": sorted(new), "cpu_seconds": seconds and round(seconds)}

@@ -51,7 +51,7 @@ def abstaining_in(args: Namespace) -> dict[str, Any]:
 
 def predict(args: Namespace) -> None:
     abstaining = abstaining_in(args)
-    from ..runs.opening import load
+    from ..runs.predicting import load
 
     if args.text and args.data:
         raise AdaptError("Give DATA or --text, not both.")
@@ -61,7 +61,7 @@ def predict(args: Namespace) -> None:
         check_output(args.output, None if args.text else args.data or "-")
     data = args.text or args.data or "-"
     if shared := int(os.environ.get("WORLD_SIZE", 1)) > 1:
-        from ..runs.sharing import load_shared
+        from ..runs.predicting.distributed import load_shared
     predictor = load_shared(args.model, args.bf16, data) if shared else load(args.model, args.bf16)
     if args.text and predictor.record and predictor.record.task == "pair":
         if len(data) % 2:
@@ -81,7 +81,7 @@ def predict(args: Namespace) -> None:
 
 def evaluate(args: Namespace) -> None:
     abstaining = abstaining_in(args)
-    from ..runs.opening import load
+    from ..runs.predicting import load
 
     predictor = load(args.model, args.bf16)
     options = abstaining | options_in(args) | {"overwrite": args.overwrite, "allow_seen": args.allow_seen}
@@ -133,7 +133,7 @@ def export(args: Namespace) -> None:
 
 
 def push(args: Namespace) -> None:
-    from ..runs.opening import load
+    from ..runs.predicting import load
     from ..storage.pushing import push_export, push_with
 
     loaded, folder = load(args.model), Path(args.model).expanduser()

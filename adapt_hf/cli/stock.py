@@ -22,7 +22,7 @@ from ..errors import AdaptError
 from ..options import ExtraOptions, HeadOptions
 from ..recipes.methods import parse_method
 from ..runs.fitting import fit
-from ..runs.predictor import Predictor, load
+from ..runs.predicting.predictor import Predictor, load
 from ..runtime.answers import Prediction
 from ..runtime.entities import words_of
 from ..storage.loading import reading

@@ -9,7 +9,7 @@ from ..data.splits import Splits
 from ..errors import AdaptError, UnusedOption, listed
 from ..recipes.methods import parse_method
 from ..recipes.request import Request
-from ..runs.preflight import checked_plan
+from ..runs.fitting.preflight import checked_plan
 
 _NO_MODELS = "compare keeps no models. Leave it out, and train the method that wins."
 # Options of `train` that have no place here, by how their names start.

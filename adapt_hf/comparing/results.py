@@ -10,6 +10,7 @@ from ..errors import AdaptError, listed
 from ..recipes.plan import Plan
 from ..scoring.judging import MICRO_F1
 from ..scoring.pages import write_json
+from ..storage.migration import migrate_settings
 from ..storage.record import START_ANEW, changes_between, check_format
 from ..version import __version__
 from .trials import Trial
@@ -84,6 +85,7 @@ def _read(path: Path) -> Results:
         stored = json.loads(path.read_text(encoding="utf-8"))
         check_format({"format_version": stored["format_version"]}, path, FORMAT_VERSION)
         runs = [Trial.from_json(run) for run in stored["runs"]]
-        return Results(stored["data"], stored["settings"], stored["options"], runs, stored.get("revisions", {}))
+        settings = migrate_settings(stored["settings"])
+        return Results(stored["data"], settings, stored["options"], runs, stored.get("revisions", {}))
     except (OSError, json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
         raise AdaptError(f"{path} is damaged, or was not written by compare. {START_ANEW}") from error

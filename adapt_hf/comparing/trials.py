@@ -19,9 +19,9 @@ from ..data.splits import Splits
 from ..geometry.curvature import MIN_POINTS, measure_geometry
 from ..models.ball import expmap0
 from ..recipes.plan import Plan
-from ..runs.predictor import Predictor
-from ..runs.teaching import train_as_planned
-from ..runs.training import Oversight, Run
+from ..runs.fitting.distillation import train_as_planned
+from ..runs.predicting.predictor import Predictor
+from ..runs.training import Run, TrainHooks
 from ..scoring.findings import Findings
 from ..scoring.judging import Prediction
 from ..scoring.scorecard import Scorecard
@@ -92,8 +92,8 @@ def run_trial(
     """Train and score. `arguments` are the trainer's that are no part of the plan."""
     assert splits.evaluation is not None
     monitor = MonitorCallback(config, plan, splits)
-    oversight = Oversight({**arguments, "disable_tqdm": True}, splits.evaluation, monitor.start)
-    run = train_as_planned(plan, splits.train, oversight)
+    hooks = TrainHooks({**arguments, "disable_tqdm": True}, splits.evaluation, monitor.start)
+    run = train_as_planned(plan, splits.train, hooks)
     seconds = monitor.seconds()
     examples, predictions = answered(run, splits.evaluation)
     card = Scorecard(run.outputs).add(examples.rows, predictions)

@@ -15,12 +15,13 @@ from ..data.table import DataOptions
 from ..errors import AdaptError, listed
 from ..options import RUN_GROUPS, with_keywords
 from ..recipes.encoders import default_encoder
-from ..recipes.plan import INCIDENTAL, Plan, digest
-from ..recipes.request import Request
-from ..runs.preflight import checked_plan, with_known_labels
+from ..recipes.plan import Plan
+from ..recipes.request import INCIDENTAL, Request
+from ..runs.fitting.preflight import checked_plan, with_known_labels
 from ..scoring.judging import Headline
 from ..scoring.own_rows import without_training_rows
 from ..scoring.pages import REPORT, refuse_others_report, write_text
+from ..storage.identity import digest, input_digests
 from ..storage.locking import locking_output
 from ..storage.output import OutputFolder
 from ..tasks import TASKS
@@ -86,7 +87,7 @@ def compare(
     names = method_names(methods)
     options = {name: value for name, value in options.items() if value is not None}
     refuse_foreign(options)
-    shared = Request.of({name: options.pop(name, None) for name in SHARED})
+    shared = Request.of({name: options.pop(name, None) for name in SHARED} | vars(columns := DataOptions.take(options)))
     folder = OutputFolder(output)
     folder.check(resume=True, overwrite=overwrite)
     if not overwrite:
@@ -99,16 +100,15 @@ def compare(
     if seeds < 1 or seed + seeds > 2**32:
         raise AdaptError(f"--seeds is {seeds} and --seed {seed}. Give one seed or more, all from 0 to {2**32 - 1}.")
 
-    whole = read_splits(data, columns := DataOptions.take(options), eval, validation=holdout is None)
+    whole = read_splits(data, columns, eval, validation=holdout is None)
     whole = with_known_labels(whole, stored.labels() if stored else [], asked.model)
-    whole = whole if shared.first_format else whole.by_speaker(columns)
+    whole = whole.by_speaker(shared.data)
     holdout = HOLDOUT if holdout is None and whole.evaluation is None else holdout
     rows = digest([(part.rows, input_keys(part)) for part in (whole.train, whole.evaluation) if part])
     whole = without_training_rows(whole)
     draw = partial(whole.drawn, holdout, shots)
-    preset = shared.preset_for(whole.train)
-    model = str(asked.model or default_encoder(whole.train, preset))
-    begun = {"model": model, "preset": None if shared.first_format else preset}
+    model = str(asked.model or default_encoder(whole.train, shared.preset))
+    begun = {"model": model, "preset": shared.preset, "group_column": stored and stored.settings.get("group_column")}
     settings = {**begun, "holdout": holdout, "shots": shots, "adapt-hf": __version__}
     chosen = range(seed, seed + seeds)
 
@@ -118,7 +118,7 @@ def compare(
 
     with each_notice_once():
         by_method = options_by_method(options, names, draw(seed), seed, begun)
-        given = {name: value for name, value in settings.items() if value is not None}
+        given = {name: value for name, value in settings.items() if value is not None} | input_digests(model=model)
         results = Results(rows, given, {name: _stored_options(own) for name, own in by_method.items()})
         if stored:
             results.resume(stored, path)

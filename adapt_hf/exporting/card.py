@@ -5,7 +5,7 @@ from typing import Any
 
 from huggingface_hub import ModelCardData
 
-from ..runs.predictor import Predictor
+from ..runs.predicting.predictor import Predictor
 from ..runtime.fields import field_names
 from ..storage.cards import inheriting, is_edited, pipeline_of, record_of, save_card, sealed, template
 from ..storage.exports import INT8_GRAPH

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..data.examples import Examples
 from ..errors import AdaptError
-from ..runs.answering import BasePredictor
-from ..runs.exported import ExportedPredictor
+from ..runs.predicting.base import BasePredictor
+from ..runs.predicting.exported import ExportedPredictor
 from ..runtime.answers import Prediction, softmax
 from ..runtime.entities import words_of
 from ..scoring.judging import judge

@@ -11,8 +11,8 @@ import onnx_ir as ir
 
 from ..errors import AdaptError, listed
 from ..models.losses import problem_of
-from ..runs.exported import runner_of
-from ..runs.predictor import Predictor
+from ..runs.predicting.exported import runner_of
+from ..runs.predicting.predictor import Predictor
 from ..runtime.exported import EXPORT_KEY, EXPORT_VERSION, crc_of
 from ..storage.cards import CARD
 from ..storage.exports import EXPORT_FILES, GRAPH_FILES, INT8_GRAPH, SCRIPT, is_export

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..data.examples import Examples
-from ..runs.predictor import Predictor
+from ..runs.predicting.predictor import Predictor
 from ..tasks.speech import window_of
 from ..tasks.tagging import window_length
 

@@ -16,7 +16,7 @@ from torch.nn.utils import parametrize
 
 from ..models.modeling_speech import FEWEST_SAMPLES, Wav2Vec2ForAdaptVIB
 from ..models.speech_encoders import FRAME_SAMPLES, WavLMFamily, WhisperFamily, _first, _mel_filters
-from ..runs.predictor import Predictor
+from ..runs.predicting.predictor import Predictor
 from ..tasks.speech import window_of
 from ..tasks.speech_inputs import FEWEST_STOCK_SAMPLES, reads_mels
 from ..training.features import backbone

@@ -11,7 +11,7 @@ from torch import Tensor
 from ..data.limits import MAX_ROW_CHARS
 from ..errors import AdaptError
 from ..models.alignment import aligned_features
-from ..runs.predictor import Predictor
+from ..runs.predicting.predictor import Predictor
 from ..tasks.tagging import takes_shapes, window_length
 from ..training.features import backbone
 from . import arranging

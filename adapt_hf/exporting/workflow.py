@@ -11,8 +11,8 @@ from ..data.sources import load_evaluation, load_inputs
 from ..data.table import DataOptions
 from ..data.unlabelled import scored_parts
 from ..errors import AdaptError
-from ..runs.exported import ExportedPredictor
-from ..runs.predictor import Predictor, load
+from ..runs.predicting.exported import ExportedPredictor
+from ..runs.predicting.predictor import Predictor, load
 from ..storage.cards import stored_card
 from ..storage.exports import FLOAT_GRAPH, INT8_GRAPH
 from .card import save_export_card

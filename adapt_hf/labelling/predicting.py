@@ -11,7 +11,7 @@ from ..data.examples import Examples
 from ..data.outputs.sheet import span, text_of
 from ..errors import AdaptError
 from ..runs.fitting import fit
-from ..runs.predictor import Predictor, load
+from ..runs.predicting.predictor import Predictor, load
 from ..runtime.entities import Decoder
 from .choosing import choose
 from .material import Material, with_names

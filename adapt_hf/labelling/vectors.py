@@ -21,7 +21,8 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 ENGLISH = (MINILM, "intfloat/e5-small-v2")
 MULTILINGUAL = ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",)
 SPEECH = ("openai/whisper-base",)
-MOST_CHARACTERS = 2_000
+# The start of a row says enough of what it is about.
+MOST_CHARACTERS, MOST_TOKENS = 2_000, 128
 # The cache is written after each batch, so that a stopped round loses little.
 ROWS_AT_ONCE = 48
 
@@ -57,16 +58,18 @@ def vectors_of(rows: Examples, name: str) -> np.ndarray:
         keys = _keys(name, contents)
         found = cache.recall(keys)
         if missing := [index for index, key in enumerate(keys) if key not in found]:
-            from .encoding import open_encoder
+            from ..runs.embedding import embed, open_encoder
 
-            encode = open_encoder(name, rows)
+            encoder = open_encoder(name, rows)
+            if rows.kind == "text":
+                encoder.processor.model_max_length = min(MOST_TOKENS, encoder.processor.model_max_length)
             if (opened := _keys(name, contents)) != keys:  # it has just been downloaded
                 keys, missing = opened, list(range(len(rows)))
             missing.sort(key=[len(text) for text in rows.texts].__getitem__)
             starts = range(0, len(missing), ROWS_AT_ONCE)
             for start in track(starts, f"Reading {len(missing):,} new rows with {Path(name).name}"):
                 part = missing[start : start + ROWS_AT_ONCE]
-                vectors = encode(rows.select(part)).astype("<f2")
+                vectors = embed(encoder, rows.select(part)).astype("<f2")
                 new = {keys[index]: vector.tobytes() for index, vector in zip(part, vectors, strict=True)}
                 cache.remember(new)
                 found |= new

@@ -6,7 +6,7 @@ from ..console import notice
 from ..data.examples import Examples
 from ..data.language import is_english
 from ..options import PRESETS
-from .text import FEW_CLASSES
+from .by_task import FEW_CLASSES
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MPNET = "sentence-transformers/all-mpnet-base-v2"

@@ -3,15 +3,20 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import AdaptError
+from transformers import PreTrainedConfig
+
+from ..errors import AdaptError, UnusedOption, listed
+from ..models.configuration_adapt import AdaptVIBConfig
+from ..storage.record import Record
+from ..tasks.base import Task
 from ..training.arguments import AdaptArguments
 from ..training.mixup.ciaug import CIAugTrainer
 from ..training.mixup.hidden_trainers import MixupTrainer
 from ..training.mixup.ssmix import SSMixTrainer
 from ..training.trainer import AdaptTrainer
 
-# The four rungs of ADAPT's ladder. A curvature of None is estimated from the training rows.
-RUNGS: dict[str, dict[str, Any]] = {
+# ADAPT's four bottlenecks. A curvature of None is estimated from the training rows.
+BOTTLENECKS: dict[str, dict[str, Any]] = {
     "vib": {"curvature": 0.0, "train_curvature": False},
     "hvib": {"curvature": 1.0, "train_curvature": False},
     "hvib-c": {"curvature": None, "train_curvature": False},
@@ -22,9 +27,14 @@ RUNGS: dict[str, dict[str, Any]] = {
 HEADS: dict[str, dict[str, Any]] = {
     "probe": {"head_type": "linear", "curvature": 0.0, "train_curvature": False},
     "finetune": {},
-    **{name: {"head_type": "prototype", **rung} for name, rung in RUNGS.items()},
-    **{f"{name}-paper": {"head_type": "printed", **rung} for name, rung in RUNGS.items()},
+    **{name: {"head_type": "prototype", **own} for name, own in BOTTLENECKS.items()},
+    **{f"{name}-paper": {"head_type": "printed", **own} for name, own in BOTTLENECKS.items()},
 }
+# The head that `auto` usually takes.
+AUTO_HEAD = "adapt-vib"
+# And for most pairs: a linear head on two sentences whose tokens are matched, trained together with the encoder.
+ALIGNED = "aligned"
+ALIGNED_CONFIG = {"pooling": "aligned", **HEADS["probe"]}
 
 
 @dataclass(frozen=True)
@@ -85,3 +95,33 @@ def parse_method(name: str) -> Method:
             f"Heads: auto, {', '.join(HEADS)}. Mixups: {', '.join(MIXUPS)}."
         )
     return Method(heads[0] if heads else "finetune", mixups[0] if mixups else None)
+
+
+def head_fields(name: str, defaults: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """A new head's config: the user's fields over the method's over the `defaults`. Refuses what it would ignore."""
+    own = HEADS.get(name, defaults)
+    unusable = set(given) if not own else set(given) - {"pooling"} if own["head_type"] == "linear" else set()
+    if "curvature" in given and own.get("curvature") == 0:
+        unusable.add("curvature")
+    if given.get("curvature") == 0 and not unusable:
+        raise AdaptError(f"A curvature of 0 would make {name} Euclidean. Use the method vib for that.")
+    if unusable:
+        raise UnusedOption(
+            f"The method {name} has no use for {listed(sorted(unusable))}. Leave it out, or use adapt-vib.", unusable
+        )
+    return {**defaults, **own, **given} if own else {}
+
+
+def trained_head(task: Task, config: PreTrainedConfig) -> str | None:
+    """The name of the head in one of our models for this task; `None` for any other checkpoint."""
+    if not task.supports_config(config):
+        return None
+    if not isinstance(config, AdaptVIBConfig):
+        return "finetune" if Record.of(config) else None
+    curvature = config.curvature if config.curvature == 0 or config.curvature == 1 else None
+    stored = {"head_type": config.head_type, "curvature": curvature, "train_curvature": config.train_curvature}
+    if config.curvature == 0 or config.head_type == "linear":
+        stored.update(curvature=0.0, train_curvature=False)
+    elif config.train_curvature:
+        stored.update(curvature=None)
+    return next(name for name, settings in HEADS.items() if settings == stored)

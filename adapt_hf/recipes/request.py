@@ -5,7 +5,6 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 from ..console import notice
-from ..data.examples import Examples
 from ..errors import AdaptError, UnusedOption
 from ..options import RUN_GROUPS, DataOptions, ExtraOptions, HeadOptions, PoolOptions, RunOptions
 from .methods import Method, parse_method
@@ -13,13 +12,13 @@ from .methods import Method, parse_method
 # Trainer options that `fit` sets itself, and the option of ours to use instead.
 REPLACED = {"output_dir": "output", "resume_from_checkpoint": "resume", "do_predict": "the predict command"}
 
+# Trainer options that leave the model as it is, by how their names start. They may change when a run is resumed.
+INCIDENTAL = ("save_", "log", "hub_", "push_to_hub", "report_to", "run_name", "disable_tqdm", "dataloader_num_workers")
+
 
 @dataclass(frozen=True)
 class Request:
-    """The three dicts hold only what was given, and `training` also what the mixup fixes.
-
-    `first_format` marks a run that began under format version 1, before presets, and goes on as it would have then.
-    """
+    """The three dicts hold only what was given, and `training` also what the mixup fixes."""
 
     run: RunOptions
     data: DataOptions
@@ -27,20 +26,36 @@ class Request:
     extras: dict[str, bool]
     head: dict[str, Any]
     training: dict[str, Any]
-    first_format: bool = False
     pool: PoolOptions = PoolOptions()
     add_classes: bool = False
 
+    @property
+    def preset(self) -> str:
+        return self.run.preset or "balanced"
+
+    @property
+    def sets_length(self) -> bool:
+        return "max_steps" in self.training or "num_train_epochs" in self.training
+
+    @property
+    def model_training(self) -> dict[str, Any]:
+        """The given training arguments that shape the model."""
+        return {name: value for name, value in self.training.items() if not name.startswith(INCIDENTAL)}
+
+    def model_options(self) -> dict[str, Any]:
+        """All the options that shape the model, but for those that choose its rows."""
+        own = {name: value for name, value in self.run.given().items() if name in ("freeze", "max_length", "prompt")}
+        own |= {"method": self.method.name(), "preset": self.preset, "seed": self.run.seed}
+        own |= {"teacher": self.pool.teacher, "add_classes": self.add_classes}
+        return own | self.head | self.extras | self.model_training
+
     def as_begun(self, stored: dict[str, Any] | None) -> Self:
-        """With the encoder and preset in a stored run's settings, where none were given."""
+        """With the encoder, preset and groups in a stored run's settings, where none were given."""
         if not stored:
             return self
-        run = replace(self.run, model=self.run.model or stored.get("model"))
-        run = replace(run, preset=run.preset or stored.get("preset"))
-        return replace(self, run=run, first_format=run.preset is None and run.prompt is None)
-
-    def preset_for(self, rows: Examples) -> str:
-        return self.run.preset or ("fast" if self.first_format and rows.kind != "speech" else "balanced")
+        run = replace(self.run, model=self.run.model or stored.get("model"), preset=self.run.preset or stored["preset"])
+        groups = stored.get("group_column") if self.data.group_column is None else self.data.group_column
+        return replace(self, run=run, data=replace(self.data, group_column=groups))
 
     @classmethod
     def of(cls, options: dict[str, Any]) -> Self:

@@ -95,8 +95,10 @@ def with_steps(plan: Plan, share: float) -> Plan:
 
     A student keeps its steps, since its unlabelled rows are all still there.
     """
-    if plan.teaching and isinstance(plan.teaching.teacher, Plan):
-        plan = replace(plan, teaching=plan.teaching._replace(teacher=with_steps(plan.teaching.teacher, share)))
+    if plan.distillation and isinstance(plan.distillation.teacher, Plan):
+        plan = replace(
+            plan, distillation=plan.distillation._replace(teacher=with_steps(plan.distillation.teacher, share))
+        )
     counts = {name: plan.training.get(name, 0) for name in ("max_steps", "warmup_steps")}
     fewer = {name: math.ceil(round(count * share, 6)) for name, count in counts.items() if count >= 1}
     return replace(plan, training={**plan.training, **fewer})

@@ -4,27 +4,24 @@ import math
 from collections.abc import Hashable, Sequence
 
 import numpy as np
-from accelerate import PartialState
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 from sklearn.preprocessing import normalize
 
 from ..data.examples import Examples, input_keys
 from ..recipes.plan import Plan
-from ..runs.building import build_model
-from ..training.features import row_features
+from ..runs.building import starting_model
+from ..runs.embedding import embed
 
-RIDGE, BATCH_SIZE = 0.5, 32
+RIDGE = 0.5
 # A second fit does without this share of the rows, the most doubtful. More rows than these are fitted in blocks.
 DISTRUSTED_SHARE, MOST_ROWS = 0.1, 3_000
 
 
 def frozen_features(plan: Plan, rows: Examples) -> np.ndarray:
     """A vector for each row, and then one for each row of the labels' names."""
-    task, model = plan.task, build_model(plan)
-    processor = task.prepare(model, plan.base.processor, rows)
-    encoded = [row for part in (rows, plan.names) if part for row in task.encode(part, processor, model.config)]
-    return row_features(model.to(PartialState().device), encoded, task.collator(processor), BATCH_SIZE).numpy()
+    encoder = starting_model(plan, rows)
+    return np.concatenate([embed(encoder, part) for part in (rows, plan.names) if part])
 
 
 def frozen_scores(features: np.ndarray, outputs: Sequence[str], *parts: Examples) -> np.ndarray:

@@ -13,11 +13,10 @@ from ..data.sampling import units_of
 from ..errors import AdaptError
 from ..options import RUN_GROUPS, PoolOptions, with_keywords
 from ..recipes.request import Request
-from ..runs.fitting import planned
-from ..runs.gathering import gather
-from ..runs.preflight import earlier_models, with_known_labels
-from ..runs.teaching import train_as_planned
-from ..runs.training import Oversight
+from ..runs.fitting.distillation import train_as_planned
+from ..runs.fitting.preflight import earlier_models, planned, with_known_labels
+from ..runs.fitting.rows import gather
+from ..runs.training import TrainHooks
 from ..scoring.judging import ACCURACY
 from ..scoring.pages import OWNERS, REPORT, refuse_others_report, write_json, write_text
 from ..storage.locking import locking_output
@@ -80,16 +79,17 @@ def review(data: Any, output: str | Path, *, folds: int = 4, overwrite: bool = F
     whole = with_known_labels(gather(data, request, scoring=False), [], request.run.model)
     if whole.evaluation:
         notice(f"{whole.evaluation.source} is left alone: review scores the training rows. evaluate scores others.")
+    request = request.as_begun(stored.settings if stored and not overwrite else None)
     splits, plan = planned(replace(whole, evaluation=None, scored_on=None), request)
     for model in (earlier := earlier_models(plan, request)):
         model.check("Give a plain encoder in its place, or review only the rows that are new to it.", whole.train)
     warning = " ".join(model.warning for model in earlier if model.warning)
     rows, units = plan.task.conform(splits.train, list(plan.outputs)), units_of(splits.train)
     jobs, half = jobs_of(splits, units, folds, plan)
-    progress = Progress(plan.identity["data"], {**plan.identity["settings"], "folds": len(jobs)})
+    progress = Progress(plan.identity.data, {**plan.identity.settings, **plan.identity.digests, "folds": len(jobs)})
     if stored and not overwrite:
         stored.check_same(progress, path)
-        progress = stored
+        progress = replace(stored, settings=progress.settings)
     progress.sheets = stored.sheets if stored else {}
     _run_missing([*jobs, half] if half else jobs, rows, progress, path, request.training)
     if progress.frozen is None and rows.kind == "text" and plan.task.headline == ACCURACY:
@@ -134,7 +134,7 @@ def _run_missing(jobs: list[Job], rows: Examples, progress: Progress, path: Path
     for job in (job for job in jobs if job.name not in progress.answers):
         try:
             with without_notices():  # they would be about a part of the rows
-                run = train_as_planned(job.plan, rows.select(job.seen), Oversight(arguments, description=job.name))
+                run = train_as_planned(job.plan, rows.select(job.seen), TrainHooks(arguments, description=job.name))
                 progress.answers[job.name] = run.answer(rows.select(job.unseen))
         except KeyboardInterrupt:
             saved = counted(len(progress.answers), "run")

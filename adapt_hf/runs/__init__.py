@@ -1,1 +1,1 @@
-"""Rows in, model out; and on that step calibration, `fit` and `load`."""
+"""Carries out a plan: `fitting/` and `calibrating/` call `training.py`, and `predicting/` uses the result."""

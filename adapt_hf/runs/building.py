@@ -1,54 +1,77 @@
-"""The model that a plan starts from: a new head on an encoder, or a trained model to go on with."""
+"""The model that a run starts from: a new head on an encoder, or a trained model to go on with."""
 
 import copy
+from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import PreTrainedModel, set_seed
+from transformers import PreTrainedConfig, PreTrainedModel, set_seed
 
+from ..data.examples import Examples
 from ..errors import AdaptError
 from ..models.configuration_adapt import AdaptVIBConfig
 from ..models.modeling_base import carry_over
+from ..recipes.methods import trained_head
 from ..recipes.plan import Plan
-from ..storage.loading import read_weights
-from ..storage.sentence_files import dense_weights
-from ..tasks.rowwise import label_fields
+from ..storage.loading import locate, read_config, read_weights, reading
+from ..storage.record import Record
+from ..storage.sentence_files import Usage, dense_weights, read_usage
+from ..tasks.base import Base, Task, label_fields
+from .predicting.predictor import Predictor
 
 
-def skeleton(plan: Plan) -> Any:
-    """The model without weights, for checking options against."""
-    config = plan.config()
+def open_base(task: Task, name: str, rows: Examples) -> Base:
+    """Downloads no weights. A trained model may have been replaced on the Hub, so only that is checked for updates."""
+    config = read_config(source := locate(name))
+    if trained_head(task, config):
+        config = read_config(source := locate(name, refresh=True))
+    with reading(source, "tokenizer or feature extractor"):
+        processor = task.load_processor(source, config)
+    hub_id = getattr(Record.of(config), "base_model", None) if Path(name).expanduser().exists() else name
+    usage = read_usage(name, source, config) if rows.kind in ("text", "pair") else Usage()
+    return Base(name, source, hub_id, config, processor, usage)
+
+
+def skeleton(task: Task, config: PreTrainedConfig, continued: bool = False) -> Any:
+    """The model without weights, for checking options against. Refuses an encoder that cannot take the head."""
     ours = isinstance(config, AdaptVIBConfig)
     try:
         with torch.device("meta"):
-            model = plan.task.model_class(config) if ours else plan.task.stock_class.from_config(config)
+            model = task.model_class(config) if ours else task.stock_class.from_config(config)
     except ValueError as error:
         raise AdaptError(str(error).partition("\n")[0]) from error
     if ours:
-        model.head.started = torch.tensor([plan.continued])
+        model.head.started = torch.tensor([continued])
     return model
 
 
-def build_model(plan: Plan) -> PreTrainedModel:
-    set_seed(plan.seed)
-    config, base = plan.config(), plan.base.config
+def load_model(task: Task, base: Base, config: PreTrainedConfig, new_head: bool) -> PreTrainedModel:
+    """The base's weights under this config."""
     ours = isinstance(config, AdaptVIBConfig)
-    model_class = plan.task.model_class if ours else plan.task.stock_class
-    model = read_weights(model_class, plan.base.source, config, new_head=not plan.continued, dtype=torch.float32)
-    if ours and config.dense and plan.base.usage:
-        for layer, folder in zip(model.dense, plan.base.usage.dense_folders, strict=False):
-            layer.load_state_dict(dense_weights(plan.base.name, plan.base.source, folder))
+    model_class = task.model_class if ours else task.stock_class
+    model = read_weights(model_class, base.source, config, new_head=new_head, dtype=torch.float32)
+    if ours and config.dense:
+        for layer, folder in zip(model.dense, base.usage.dense_folders, strict=False):
+            layer.load_state_dict(dense_weights(base.name, base.source, folder))
+    classifier = any("Classification" in name for name in base.config.architectures or [])
+    if new_head and (classifier or isinstance(base.config, AdaptVIBConfig)):
+        # What was loaded of the checkpoint's own head was trained for other labels, or for their order.
+        fresh = type(model)(copy.deepcopy(model.config)).state_dict()
+        old_head = ("head.", "windows.") if ours else "classifier."
+        model.load_state_dict({name: fresh[name] for name in fresh if name.startswith(old_head)}, strict=False)
+    return model
+
+
+def starting_model(plan: Plan, rows: Examples) -> Predictor:
+    """The plan's model before its first step, with all of the plan's outputs."""
+    set_seed(plan.seed)
+    model = load_model(plan.task, plan.base, config := plan.config(), new_head=not plan.continued)
     if new := plan.outputs[config.num_labels :]:
-        if ours:
+        if isinstance(config, AdaptVIBConfig):
             model.add_labels(new)
         else:
             model.config.update(label_fields(plan.outputs))
             learned, model = model.state_dict(), type(model)(model.config)
             carry_over(learned, model)
-    had_head = isinstance(base, AdaptVIBConfig) or any("Classification" in name for name in base.architectures or [])
-    if had_head and not plan.continued:
-        # What was loaded of the checkpoint's classifier was trained for other labels, or for their order.
-        fresh = type(model)(copy.deepcopy(model.config)).state_dict()
-        old_head = ("head.", "windows.") if ours else "classifier."
-        model.load_state_dict({name: fresh[name] for name in fresh if name.startswith(old_head)}, strict=False)
-    return model
+    processor = plan.task.prepare(model, plan.base.processor, rows)
+    return Predictor(plan.task, model, processor)

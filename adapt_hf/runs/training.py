@@ -1,4 +1,4 @@
-"""The one step that trains."""
+"""`train`: one plan, one set of rows, one trainer. It saves nothing."""
 
 import tempfile
 from collections.abc import Callable
@@ -9,20 +9,20 @@ from typing import Any
 from datasets import concatenate_datasets
 from transformers import EvalPrediction, PrinterCallback, ProgressCallback
 
-from ..console import hiding_bars
+from ..console import hiding_bars, notice
 from ..data.cells import counted
 from ..data.examples import Examples
 from ..errors import AdaptError
 from ..recipes.plan import Plan
 from ..storage.loading import encoder_config
-from ..training.mixup.base import PartnerTrainer
+from ..training.features import some_rows
 from ..training.progress import Progress
+from ..training.replay import FeatureReplay, Uncentred
 from ..training.threads import on_free_cores
-from ..training.trainer import AdaptTrainer
-from .building import build_model
-from .growing import keep_classes, with_kept_entities
+from ..training.trainer import START_ROWS, AdaptTrainer, calling
+from .building import starting_model
 from .machine import build_arguments, refusing_options
-from .predictor import Predictor, summary
+from .predicting.predictor import Predictor, load, summary
 
 UNSCORED = {"eval_strategy": "no", "save_strategy": "no", "eval_on_start": False, "load_best_model_at_end": False}
 
@@ -44,33 +44,35 @@ class Run(Predictor):
 
 
 @dataclass(frozen=True)
-class Oversight:
+class TrainHooks:
     """What a caller adds around a training, none of which is part of the plan.
 
     Attributes:
         arguments: Further trainer arguments, such as for logging. Without an `output_dir`, nothing stays on the disk.
         evaluation: Rows to score during training, if the plan asks for that.
         start: Starts the trainer, perhaps with callbacks or from a checkpoint.
+        description: For the progress bar.
+        train_teacher: Trains a teacher by its plan, for a caller that keeps it on the disk.
     """
 
     arguments: dict[str, Any] = field(default_factory=dict)
     evaluation: Examples | None = None
     start: Callable[[AdaptTrainer], Any] = lambda trainer: trainer.train()
     description: str = "Training"
+    train_teacher: Callable[[Plan], Predictor] | None = None
 
 
-def train(plan: Plan, rows: Examples, oversight: Oversight | None = None, weights: dict[str, Any] | None = None) -> Run:
+def train(plan: Plan, rows: Examples, hooks: TrainHooks | None = None, weights: dict[str, Any] | None = None) -> Run:
     """The plan's model, trained on these rows. It starts from `weights`, if they are given."""
-    oversight = oversight or Oversight()
-    given = oversight.arguments
-    description = f"{oversight.description} on {counted(len(rows), 'row')}"
+    hooks = hooks or TrainHooks()
+    given = hooks.arguments
+    description = f"{hooks.description} on {counted(len(rows), 'row')}"
     progress = Progress("logging_steps" in given, description)
     with tempfile.TemporaryDirectory() as scratch, closing(progress), hiding_bars(given.get("disable_tqdm")):
         settings = {"output_dir": scratch, **given, **plan.training, "seed": plan.seed}
-        trainer = build_trainer(plan, rows, settings, oversight.evaluation)
-        if isinstance(trainer, PartnerTrainer):
-            trainer.format_version = plan.identity["format_version"]
-        keep_classes(plan, trainer)
+        trainer = build_trainer(plan, rows, settings, hooks.evaluation)
+        if plan.kept and plan.task.replays_features:
+            add_replay(plan, trainer)
         if weights:
             trainer.model.load_state_dict(weights)
         for stock in (ProgressCallback, PrinterCallback):
@@ -78,7 +80,7 @@ def train(plan: Plan, rows: Examples, oversight: Oversight | None = None, weight
         trainer.add_callback(progress)
         plan.record.store(trainer.model.config)
         with refusing_options(while_true=lambda: not trainer.state.global_step), on_free_cores(trainer.model):
-            oversight.start(trainer)
+            hooks.start(trainer)
     # Without accelerate's autocast, so that its answers are those of the model as it will be loaded.
     model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False).eval()
     if not all(parameter.isfinite().all() for parameter in model.parameters() if parameter.requires_grad):
@@ -92,11 +94,13 @@ def build_trainer(plan: Plan, rows: Examples, settings: dict[str, Any], evaluati
     evaluates = args.eval_strategy != "no" or args.eval_on_start
     if evaluates and evaluation is None:
         vars(args).update(UNSCORED)
-    model = build_model(plan)
-    processor = task.prepare(model, plan.base.processor, rows)
+    start = starting_model(plan, rows)
+    model, processor = start.model, start.processor
     task.freeze(model, plan.freeze)
     model.to(args.device)
-    rows = with_kept_entities(plan, task.conform(rows, outputs))
+    rows = task.conform(rows, outputs)
+    if plan.kept and not task.replays_features:
+        rows = task.with_kept_labels(rows, plan.kept, load(plan.base.source).model, processor)
     dataset = task.encode_training(rows, processor, model, bool(plan.method.mixup_name))
     if plan.names:
         dataset = concatenate_datasets([dataset, task.encode(plan.names, processor, model.config)])
@@ -118,3 +122,20 @@ def build_trainer(plan: Plan, rows: Examples, settings: dict[str, Any], evaluati
             processing_class=processor,
             compute_metrics=compute_metrics,
         )
+
+
+def add_replay(plan: Plan, trainer: AdaptTrainer) -> None:
+    """For the plan's `kept` classes. Before any checkpoint is loaded, so that a resumed run has the same points."""
+    model, rows = trainer.model, some_rows(trainer.train_dataset, START_ROWS)
+    held, old = [plan.outputs.index(name) for name in plan.kept], plan.base.config.num_labels
+    trainer.replay = replay = FeatureReplay(model, old, held, rows, trainer.collate, trainer.args.eval_batch_size)
+    if isinstance(replay.layer, Uncentred) and old < len(plan.outputs):
+        notice(
+            f"The head of {plan.record.method} says little of where its classes lie, so a new class may take the rows "
+            "of an old one. Check with evaluate, or train on rows of every class."
+        )
+    trainer.add_callback(calling(on_pre_optimizer_step=replay.zero_held_gradients))
+    if plan.freeze == "encoder":
+        model.requires_grad_(False)
+        for parameter in replay.layer.parameters:
+            parameter.requires_grad_(True)

@@ -81,11 +81,11 @@ def deferring_signals() -> Iterator[list[int]]:
 class Checkpoints(TrainerCallback):
     """Must be the last callback, so that the marker follows all that the others save.
 
-    `run` goes into the marker. `at_end` saves the last step too, for a run that has more to do after training.
+    `marker` is stored with each checkpoint. `at_end` saves the last step too, for a run that then calibrates.
     """
 
     accelerator: Accelerator
-    run: dict[str, Any]
+    marker: dict[str, Any]
     keep: int | None
     by_clock: bool
     at_end: bool
@@ -116,7 +116,7 @@ class Checkpoints(TrainerCallback):
         if args.should_save:
             flush(checkpoint)
             draft = checkpoint / f"{MARKER}.part"
-            draft.write_text(json.dumps({**self.run, "files": checksums(checkpoint)}))
+            draft.write_text(json.dumps({**self.marker, "files": checksums(checkpoint)}, default=str))
             draft.replace(checkpoint / MARKER)
             for old in checkpoints_in(checkpoint.parent)[: -self.keep] if self.keep else []:
                 if str(old) != state.best_model_checkpoint:

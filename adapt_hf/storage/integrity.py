@@ -24,6 +24,11 @@ def checksum(file: BufferedIOBase) -> str:
     return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
 
 
+def checksum_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return checksum(file)
+
+
 def ends_in_zeros(path: Path) -> bool:
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - len(ZEROS)))

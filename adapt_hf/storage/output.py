@@ -13,13 +13,17 @@ from ..console import notice
 from ..errors import AdaptError, listed
 from .checkpoints import checkpoints_in, flush, remove_checkpoint
 from .files import CODE, TOKENIZER_FILES, allowed_files
+from .identity import Identity
+from .integrity import stored_config
 from .loading import WEIGHT_FILES
-from .record import check_format
-from .resuming import MARKER, fault_of, holds_only_model, read_marker
+from .migration import is_same_run, migrate_settings
+from .resuming import MARKER, fault_of, read_marker
 
 CONFIG = "config.json"
 # Marks a folder while a run writes to it, so that what a kill leaves half-written is known to be ours to remove.
 CLAIM = ".adapt-hf-running"
+# Holds a whole new model while its files move into place.
+READY = ".model-ready"
 # Within the folder, that of the teacher of a run with unlabelled rows, until the run is finished.
 TEACHER = ".teacher"
 # What an earlier model may have left that would be read in place of, or along with, a new model's files.
@@ -62,32 +66,24 @@ class OutputFolder:
                 f"{self.path} holds an unfinished run. Give --resume to go on, or --overwrite to start anew."
             )
 
-    def resume_point(self, run: dict[str, Any], mixes: bool) -> Path | None:
-        """The latest whole checkpoint, if it is of this same run. `mixes` says whether that has a mixup."""
-        if stored := read_marker(self.path / TEACHER):
-            check_format(stored, self.path)
-            self.check_same_run(stored, run)
+    def resume_point(self, run: Identity) -> Path | None:
+        """The latest whole checkpoint. Refuses the checkpoints of another run."""
+        if marker := read_marker(self.path / TEACHER):
+            self.check_same_run(marker, run)
         for checkpoint in reversed(checkpoints_in(self.path)):
-            if stored := read_marker(checkpoint):
-                check_format(stored, checkpoint)
-                self.check_same_run(stored, run)
-                if holds_only_model(checkpoint, stored):
+            if marker := read_marker(checkpoint):
+                self.check_same_run(marker, run)
+                if "scheduler.pt" not in marker["files"]:
                     raise AdaptError(
                         f"{checkpoint} was saved with save_only_model, so it cannot be resumed. Give --overwrite."
                     )
-            if not (fault := fault_of(checkpoint, mixes)):
+            if not (fault := fault_of(checkpoint)):
                 return checkpoint
             notice(f"Passing over {checkpoint}, which is not whole: {fault}.")
         return None
 
-    def check_same_run(self, stored: dict[str, Any], run: dict[str, Any]) -> None:
-        then, now = stored["settings"], run["settings"]
-        changes = [
-            f"{key} was {then.get(key)}, now {now.get(key)}" for key in then | now if then.get(key) != now.get(key)
-        ]
-        if stored["data"] != run["data"]:
-            changes.insert(0, "the training data has changed")
-        if changes:
+    def check_same_run(self, marker: dict[str, Any], run: Identity) -> None:
+        if changes := run.changes_from(Identity.of(marker)):
             raise AdaptError(
                 f"Cannot resume {self.path} with other data or settings: {listed(changes, 3)}. "
                 "Repeat the first command, or give --overwrite in place of --resume to start anew."
@@ -96,26 +92,30 @@ class OutputFolder:
     def stored_settings(self) -> dict[str, Any] | None:
         """Those of the run that `resume` would go on with, or else of the finished one."""
         for checkpoint in reversed([self.path / TEACHER, *self.whole_checkpoints()]):
-            if stored := read_marker(checkpoint):
-                return stored["settings"]
-        for folder in (self.path / ".model-ready", self.path):
+            if marker := read_marker(checkpoint):
+                return marker["settings"]
+        for folder in (self.path / READY, self.path):
             with suppress(OSError, ValueError, KeyError):
-                record = json.loads((folder / CONFIG).read_bytes())["adapt_hf"]
-                return {"model": record["base_model"], **record["settings"]}
+                record = stored_config(folder)["adapt_hf"]
+                return migrate_settings({"model": record["base_model"], **record["settings"]})
         return None
 
-    def finished(self, fingerprint: str) -> bool:
+    def finished(self, run: Identity) -> bool:
         """Whether the folder holds the model of this same run."""
-        try:
-            return json.loads((self.path / CONFIG).read_bytes())["adapt_hf"]["fingerprint"] == fingerprint
-        except (OSError, ValueError, KeyError):
-            return False
+        with suppress(OSError, ValueError, KeyError):
+            record = stored_config(self.path)["adapt_hf"]
+            # A run that started from this folder, or was taught by it, has replaced what it read there.
+            paths = {key: Path(run.options[key.removesuffix("_digest")]).expanduser() for key in run.digests}
+            inputs = {key: value for key, value in run.digests.items() if paths[key].resolve() != self.path.resolve()}
+            same_inputs = all(record.get("digests", {}).get(key, value) == value for key, value in inputs.items())
+            return (record["fingerprint"] == run.fingerprint and same_inputs) or is_same_run(record, run)
+        return False
 
     def labels(self) -> list[str]:
         """Those of the run that `resume` would go on with, if there is one."""
         for folder in reversed([self.path, *self.whole_checkpoints()]):
             with suppress(OSError, ValueError, KeyError):
-                return list(json.loads((folder / CONFIG).read_bytes())["label2id"])
+                return list(stored_config(folder)["label2id"])
         return []
 
     def claim(self, resumed: Path | None) -> None:
@@ -125,10 +125,10 @@ class OutputFolder:
         for checkpoint in takewhile(lambda found: found != resumed, reversed(checkpoints_in(self.path))):
             remove_checkpoint(checkpoint)
 
-    def claim_teacher(self, run: dict[str, Any]) -> None:
-        """Until the student has a checkpoint, this marker says which `run` is under way."""
+    def claim_teacher(self, marker: dict[str, Any]) -> None:
+        """Until the student has a checkpoint, this says which run is under way."""
         (self.path / TEACHER).mkdir(exist_ok=True)
-        (self.path / TEACHER / MARKER).write_text(json.dumps(run))
+        (self.path / TEACHER / MARKER).write_text(json.dumps(marker, default=str))
 
     def drop_teacher(self) -> None:
         shutil.rmtree(self.path / TEACHER, ignore_errors=True)
@@ -152,12 +152,12 @@ class OutputFolder:
         except BaseException:
             shutil.rmtree(draft, ignore_errors=True)
             raise
-        draft.rename(self.path / ".model-ready")
+        draft.rename(self.path / READY)
         self.finish_replacing()
 
     def finish_replacing(self) -> None:
         """Move a whole new model into place. Can be repeated after a kill; with the config last, no mixture loads."""
-        ready = self.path / ".model-ready"
+        ready = self.path / READY
         if (ready / CONFIG).exists():
             if (self.path / CONFIG).exists():
                 for stale in [file for pattern in STALE + CODE for file in self.path.glob(pattern)]:

@@ -8,8 +8,8 @@ from typing import Any, Self
 from ..errors import AdaptError
 from ..version import __version__
 
-# That of the models' configs too, which cannot be imported without torch.
-FORMAT_VERSION = 2
+# Of the record and of checkpoints. A model's config has its own, which is never higher.
+FORMAT_VERSION = 3
 START_ANEW = "Give another --output, or --overwrite to start anew."
 
 
@@ -23,8 +23,16 @@ def check_format(stored: dict[str, Any], source: object, newest: int = FORMAT_VE
 
 
 def changes_between(then: dict[str, Any], now: dict[str, Any]) -> list[str]:
-    changed = [name for name in then | now if then.get(name) != now.get(name)]
-    return [f"{name} was {then.get(name, 'not given')}, now {now.get(name, 'not given')}" for name in changed]
+    """A phrase for each setting that differs. One that has a `NAME_digest` on both sides is compared by that."""
+    changes = []
+    for name in (name for name in then | now if not name.endswith("_digest")):
+        values, digests = ((then.get(key), now.get(key)) for key in (name, f"{name}_digest"))
+        first, second = digests if all(digests) else values
+        if first != second and values[0] == values[1]:
+            changes.append(f"the contents of {name} {now[name]} have changed")
+        elif first != second:
+            changes.append(f"{name} was {then.get(name, 'not given')}, now {now.get(name, 'not given')}")
+    return changes
 
 
 def publishable(settings: dict[str, Any]) -> dict[str, Any]:
@@ -52,7 +60,8 @@ class Record:
         scored_on: What those rows were, such as `a held-out share`.
         estimate: A rough guess at the main score, as in `Run`.
         language: The ISO 639 codes of the rows' languages, if known.
-        fingerprint: A digest of the data and settings, by which `resume` knows a finished run.
+        fingerprint: A digest of the data and options, by which `resume` knows a finished run.
+        digests: Of the starting model, the teacher and any other file that the run read, for the same purpose.
         traces: Of the training rows, and of an earlier model's: `evaluate` knows a set of them again by these.
     """
 
@@ -66,6 +75,7 @@ class Record:
     scored_on: str | None = None
     language: list[str] = field(default_factory=list)
     fingerprint: str | None = None
+    digests: dict[str, str] = field(default_factory=dict)
     requested_method: str | None = None
     estimate: dict[str, Any] = field(default_factory=dict)
     traces: list[dict[str, Any]] = field(default_factory=list)

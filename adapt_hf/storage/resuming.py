@@ -8,19 +8,14 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 
 from .files import CODE, PROCESSOR_FILES
-from .integrity import checksum, ends_in_zeros
+from .integrity import checksum_of, ends_in_zeros
+from .migration import migrate_marker
+from .record import check_format
 
 MARKER = "adapt_run.json"
 MIXUP_STATE = "mixup.safetensors"
 TRAINER_STATE = "trainer_state.json"
-# What `save_only_model` leaves out.
-TRAINING_STATE = ("optimizer.pt", "scheduler.pt", "rng_state*.pth")
 NOT_READ = (*CODE, *PROCESSOR_FILES, "training_args.bin", MARKER, f"{MARKER}.part")
-
-
-def checksum_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return checksum(file)
 
 
 def checksums(checkpoint: Path) -> dict[str, str]:
@@ -30,35 +25,31 @@ def checksums(checkpoint: Path) -> dict[str, str]:
 
 
 def read_marker(checkpoint: Path) -> dict[str, Any] | None:
+    """The run's identity and plan, and the checksums of the checkpoint's `files`. `None` if missing or damaged."""
     try:
         stored = json.loads((checkpoint / MARKER).read_bytes())
     except (FileNotFoundError, ValueError):
         return None
-    return stored if isinstance(stored, dict) and {"settings", "data"} <= stored.keys() else None
+    if not (isinstance(stored, dict) and {"settings", "data"} <= stored.keys()):
+        return None
+    check_format(stored, checkpoint)
+    return migrate_marker(stored, checkpoint)
 
 
-def holds_only_model(checkpoint: Path, marker: dict[str, Any]) -> bool:
-    if "files" in marker:
-        return "scheduler.pt" not in marker["files"]
-    return not any(path for pattern in TRAINING_STATE for path in checkpoint.glob(pattern))
-
-
-def fault_of(checkpoint: Path, mixes: bool) -> str | None:
+def fault_of(checkpoint: Path) -> str | None:
     """Why a run cannot go on from here. It also needs the best checkpoint so far, whose weights it may end with."""
-    if fault := _own_fault(checkpoint, mixes):
+    if fault := _own_fault(checkpoint):
         return fault
     best = json.loads((checkpoint / TRAINER_STATE).read_bytes()).get("best_model_checkpoint")
-    if best and (name := Path(best).name) != checkpoint.name and _own_fault(checkpoint.with_name(name), mixes):
+    if best and (name := Path(best).name) != checkpoint.name and _own_fault(checkpoint.with_name(name)):
         return f"the best checkpoint before it, {name}, is damaged or missing"
     return None
 
 
-def _own_fault(checkpoint: Path, mixes: bool) -> str | None:
+def _own_fault(checkpoint: Path) -> str | None:
     if (marker := read_marker(checkpoint)) is None:
         return f"its {MARKER} is damaged" if (checkpoint / MARKER).exists() else f"it has no {MARKER}"
-    # The first release recorded no checksums.
-    usual = ["config.json", "model*.safetensors", TRAINER_STATE, *TRAINING_STATE, *[MIXUP_STATE] * mixes]
-    for name, saved in marker.get("files", dict.fromkeys(usual)).items():
+    for name, saved in marker["files"].items():
         if not (paths := list(checkpoint.glob(name))):
             return f"it has no {name.replace('*', '')}"
         for path in paths:
@@ -68,6 +59,7 @@ def _own_fault(checkpoint: Path, mixes: bool) -> str | None:
 
 
 def _looks_whole(path: Path) -> bool:
+    """For a file whose checksum was not recorded."""
     try:
         if path.suffix == ".json":
             return bool(json.loads(path.read_bytes()))

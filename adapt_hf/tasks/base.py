@@ -1,19 +1,51 @@
 """How a task's rows meet its model: encoded, answered and scored. `data.readers` reads them; `recipes` plans."""
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
+import torch
 from datasets import Dataset
 from transformers import EvalPrediction, PreTrainedConfig, PreTrainedModel
 
 from ..data.examples import Examples
-from ..errors import AdaptError
+from ..errors import AdaptError, UnusedOption
 from ..models.losses import SINGLE_LABEL
 from ..models.modeling_base import HeadedModel
-from ..runtime.answers import Prediction as Prediction
+from ..options import RunOptions
+from ..runtime.answers import Prediction, row_answers, softmax
+from ..storage.loading import encoder_config
+from ..storage.sentence_files import Usage
 from ..training.freezing import freeze_layers
 from .scoring import Scoring
+
+NEEDS_PAIRS = "Aligned pooling needs sentence pairs, and a tokenizer that separates them."
+
+
+def names_of(config: PreTrainedConfig) -> list[str]:
+    return [config.id2label[index] for index in range(config.num_labels)]
+
+
+def label_fields(names: Sequence[str]) -> dict[str, Any]:
+    return {"id2label": dict(enumerate(names)), "label2id": {name: index for index, name in enumerate(names)}}
+
+
+class Base(NamedTuple):
+    """The checkpoint that a run starts from, without its weights.
+
+    Attributes:
+        name: As the user gave it, while `source` is what `from_pretrained` takes.
+        hub_id: Its own, or that of the model that it was trained from.
+    """
+
+    name: str
+    source: str
+    hub_id: str | None
+    config: PreTrainedConfig
+    processor: Any
+    usage: Usage
 
 
 class Task(Scoring, ABC):
@@ -22,9 +54,11 @@ class Task(Scoring, ABC):
     model_class: type[HeadedModel]
     stock_class: Any
     problem_type: str = SINGLE_LABEL
+    #: How a trained model keeps the labels that new rows lack: by `FeatureReplay`, or else by `with_kept_labels`.
+    replays_features = True
 
     @abstractmethod
-    def made(self, config: PreTrainedConfig) -> bool:
+    def supports_config(self, config: PreTrainedConfig) -> bool:
         """Whether a model with this config, ours or stock, does this task."""
 
     def outputs(self, examples: Examples) -> list[str]:
@@ -42,6 +76,36 @@ class Task(Scoring, ABC):
 
     @abstractmethod
     def load_processor(self, model: str, config: PreTrainedConfig) -> Any: ...
+
+    def configure(
+        self, base: Base, examples: Examples, options: RunOptions, head: dict[str, Any] | None
+    ) -> tuple[Base, dict[str, Any]]:
+        """The base with the processor for these rows, and the config fields that go with it.
+
+        Args:
+            head: A new head's fields, which the result includes. Empty for a stock head, `None` for a trained one.
+        """
+        if options.prompt is not None:
+            raise UnusedOption("A prompt goes before a text or a pair, and these rows are neither.", ["prompt"])
+        if head and head.get("pooling") == "aligned":
+            raise AdaptError(NEEDS_PAIRS)
+        return base, head or {}
+
+    def new_config(self, base: Base, fields: dict[str, Any], stock: bool = False) -> PreTrainedConfig:
+        """For the base's encoder under a new head."""
+        encoder, fields = copy.deepcopy(encoder_config(base.config)), {**fields, "problem_type": self.problem_type}
+        vars(encoder).pop("adapt_hf", None)
+        encoder.name_or_path = ""
+        if not stock:
+            return self.model_class.config_class(encoder_config=encoder, **fields)
+        encoder.update(fields)
+        return encoder
+
+    def with_kept_labels(
+        self, examples: Examples, kept: Sequence[str], model: PreTrainedModel, processor: Any
+    ) -> Examples:
+        """The rows, also labelled by the trained `model` wherever it finds one of its `kept` labels."""
+        raise NotImplementedError
 
     def cut_rows(self, examples: Examples, processor: Any) -> list[str]:
         """The places of the rows whose end is not read."""
@@ -78,9 +142,45 @@ class Task(Scoring, ABC):
     def collator(self, processor: Any) -> Callable[[list[Any]], Any]: ...
 
     @abstractmethod
+    def embed(self, model: PreTrainedModel, processor: Any, examples: Examples) -> torch.Tensor:
+        """The features that the head scores, in order and on the CPU: a vector for each row, or each word to tag."""
+
+    @abstractmethod
     def predict(self, model: PreTrainedModel, processor: Any, examples: Examples) -> list[Prediction]:
         """One prediction a row, in order, as `adapt-hf predict` prints it (without `input`)."""
 
     @abstractmethod
     def compute_metrics(self, prediction: EvalPrediction, config: PreTrainedConfig) -> dict[str, Any]:
         """Scores from a trainer's logits and labels, for evaluation during training."""
+
+
+class RowTask(Task):
+    """One answer a row. It is a class, unless a subclass overrides `problem_type`, `targets` and `activation`."""
+
+    prediction_batch_size = 32
+
+    def targets(self, examples: Examples, config: PreTrainedConfig) -> list[Any]:
+        """The rows' labels as the model's loss takes them."""
+        index = {name: position for position, name in enumerate(names_of(config))}
+        return [index[label] for label in examples.column("label")]
+
+    def activation(self, logits: np.ndarray) -> np.ndarray:
+        return softmax(logits)
+
+    @abstractmethod
+    def forward(self, model: PreTrainedModel, processor: Any, examples: Examples) -> Iterator[tuple[Any, Any]]:
+        """The indices of each batch's rows, and the model's output for them."""
+
+    @torch.inference_mode()
+    def predict(self, model: PreTrainedModel, processor: Any, examples: Examples) -> list[Prediction]:
+        names, thresholds = names_of(model.config), getattr(model.config, "label_thresholds", None)
+        answers: dict[int, Prediction] = {}
+        for indices, output in self.forward(model, processor, examples):
+            own = {name: output[name].float().cpu().numpy() for name in ("logits", "familiarity") if name in output}
+            found = row_answers(own["logits"], names, self.problem_type, own.get("familiarity"), thresholds)
+            answers.update(zip(indices, found, strict=True))
+        return [answers[index] for index in range(len(examples))]
+
+    def compute_metrics(self, prediction: EvalPrediction, config: PreTrainedConfig) -> dict[str, Any]:
+        values = self.activation(prediction.predictions)
+        return self.metric().compute(predictions=values, references=prediction.label_ids, names=names_of(config))

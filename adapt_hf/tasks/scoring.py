@@ -1,6 +1,7 @@
 """How each task's answers are held against its labels. It needs no model, so exports are scored without torch."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from ..console import notice
@@ -20,6 +21,10 @@ class Scoring:
 
     reader = readers.TEXT
     headline = ACCURACY
+
+    def labels(self, outputs: Sequence[str]) -> list[str]:
+        """The classes or entity types of a model with these outputs."""
+        return list(outputs)
 
     def conform(self, examples: Examples, outputs: list[str]) -> Examples:
         """Labelled rows in the terms of a model with these outputs; refuses labels that it does not know."""
@@ -50,6 +55,9 @@ class RegressionScoring(Scoring):
     reader = readers.REGRESSION
     headline = MEAN_ERROR
 
+    def labels(self, outputs: Sequence[str]) -> list[str]:
+        return []
+
     def conform(self, examples: Examples, outputs: list[str]) -> Examples:
         return examples
 
@@ -63,9 +71,12 @@ class EntityScoring(Scoring):
     reader = readers.TAGGING
     headline = ENTITY_F1
 
+    def labels(self, outputs: Sequence[str]) -> list[str]:
+        return Decoder(outputs).types
+
     def conform(self, examples: Examples, outputs: list[str]) -> Examples:
         """A small training set often lacks a rare type, so an unknown one is scored and reported, not refused."""
-        types = Decoder(outputs).types
+        types = self.labels(outputs)
         known = {label_key(name): name for name in types}
         counts = Counter(name for row in examples.rows for name in self.reader.classes_of(row))
         unknown = [f"{quoted(name)} ({count})" for name, count in counts.items() if label_key(name) not in known]

@@ -22,11 +22,12 @@ from ..errors import AdaptError
 from ..models.configuration_speech import AdaptVIBAudioConfig
 from ..models.modeling_speech import Wav2Vec2ForAdaptVIB
 from ..models.speech_encoders import FRAME_SAMPLES, SAMPLING_RATE, family_of
+from ..options import RunOptions
 from ..runtime.audio import load_clip
 from ..storage.loading import encoder_config
 from ..training.features import backbone, evaluating
 from ..training.mixup.layers import find_layers
-from .rowwise import RowTask
+from .base import Base, RowTask
 from .scoring import SpeechScoring
 from .speech_inputs import ClipReader, ClipRows, Row, batches, cached_rows, collate, reads_mels
 
@@ -39,7 +40,7 @@ class SpeechTask(SpeechScoring, RowTask):
     model_class = Wav2Vec2ForAdaptVIB
     stock_class = AutoModelForAudioClassification
 
-    def made(self, config: PreTrainedConfig) -> bool:
+    def supports_config(self, config: PreTrainedConfig) -> bool:
         if isinstance(config, AdaptVIBAudioConfig):
             return True
         return any(name.endswith("Classification") for name in config.architectures or []) and any(
@@ -55,6 +56,13 @@ class SpeechTask(SpeechScoring, RowTask):
         # With a mask, the stock pipeline tells a clip's own samples from the padding.
         processor.return_attention_mask = not reads_mels(processor)
         return processor
+
+    def configure(
+        self, base: Base, examples: Examples, options: RunOptions, head: dict[str, Any] | None
+    ) -> tuple[Base, dict[str, Any]]:
+        if options.max_length is not None:
+            raise AdaptError("--max-length counts tokens, and clips are used whole. Leave it out.")
+        return super().configure(base, examples, options, head)
 
     def prepare(self, model: PreTrainedModel, processor: Any, examples: Examples) -> Any:
         """Whisper's extractor pads every clip to 30 seconds, which costs ten times what a short clip needs."""
@@ -122,6 +130,12 @@ class SpeechTask(SpeechScoring, RowTask):
 
     def collator(self, processor: Any) -> Callable[[list[Any]], Any]:
         return collate
+
+    @torch.no_grad()
+    def embed(self, model: PreTrainedModel, processor: Any, examples: Examples) -> torch.Tensor:
+        rows = ClipRows(ClipReader(processor, model.config), examples.column("audio"), None)
+        with evaluating(model):
+            return torch.cat([model.embed(**batch).float().cpu() for batch in batches(rows, model.device, "Embedding")])
 
     def forward(self, model: PreTrainedModel, processor: Any, examples: Examples) -> Iterator[tuple[Any, Any]]:
         reader, clips, done = ClipReader(processor, model.config), examples.column("audio"), 0

@@ -3,11 +3,9 @@
 from transformers import PreTrainedConfig
 
 from .base import Task
-from .multilabel import MultiLabelTask
-from .regression import RegressionTask
 from .speech import SpeechTask
 from .tagging import TaggingTask
-from .text import TextTask
+from .text import MultiLabelTask, RegressionTask, TextTask
 
 TASKS = {
     task.reader.name: task for task in (SpeechTask(), TaggingTask(), MultiLabelTask(), RegressionTask(), TextTask())
@@ -16,4 +14,4 @@ TASKS = {
 
 def task_of_model(config: PreTrainedConfig) -> Task | None:
     """The task that a model does, or `None` for a bare encoder."""
-    return next((task for task in TASKS.values() if task.made(config)), None)
+    return next((task for task in TASKS.values() if task.supports_config(config)), None)

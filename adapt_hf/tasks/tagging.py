@@ -1,7 +1,7 @@
 """Entities in sentences and in texts of any length."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, repeat
 from typing import Any
 
@@ -16,14 +16,16 @@ from ..data.examples import Examples
 from ..errors import AdaptError
 from ..models import BertForAdaptVIBTokenClassification
 from ..models.losses import IGNORED
+from ..options import RunOptions
+from ..runtime.answers import Prediction
 from ..runtime.entities import Decoder, entity_answer, words_of
-from ..runtime.schemes import OUTSIDE, tag_names
+from ..runtime.schemes import OUTSIDE, entities_of, tag_names
 from ..runtime.word_windows import Windows, inputs_of, scored_words
 from ..training.features import like_length_batches
-from .base import Prediction, Task
-from .rowwise import names_of
+from .base import Base, Task, names_of
 from .scoring import EntityScoring
-from .tokenizing import load_tokenizer
+from .text_inputs import default_length, longest_of, with_length
+from .tokenizing import load_tokenizer, with_prompt
 
 SHORTEST_WINDOW = 48
 TOKENS_A_BATCH = 4096
@@ -32,8 +34,9 @@ TOKENS_A_BATCH = 4096
 class TaggingTask(EntityScoring, Task):
     model_class = BertForAdaptVIBTokenClassification
     stock_class = AutoModelForTokenClassification
+    replays_features = False
 
-    def made(self, config: PreTrainedConfig) -> bool:
+    def supports_config(self, config: PreTrainedConfig) -> bool:
         stock = any(name.endswith("ForTokenClassification") for name in config.architectures or [])
         return stock or config.model_type == self.model_class.config_class.model_type
 
@@ -49,6 +52,28 @@ class TaggingTask(EntityScoring, Task):
 
     def load_processor(self, model: str, config: PreTrainedConfig) -> Any:
         return load_tokenizer(model, config)
+
+    def configure(
+        self, base: Base, examples: Examples, options: RunOptions, head: dict[str, Any] | None
+    ) -> tuple[Base, dict[str, Any]]:
+        base, fields = super().configure(base, examples, options, head)
+        tokenizer = with_prompt(base.processor, "")
+        length = tokenizer.model_max_length if head is None else default_length(base, tokenizer.model_max_length)
+        return base._replace(processor=with_length(tokenizer, options.max_length or length, longest_of(base))), fields
+
+    def with_kept_labels(
+        self, examples: Examples, kept: Sequence[str], model: PreTrainedModel, processor: Any
+    ) -> Examples:
+        """Only among the words that the user left untagged."""
+        rows, found = [], tagged(model, processor, examples.column("tokens"), breaks_of(examples))
+        for row, (guesses, _) in zip(examples.rows, found, strict=True):
+            tags = list(row["tags"])
+            for entity in entities_of(guesses):
+                words = slice(entity.start, entity.end)
+                if entity.label in kept and set(tags[words]) == {OUTSIDE}:
+                    tags[words] = guesses[words]
+            rows.append(row | {"tags": tags})
+        return replace(examples, rows=rows)
 
     def encode(self, examples: Examples, processor: Any, config: PreTrainedConfig) -> Dataset:
         """One label a word, on its first piece, where predictions are read."""
@@ -69,6 +94,10 @@ class TaggingTask(EntityScoring, Task):
 
     def collator(self, processor: Any) -> Callable[[list[Any]], Any]:
         return WindowCollator(processor)
+
+    def embed(self, model: PreTrainedModel, processor: Any, examples: Examples) -> torch.Tensor:
+        vectors = word_outputs(model, processor, list(map(words_of, examples.rows)), model.embed, model.feature_size())
+        return torch.from_numpy(np.concatenate(list(vectors)))
 
     def predict(self, model: PreTrainedModel, processor: Any, examples: Examples) -> list[Prediction]:
         found = tagged(model, processor, list(map(words_of, examples.rows)), breaks_of(examples))
@@ -133,6 +162,13 @@ def tagged(
 
 
 def word_logits(model: PreTrainedModel, tokenizer: Any, rows: list[list[str]]) -> Iterator[np.ndarray]:
+    return word_outputs(model, tokenizer, rows, lambda **batch: model(**batch).logits, model.config.num_labels)
+
+
+def word_outputs(
+    model: PreTrainedModel, tokenizer: Any, rows: list[list[str]], forward: Callable[..., torch.Tensor], width: int
+) -> Iterator[np.ndarray]:
+    """For each row, what `forward` gives at each word's first token, as (words, width)."""
     config = model.config
     length, shapes = window_length(tokenizer, config), takes_shapes(tokenizer, config)
     batch_size = min(32, max(1, TOKENS_A_BATCH // length))
@@ -140,9 +176,9 @@ def word_logits(model: PreTrainedModel, tokenizer: Any, rows: list[list[str]]) -
     @torch.no_grad()
     def run(inputs: list[dict[str, list[int]]]) -> Iterator[tuple[int, np.ndarray]]:
         for indices, batch in like_length_batches(model, inputs, WindowCollator(tokenizer), batch_size, "Tagging"):
-            yield from zip(indices, model(**batch).logits.float().cpu().numpy(), strict=True)
+            yield from zip(indices, forward(**batch).float().cpu().numpy(), strict=True)
 
-    return scored_words(run, tokenizer, rows, length, shapes, config.num_labels)
+    return scored_words(run, tokenizer, rows, length, shapes, width)
 
 
 @dataclass

@@ -1,16 +1,23 @@
-"""One class for each text or sentence pair."""
+"""One class, any number of labels, or a number, for each text or sentence pair."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 from datasets import Dataset, concatenate_datasets
+from torch import Tensor
 from transformers import AutoModelForSequenceClassification, DataCollatorWithPadding, PreTrainedConfig, PreTrainedModel
 
 from ..data.examples import Examples
+from ..errors import AdaptError
 from ..models import BertForAdaptVIB
-from ..models.losses import problem_of
-from ..training.features import like_length_batches
-from .rowwise import RowTask
+from ..models.losses import MULTI_LABEL, REGRESSION, problem_of
+from ..options import RunOptions
+from ..runtime.answers import sigmoid
+from ..training.features import like_length_batches, row_features
+from .base import NEEDS_PAIRS, Base, RowTask, names_of
+from .scoring import MultiLabelScoring, RegressionScoring
+from .text_inputs import inputs_of_new, inputs_of_trained
 from .text_windows import WINDOWS_A_ROW, drawn_windows
 from .tokenizing import load_tokenizer
 
@@ -19,13 +26,26 @@ class TextTask(RowTask):
     model_class = BertForAdaptVIB
     stock_class = AutoModelForSequenceClassification
 
-    def made(self, config: PreTrainedConfig) -> bool:
+    def supports_config(self, config: PreTrainedConfig) -> bool:
         stock = any(name.endswith("ForSequenceClassification") for name in config.architectures or [])
         ours = config.model_type == self.model_class.config_class.model_type
         return (ours or stock) and problem_of(config) == self.problem_type
 
     def load_processor(self, model: str, config: PreTrainedConfig) -> Any:
         return load_tokenizer(model, config)
+
+    def configure(
+        self, base: Base, examples: Examples, options: RunOptions, head: dict[str, Any] | None
+    ) -> tuple[Base, dict[str, Any]]:
+        if head is None:
+            tokenizer, fields = inputs_of_trained(base, examples, options)
+        else:
+            tokenizer, fields = inputs_of_new(base, examples, options, head)
+        if (vars(base.config) if head is None else fields).get("pooling") == "aligned":
+            if examples.kind != "pair" or tokenizer.sep_token_id is None:
+                raise AdaptError(NEEDS_PAIRS)
+            fields["separator_id"] = tokenizer.sep_token_id
+        return base._replace(processor=tokenizer), fields
 
     def cut_rows(self, examples: Examples, processor: Any) -> list[str]:
         limit, spare = processor.model_max_length, len(processor("a", "a")["input_ids"])
@@ -55,12 +75,47 @@ class TextTask(RowTask):
     def collator(self, processor: Any) -> Callable[[list[Any]], Any]:
         return DataCollatorWithPadding(processor)
 
+    def embed(self, model: PreTrainedModel, processor: Any, examples: Examples) -> Tensor:
+        return row_features(model, tokenized(examples, processor), self.collator(processor), self.prediction_batch_size)
+
     def forward(self, model: PreTrainedModel, processor: Any, examples: Examples) -> Iterator[tuple[Any, Any]]:
-        """Without a `Dataset`, which takes as long to build as one row takes to answer."""
-        columns = processor(*inputs_of(examples), truncation=True)
-        rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+        rows = tokenized(examples, processor)
         batches = like_length_batches(model, rows, self.collator(processor), self.prediction_batch_size, "Predicting")
         return ((indices, model(**batch)) for indices, batch in batches)
+
+
+class MultiLabelTask(MultiLabelScoring, TextTask):
+    problem_type = MULTI_LABEL
+
+    def targets(self, examples: Examples, config: PreTrainedConfig) -> list[Any]:
+        names = names_of(config)
+        return [[float(name in labels) for name in names] for labels in examples.column("label")]
+
+    def activation(self, logits: np.ndarray) -> np.ndarray:
+        return sigmoid(logits)
+
+
+class RegressionTask(RegressionScoring, TextTask):
+    problem_type = REGRESSION
+
+    def outputs(self, examples: Examples) -> list[str]:
+        return ["value"]
+
+    def check_trainable(self, examples: Examples) -> None:
+        if len(set(examples.column("label"))) < 2:
+            raise AdaptError(f"Every row of {examples.source} has the same value, so there is nothing to learn.")
+
+    def targets(self, examples: Examples, config: PreTrainedConfig) -> list[Any]:
+        return examples.column("label")
+
+    def activation(self, logits: np.ndarray) -> np.ndarray:
+        return logits.ravel()
+
+
+def tokenized(examples: Examples, tokenizer: Any) -> list[dict[str, Any]]:
+    """Without labels, and without a `Dataset`, which takes as long to build as one row takes to answer."""
+    columns = tokenizer(*inputs_of(examples), truncation=True)
+    return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
 
 
 def inputs_of(examples: Examples) -> list[list[str]]:

@@ -63,7 +63,7 @@ def is_packable(encoder: Any, mask: Tensor) -> bool:
 
 
 @contextmanager
-def without_padding(encoder: Any, enabled: bool = True) -> Iterator[list[Packing]]:
+def without_padding(encoder: Any) -> Iterator[list[Packing]]:
     """Within this, each pass through the encoder gives the same states for its real tokens, faster.
 
     The list that it yields holds the latest pass's packing, if that pass has one.
@@ -73,7 +73,7 @@ def without_padding(encoder: Any, enabled: bool = True) -> Iterator[list[Packing
     def plan(module: nn.Module, args: tuple[Any, ...], inputs: dict[str, Any]) -> None:
         hooks.close()
         latest.clear()
-        if enabled and (mask := inputs.get("attention_mask")) is not None and is_packable(encoder, mask):
+        if (mask := inputs.get("attention_mask")) is not None and is_packable(encoder, mask):
             packing, stack = Packing(mask), encoder.get_submodule(STACKS[encoder.config.model_type])
             latest.append(packing)
             hooks.enter_context(stack.register_forward_pre_hook(packing.before, with_kwargs=True))

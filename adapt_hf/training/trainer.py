@@ -25,8 +25,8 @@ from .contrast import contrast_loss
 from .curvature_texts import CurvatureTexts
 from .features import Row, backbone, labelled_features, row_features, some_rows
 from .hub_trainer import HubTrainer
-from .keeping import Keeping
 from .packing import without_padding
+from .replay import FeatureReplay
 
 HEAD_LEARNING_RATE = 1e-3
 CURVATURE_LEARNING_RATE = 1e-2
@@ -75,7 +75,7 @@ class AdaptTrainer(HubTrainer):
         super().__init__(model, args, *more, **kwargs)
         self.model_accepts_loss_kwargs = True  # says the same to transformers before `loss_is_scaled_for_ga`
         self.class_weights: Tensor | None = None
-        self.keeping: Keeping | None = None
+        self.replay: FeatureReplay | None = None
         self.recorded: dict[str, list[tuple[float, float]]] = defaultdict(list)
         # It runs after `model_init` and after a checkpoint is loaded, which an override of `train` could not.
         self.callback_handler.callbacks.insert(0, calling(on_train_begin=self.prepare_training))
@@ -261,8 +261,8 @@ class AdaptTrainer(HubTrainer):
             contrast = contrast_loss(outputs["codes"], targets, self.model.config.num_labels)
             self.record(count, contrast=contrast)
             total = total + self.args.contrast * contrast * count
-        if training and self.keeping is not None:
-            kept = self.keeping.loss()
+        if training and self.replay is not None:
+            kept = self.replay.loss()
             self.record(count, kept_loss=kept)
             total = total + kept * count
         return total / whole

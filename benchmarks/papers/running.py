@@ -4,6 +4,7 @@ import sys
 from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -16,8 +17,11 @@ from adapt_hf.data.table import DataOptions
 from adapt_hf.data.text.synonyms import swap_synonyms, wordnet
 from adapt_hf.errors import AdaptError
 from adapt_hf.inspecting.rows import inspect_data
+from adapt_hf.models.windows import longest_input
+from adapt_hf.recipes.methods import parse_method
 from adapt_hf.recipes.request import Request
-from adapt_hf.runs.preflight import checked_plan
+from adapt_hf.runs.fitting.preflight import checked_plan
+from adapt_hf.storage.loading import locate, read_config
 
 from .. import runner
 from .jobs import INSPECT, Job
@@ -28,6 +32,8 @@ from .sets import PAPER, SETS
 DELTA_ROWS = 400
 CURVE_POINTS = 10
 PAPER_CURVE_ROWS = 1000
+# Of 12.
+CIAUG_LAYERS = (3, 4, 6, 7, 9, 12)
 
 
 @dataclass(frozen=True)
@@ -87,6 +93,17 @@ def read(setup: Setup, name: str) -> Splits:
     return replace(splits, evaluation=some(splits.evaluation, one.test_rows, 0))
 
 
+def as_in_the_papers(method: str, model: str, rows: Examples) -> dict[str, Any]:
+    """Where our defaults differ: the papers cut a long row, mix from the first step, and mix in lower layers too."""
+    config, mixup = read_config(locate(model)), parse_method(method).mixup
+    options: dict[str, Any] = {} if rows.kind == "speech" else {"max_length": longest_input(config)}
+    if hasattr(mixup.trainer.arguments_class, "plain_steps"):
+        options["plain_steps"] = 0
+    if hasattr(mixup.trainer.arguments_class, "mix_layers") and mixup.settings.get("mix_at", "layers") == "layers":
+        options["mix_layers"] = sorted({max(1, round(one * config.num_hidden_layers / 12)) for one in CIAUG_LAYERS})
+    return options
+
+
 def perform(setup: Setup, job: Job, workers: int) -> Run:
     one, splits = SETS[job.set], read(setup, job.set)
     model = setup.model or one.encoder
@@ -99,8 +116,9 @@ def perform(setup: Setup, job: Job, workers: int) -> Run:
     if options.get("curvature_texts") == TARGET_TEXTS:
         options["curvature_texts"] = str(setup.find(one.test.replace("test", "validation")))
     splits = replace(splits, train=some(splits.train, one.rows, job.seed)).drawn(None, one.shots, job.seed)
-    # At their scale, as in the papers: no prompt, normalisation, windows or plain steps, and CIAug's own layers.
-    plan = checked_plan(splits, request := replace(Request.of(options), first_format=job.set in PAPER))
+    if job.set in PAPER:
+        options = as_in_the_papers(job.method, model, splits.train) | options
+    plan = checked_plan(splits, request := Request.of(options))
     curve_rows = PAPER_CURVE_ROWS if job.set in PAPER else MonitorConfig.curve_rows
     config = MonitorConfig(CURVE_POINTS * ("curve" in job.needs), curve_rows, "geometry" in job.needs)
     trial, predictor = run_trial(plan, splits, job.method, config, request.training)

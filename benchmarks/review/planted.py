@@ -12,7 +12,7 @@ from adapt_hf.data.examples import Examples
 from adapt_hf.data.splits import read_splits
 from adapt_hf.recipes.request import Request
 from adapt_hf.reviewing.frozen import frozen_features, frozen_scores
-from adapt_hf.runs.preflight import checked_plan
+from adapt_hf.runs.fitting.preflight import checked_plan
 
 from ..runner import Run
 from ..texts.suites import Set, mislabelled

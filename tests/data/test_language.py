@@ -95,7 +95,7 @@ def test_all_that_a_run_reads_has_a_say_in_its_encoder(rows, pool, multilingual,
     def asked_for(name):
         raise LookupError(name)
 
-    monkeypatch.setattr("adapt_hf.runs.preflight.locate", asked_for)
+    monkeypatch.setattr("adapt_hf.runs.building.locate", asked_for)
     with pytest.raises(LookupError) as name:
         adapt_hf.fit(rows, unlabelled=pool and [{"text": text} for text in pool])
     assert ("multilingual" in str(name.value)) == multilingual

@@ -16,7 +16,7 @@ import soundfile
 
 from adapt_hf import AdaptError, export, fit, load
 from adapt_hf.exporting.bundling import bundled
-from adapt_hf.runs.exported import runner_of
+from adapt_hf.runs.predicting.exported import runner_of
 from adapt_hf.runtime.exported_tokens import BATCH_TOKENS, PADDING_TOKENS, like_lengths
 from adapt_hf.runtime.words import word_offsets
 from tests import tiny

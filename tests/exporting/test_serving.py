@@ -15,7 +15,7 @@ import pytest
 
 from adapt_hf import load
 from adapt_hf.exporting.bundling import bundled
-from adapt_hf.runs.exported import runner_of
+from adapt_hf.runs.predicting.exported import runner_of
 from tests import tiny
 from tests.exporting.test_answers import inputs_for
 from tests.exporting.test_stored_exports import STORED

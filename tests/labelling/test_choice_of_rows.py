@@ -14,7 +14,7 @@ import adapt_hf
 from adapt_hf import AdaptError, suggest
 from adapt_hf.data.columns import GUESS
 from adapt_hf.data.formats.workbook import offered_names
-from adapt_hf.labelling import cache, encoding, workflow
+from adapt_hf.labelling import cache, workflow
 from adapt_hf.labelling.choosing import choose, unit
 from tests import tiny
 
@@ -103,7 +103,7 @@ def test_a_sampled_pool_says_so_and_a_later_round_encodes_nothing(key, monkeypat
     monkeypatch.setattr(workflow, "MOST_ROWS", 10)
     first = suggest(list(key), rows=10)
     assert "fair sample of 70" in caplog.text
-    monkeypatch.delattr(encoding, "open_encoder")
+    monkeypatch.delattr("adapt_hf.runs.embedding.open_encoder")
     assert suggest(list(key), rows=10) == first
     assert len(new(suggest(list(key), labelled=[row | {"label": key[row["text"]]} for row in first], rows=10))) == 10
 

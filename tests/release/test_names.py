@@ -1,34 +1,30 @@
-"""The release's public names, and those that its examples and docs import, still take the same arguments."""
+"""The release's public names still take the same arguments."""
 
 import dataclasses
 import inspect
 import re
-from pathlib import Path
 from pkgutil import resolve_name
 
 import pytest
-from adapt_hf.predictor import Predictor
 from transformers import PreTrainedConfig, TrainingArguments, pipeline
 
 import adapt_hf
-from adapt_hf import AdaptError, Run, compare, fit, load
+from adapt_hf import AdaptError, compare, fit, load
 from tests.release.material import FIXTURES, missing, read, write
 
 PINNED = read(FIXTURES / "names.json") if (FIXTURES / "names.json").exists() else {}
 MOBIUS = ["exp0", "log0", "add", "scale", "matvec", "distance", "gyromidpoint"]
 METHODS = {
-    "adapt_hf:Run": ["predict", "stream", "evaluate", "score", "read"],
-    "adapt_hf.predictor:Predictor": ["predict", "stream", "evaluate", "score", "read"],
-    "adapt_hf.record:Record": ["of"],
+    "adapt_hf:Run": ["predict", "evaluate"],
     "adapt_hf:AdaptTrainer": ["push_to_hub", "create_model_card"],
     "adapt_hf:BertForAdaptVIB": ["forward", "push_to_hub"],
     "adapt_hf:BertForAdaptVIBTokenClassification": ["forward", "push_to_hub"],
     "adapt_hf:Wav2Vec2ForAdaptVIB": ["forward", "push_to_hub"],
 }
 # Classes that are filled by keyword, so that the order of their fields is free.
-BY_KEYWORD = ("Arguments", "Config", "StockScript", "Record")
+BY_KEYWORD = ("Arguments", "Config")
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
-# Defaults that changed on purpose, for new runs alone. test_mixup_restarts.py holds stored runs to the released one.
+# Defaults that changed on purpose.
 BETTER_DEFAULTS = {"adapt_hf:SSMixArguments": {"plain_steps": "None"}}
 
 
@@ -97,7 +93,7 @@ def test_a_name_imports_and_takes_what_it_took(name):
 def test_the_package_exports_what_it_did():
     exported = [name.removeprefix("adapt_hf:") for name in PINNED if re.fullmatch(r"adapt_hf:\w+", name)]
     assert len(exported) == 24 and missing(exported, adapt_hf.__all__) == []
-    assert issubclass(AdaptError, ValueError) and issubclass(Run, Predictor)
+    assert issubclass(AdaptError, ValueError)
 
 
 @pytest.mark.parametrize(("function", "own"), [(fit, {"method": "probe"}), (compare, {"methods": "probe", "seeds": 1})])
@@ -117,14 +113,6 @@ def test_a_model_opens_through_the_auto_classes():
     assert classify("refund")[0]["score"] == pytest.approx(ours.predict(["refund"])[0]["score"], abs=1e-4)
 
 
-def imported_by_examples_and_docs():
-    root = Path(adapt_hf.__file__).parents[1]
-    for pattern in ("README.md", "examples/*.py", "docs/*.md", "model_cards/*.*"):
-        for path in sorted(root.glob(pattern)):
-            for module, names in re.findall(r"(?m)^from (adapt_hf\S*) import ([\w, ]+)", path.read_text("utf-8")):
-                yield from (f"{module}:{name.strip()}" for name in names.split(","))
-
-
 def describe(name):
     found = resolve_name(name)
     if name.endswith(BY_KEYWORD):
@@ -139,7 +127,6 @@ def describe(name):
 def save_names(target):
     names = {
         *(f"adapt_hf:{name}" for name in adapt_hf.__all__),
-        *imported_by_examples_and_docs(),
         *(f"adapt_hf.geometry.mobius:{name}" for name in MOBIUS),
         *(f"{owner}.{name}" for owner, names in METHODS.items() for name in names),
         "adapt_hf.cli:main",

@@ -1,18 +1,16 @@
-"""Checkpoints, finished runs and comparisons that the release left go on as they would have under it."""
+"""Checkpoints, finished runs and comparisons that the release left go on, whatever the defaults are now."""
 
 import shutil
 import signal
 from functools import partial
 from itertools import pairwise
-from pathlib import Path
 from unittest import mock
 
 import pytest
-import torch
-from transformers import DefaultFlowCallback, TrainingArguments
+from transformers import DefaultFlowCallback
 
-import adapt_hf
 from adapt_hf import AdaptError, compare, fit, load
+from adapt_hf.recipes import by_task
 from tests import tiny
 from tests.release.material import FIXTURES, data_of, fields_of, keep, missing, read, write
 
@@ -31,7 +29,6 @@ RUNS_2 = {
 # In the middle of an epoch.
 STOP_STEP = 7
 TEXTS = ["refund my late parcel", "please reset the card", "help with the account", "my courier is locked", "price"]
-MIXUPS = ["ssmix", "tmix"]
 COMPARISON = {"methods": ["finetune", "auto"], "seeds": 2, "max_steps": 3, "use_cpu": True}
 
 
@@ -56,33 +53,41 @@ def as_released(name):
     )
 
 
+def with_other_defaults(monkeypatch):
+    """As in a later release: other rates, steps, heads and windows."""
+    usual = by_task.schedule
+    monkeypatch.setattr(by_task, "schedule", lambda *given, **named: usual(*given, **named) | {"learning_rate": 0.3})
+    monkeypatch.setattr(by_task, "epoch_steps", lambda rows: 9)
+    monkeypatch.setattr(by_task, "ALIGNED_CONFIG", by_task.ALIGNED_CONFIG | {"pooling": "cls"})
+    monkeypatch.setattr("adapt_hf.recipes.distillation.BATCH_SIZE", 8)
+    monkeypatch.setattr("adapt_hf.tasks.text_inputs.window_size", lambda *_: 12)
+
+
 def stored(name, tmp_path):
     return shutil.copytree(FIXTURES / name, tmp_path / "output")
 
 
-@pytest.mark.parametrize("name", RUNS)
-def test_a_checkpoint_resumes_to_the_same_model(name, tmp_path):
+@pytest.mark.parametrize("name", RUNS | RUNS_2)
+def test_a_checkpoint_resumes_by_the_settings_that_it_stored(name, tmp_path, monkeypatch, caplog):
     output = stored(f"stopped/{name}", tmp_path)
-    # Only a run that goes on from this checkpoint can have this in its log.
-    mark, path = {"step": STOP_STEP, "mark": 1}, output / f"checkpoint-{STOP_STEP}" / "trainer_state.json"
-    write(path, read(path) | {"log_history": [mark]})
+    checkpoint = output / f"checkpoint-{STOP_STEP}"
+    settings, config = read(checkpoint / "adapt_run.json")["settings"], read(checkpoint / "config.json")
+    with_other_defaults(monkeypatch)
     resumed = run(name, output, resume=True)
-    assert mark in resumed.trainer.state.log_history
-    assert probabilities(name, resumed) == as_released(name)
-    assert probabilities(name, load(output)) == as_released(name)
-    assert run(name, output, resume=True).trainer is None
-
-
-@pytest.mark.parametrize("name", RUNS_2)
-def test_a_checkpoint_of_the_second_format_resumes(name, tmp_path, caplog):
-    resumed = run(name, output := stored(f"stopped/{name}", tmp_path), resume=True)
-    assert f"Resuming from {output}/checkpoint-{STOP_STEP}" in caplog.text
-    assert probabilities(name, resumed) == as_released(name)
+    assert f"Resuming from {checkpoint}" in caplog.text
+    args = resumed.trainer.args
+    assert resumed.trainer.state.global_step == settings.get("student_steps", settings["max_steps"])
+    assert (args.learning_rate, args.contrast) == (settings["learning_rate"], settings.get("contrast", 0))
+    assert args.per_device_train_batch_size == (32 if name == "student-2" else 16)
+    for field in ("head_type", "pooling", "window_tokens"):
+        assert getattr(resumed.model.config, field, None) == config.get(field)
+    assert probabilities(name, load(output)) == pytest.approx(probabilities(name, resumed), abs=1e-5)
     assert run(name, output, resume=True).trainer is None
 
 
 @pytest.mark.parametrize(("folder", "name"), [("finished", "auto-text"), ("finished-2", "student-2")])
-def test_a_finished_run_is_known_as_finished(folder, name, tmp_path):
+def test_a_finished_run_is_known_as_finished(folder, name, tmp_path, monkeypatch):
+    with_other_defaults(monkeypatch)
     output = stored(folder, tmp_path)
     found = run(name, output, resume=True)
     assert found.trainer is None
@@ -90,26 +95,17 @@ def test_a_finished_run_is_known_as_finished(folder, name, tmp_path):
     assert (output / "model.safetensors").read_bytes() == (FIXTURES / folder / "model.safetensors").read_bytes()
 
 
+@pytest.mark.parametrize("name", ["auto-text", "auto-text-2"])
+def test_a_checkpoint_keeps_its_encoder_when_the_default_changes(name, tmp_path, monkeypatch):
+    monkeypatch.setattr("adapt_hf.recipes.encoders.is_english", lambda *_: False)
+    assert run(name, stored(f"stopped/{name}", tmp_path), resume=True).trainer.state.global_step == 24
+
+
 @pytest.mark.parametrize("name", ["stopped/auto-text", "stopped/auto-text-2", "finished"])
 @pytest.mark.parametrize("change", [{"seed": 1}, {"learning_rate": 0.5}, {"shots": 4}], ids=str)
 def test_other_settings_or_rows_still_do_not_resume(name, change, tmp_path):
     with pytest.raises(AdaptError, match="resume"):
         run("auto-text", stored(name, tmp_path), resume=True, **change)
-
-
-@pytest.mark.parametrize(
-    ("file", "kind", "name", "value"),
-    [
-        (f"stopped/auto-text/checkpoint-{STOP_STEP}/training_args.bin", "AdaptArguments", "contrast", 10),
-        (f"stopped/ciaug/checkpoint-{STOP_STEP}/training_args.bin", "CIAugArguments", "thresholds", "share"),
-        ("arguments/ssmix.bin", "SSMixArguments", "span_share", 0.1),
-        ("arguments/tmix.bin", "AdaptArguments", "mix_at", "layers"),
-    ],
-)
-def test_saved_training_arguments_unpickle(file, kind, name, value):
-    args = torch.load(FIXTURES / file, weights_only=False)
-    assert isinstance(args, getattr(adapt_hf, kind)) and isinstance(args, TrainingArguments)
-    assert getattr(args, name) == value
 
 
 def test_a_half_finished_comparison_goes_on(tmp_path):
@@ -158,13 +154,6 @@ def save_probabilities(names, target):
     write(target, {name: probabilities(name, run(name, output, resume=True)) for name, output in copies.items()})
 
 
-def save_arguments(target):
-    target.mkdir()
-    for method in MIXUPS:
-        fit("text.jsonl", method, model="encoder", method=method, max_steps=1, save_steps=1, keep_checkpoints=True)
-        shutil.copy(Path(method, "checkpoint-1/training_args.bin"), target / f"{method}.bin")
-
-
 def save_comparison(target):
     stopped(lambda: compare("text.jsonl", "output", **COMPARISON), lambda args, state: args.seed == 43)
     keep("output", target)
@@ -174,8 +163,7 @@ MAKERS = {
     **{f"stopped/{name}": partial(save_stopped, name) for name in RUNS | RUNS_2},
     "finished": partial(save_finished, "auto-text"),
     "finished-2": partial(save_finished, "student-2"),
-    "arguments": save_arguments,
     "comparison": save_comparison,
-    "probabilities.json": partial(save_probabilities, RUNS),
-    "probabilities-2.json": partial(save_probabilities, RUNS_2),
+    "probabilities.json": partial(save_probabilities, ["auto-text"]),
+    "probabilities-2.json": partial(save_probabilities, ["student-2"]),
 }

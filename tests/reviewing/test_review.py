@@ -15,7 +15,7 @@ from adapt_hf.recipes.request import Request
 from adapt_hf.reviewing import advice, frozen, workflow
 from adapt_hf.reviewing.folds import Job, stratified_folds, unlearned_classes
 from adapt_hf.reviewing.suspects import suspects_of
-from adapt_hf.runs.preflight import checked_plan
+from adapt_hf.runs.fitting.preflight import checked_plan
 from adapt_hf.scoring.judging import ACCURACY, MEAN_ERROR
 from tests import tiny
 from tests.runs.conftest import write_csv
@@ -148,11 +148,11 @@ def test_a_stopped_review_goes_on_to_the_same_result(again, reviewed, monkeypatc
     del progress["answers"]["Fold 3 of 3"], progress["answers"]["Half the rows"]
     (folder / "folds.json").write_text(json.dumps(progress))
 
-    def stopping(plan, rows, oversight):
-        names.append(oversight.description)
+    def stopping(plan, rows, hooks):
+        names.append(hooks.description)
         if len(names) == 2:
             raise KeyboardInterrupt
-        return train(plan, rows, oversight)
+        return train(plan, rows, hooks)
 
     monkeypatch.setattr(workflow, "train_as_planned", stopping)
     with pytest.raises(KeyboardInterrupt, match="3 runs saved"):
@@ -253,7 +253,7 @@ def test_no_labelled_row_enters_the_pool(encoder, tmp_path):
         patch.setattr(workflow, "train_as_planned", lambda *args: plans.append(args[0]) or train(*args))
         adapt_hf.review(rows, tmp_path / "out", model=encoder, **options)
     unlabelled = {row["text"] for row in pool} - {row["text"] for row in rows}
-    assert [set(plan.teaching.pool.texts) for plan in plans] == [unlabelled] * 3
+    assert [set(plan.distillation.pool.texts) for plan in plans] == [unlabelled] * 3
 
 
 @pytest.mark.parametrize(

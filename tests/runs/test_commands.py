@@ -87,7 +87,7 @@ def test_inspect(cli, tickets, encoder, monkeypatch):
     assert report["curvature"] == pytest.approx((0.144 / report["delta_rel"]) ** 2)
     assert min(report["delta_rel_std"], report["delta_rel_noise"]) > 0
     assert "noise" in cli("inspect", tickets, "--model", encoder).out
-    monkeypatch.delattr("adapt_hf.runs.preflight.locate")
+    monkeypatch.delattr("adapt_hf.runs.building.locate")
     report = json.loads(cli("inspect", tickets, "--no-geometry", "--json").out)
     assert "duplicate" in report.pop("warnings")[0]
     assert report.pop("columns") == {"text": ["text"], "label": ["label"]}

@@ -12,7 +12,7 @@ import pytest
 import torch
 
 import adapt_hf
-from adapt_hf.runs import sharing
+from adapt_hf.runs.predicting import distributed
 from adapt_hf.training import threads
 from tests import tiny
 from tests.runs.conftest import write_csv
@@ -100,11 +100,11 @@ def test_each_process_answers_its_own_share_and_the_answers_come_in_order(count,
         shares.append(share)
         return [pair for some in shares for pair in some]
 
-    monkeypatch.setattr(sharing, "gather_object", gather)
+    monkeypatch.setattr(distributed, "gather_object", gather)
     for index in (2, 1, 0):
         state = SimpleNamespace(process_index=index, num_processes=3, is_main_process=not index)
         with pytest.raises(KeyError) if index else nullcontext():  # a real process would wait for the others
-            answers = sharing.SharedPredictor(own, state).predict(texts)
+            answers = distributed.SharedPredictor(own, state).predict(texts)
     assert sum(map(len, shares)) == count
     assert [row["score"] for row in answers] == pytest.approx([row["score"] for row in own.predict(texts)], abs=1e-5)
 

@@ -10,7 +10,7 @@ import adapt_hf
 from adapt_hf import AdaptError
 from adapt_hf.recipes.base import Recipe
 from adapt_hf.recipes.methods import HEADS
-from adapt_hf.recipes.plan import training_settings
+from adapt_hf.recipes.planning import training_settings
 from tests import tiny
 from tests.rounding import nearly
 

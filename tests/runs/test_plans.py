@@ -10,7 +10,7 @@ from adapt_hf import AdaptError
 from adapt_hf.data.splits import read_splits
 from adapt_hf.data.table import DataOptions
 from adapt_hf.recipes.request import Request
-from adapt_hf.runs.preflight import checked_plan
+from adapt_hf.runs.fitting.preflight import checked_plan
 from adapt_hf.runs.training import train
 from tests import tiny
 
@@ -53,7 +53,7 @@ def test_a_plan_is_a_value_and_needs_no_weights(tmp_path):
     ids=str,
 )
 def test_a_bad_option_is_refused_before_the_model_is_looked_for(options, monkeypatch):
-    monkeypatch.setattr("adapt_hf.runs.preflight.locate", pytest.fail)
+    monkeypatch.setattr("adapt_hf.runs.building.locate", pytest.fail)
     name, value = next(iter(options.items()))
     with pytest.raises(AdaptError, match=f"{name}|{value} is not"):
         adapt_hf.fit(tiny.rows(), **options)
@@ -81,7 +81,7 @@ def test_text_that_is_not_english_gets_a_multilingual_encoder(text, multilingual
     def asked_for(name):
         raise LookupError(name)
 
-    monkeypatch.setattr("adapt_hf.runs.preflight.locate", asked_for)
+    monkeypatch.setattr("adapt_hf.runs.building.locate", asked_for)
     rows = [
         {"tokens": text.split(), "tags": [f"B-{label}"] * len(text.split())}
         if tagged

@@ -86,8 +86,11 @@ def test_the_encoder_follows_from_the_preset_and_the_rows(classes, words, preset
     def asked_for(name):
         raise LookupError(name)
 
-    monkeypatch.setattr("adapt_hf.runs.preflight.locate", asked_for)
-    rows = [{"text": f"{'the ' * words}{index}", "label": f"c{index % classes}"} for index in range(4 * classes)]
+    monkeypatch.setattr("adapt_hf.runs.building.locate", asked_for)
+    rows = [
+        {"text": f"{'this is what we have ' * (words // 5)}{index}", "label": f"c{index % classes}"}
+        for index in range(4 * classes)
+    ]
     with pytest.raises(LookupError, match=name):
         fit(rows, preset=preset)
     assert ("the same model as the default" in caplog.text) == ((classes, preset) == (9, "best"))

@@ -11,7 +11,9 @@ from safetensors.torch import load_file
 
 from adapt_hf import AdaptError, compare, fit
 from adapt_hf.runs.calibrating import calibration
+from adapt_hf.storage.identity import Identity
 from adapt_hf.storage.output import OutputFolder
+from adapt_hf.storage.resuming import read_marker
 from adapt_hf.training.trainer import AdaptTrainer
 from tests import tiny
 from tests.release.material import FIXTURES
@@ -65,10 +67,10 @@ def test_a_damaged_checkpoint_is_passed_over_with_a_notice(folder, age, name, da
         for step in (4, 5):
             shutil.rmtree(folder / f"checkpoint-{step}")
             shutil.copytree(FIXTURES / "stopped/ciaug/checkpoint-7", folder / f"checkpoint-{step}")
-    run = json.loads((folder / "checkpoint-4/adapt_run.json").read_text())
-    assert OutputFolder(folder).resume_point(run, mixes=True).name == "checkpoint-5"
+    run = Identity.of(read_marker(folder / "checkpoint-4"))
+    assert OutputFolder(folder).resume_point(run).name == "checkpoint-5"
     DAMAGE[damage](path := folder / "checkpoint-5" / name, path.stat().st_size)
-    assert OutputFolder(folder).resume_point(run, mixes=True).name == "checkpoint-4"
+    assert OutputFolder(folder).resume_point(run).name == "checkpoint-4"
     assert "checkpoint-5, which is not whole" in caplog.text and name in caplog.text
 
 

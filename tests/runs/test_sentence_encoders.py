@@ -185,5 +185,5 @@ def test_a_run_does_not_resume_with_another_pooling(encoder, tmp_path):
     shutil.copytree(encoder, tmp_path / "encoder")
     stopped(work, lambda args, state: state.global_step == 2)
     sentence_encoder(tmp_path / "encoder", encoder, "cls")
-    with pytest.raises(AdaptError, match="pooling was None, now cls"):
+    with pytest.raises(AdaptError, match="contents of model"):
         work()

@@ -47,7 +47,7 @@ def test_scores_do_not_depend_on_how_the_file_is_cut(task, encoder, tmp_path, mo
     run = adapt_hf.fit(file, model=encoder, max_steps=2)
     whole = run.evaluate(file, allow_seen=True)
     assert [len(table.rows) for table in sources.stream_evaluation(file, DataOptions(), 10)] == [10, 10, 10, 10, 7]
-    monkeypatch.setattr("adapt_hf.runs.answering.stream_evaluation", partial(sources.stream_evaluation, rows=10))
+    monkeypatch.setattr("adapt_hf.runs.predicting.base.stream_evaluation", partial(sources.stream_evaluation, rows=10))
     assert whole["rows"] == 47
     assert flat(run.evaluate(file, allow_seen=True)) == pytest.approx(flat(whole), abs=1e-4)
 

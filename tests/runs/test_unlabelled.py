@@ -13,11 +13,11 @@ from scipy.special import logit
 from adapt_hf import AdaptError, compare, fit, load
 from adapt_hf.data.splits import read_splits
 from adapt_hf.options import DataOptions
-from adapt_hf.recipes import student
-from adapt_hf.recipes.student import SELF_TAUGHT
-from adapt_hf.runs import teaching
+from adapt_hf.recipes import distillation as student
+from adapt_hf.recipes.distillation import SELF_TAUGHT
 from adapt_hf.runs.calibrating import calibration
-from adapt_hf.runs.pool_labels import Guess, guess_of, surest
+from adapt_hf.runs.fitting import distillation
+from adapt_hf.runs.fitting.teacher import PseudoLabel, Teacher, most_confident, pseudo_label_of
 from tests import tiny
 from tests.release.test_stored_runs import stopped
 from tests.runs.conftest import write_csv
@@ -44,9 +44,9 @@ def quick(encoder):
 @pytest.fixture
 def lessons(monkeypatch):
     """The rows of each training but calibration's, with all their words."""
-    monkeypatch.setattr(student, "SELF_TAUGHT", SELF_TAUGHT._replace(dropped_words=0))
-    seen, stock = [], teaching.train
-    monkeypatch.setattr(teaching, "train", lambda plan, rows, *more: seen.append(rows) or stock(plan, rows, *more))
+    monkeypatch.setattr(student, "SELF_TAUGHT", SELF_TAUGHT._replace(word_dropout=0))
+    seen, stock = [], distillation.train
+    monkeypatch.setattr(distillation, "train", lambda plan, rows, *more: seen.append(rows) or stock(plan, rows, *more))
     return seen
 
 
@@ -167,14 +167,14 @@ def test_a_multi_label_student_is_as_sure_as_the_run_on_real_labels(quick, monke
 
 @pytest.mark.parametrize(("kind", "warm"), [("several labels", True), ("pairs", False)])
 def test_only_a_multi_label_student_starts_from_its_teacher(kind, warm, quick, monkeypatch):
-    runs, stock = [], teaching.train
+    runs, stock = [], distillation.train
 
     def still_student(plan, *more):
         rates = dict.fromkeys(["learning_rate", "head_learning_rate"], 0.0) if runs else {}
         runs.append(stock(replace(plan, training={**plan.training, **rates}), *more))
         return runs[-1]
 
-    monkeypatch.setattr(teaching, "train", still_student)
+    monkeypatch.setattr(distillation, "train", still_student)
     fit(KINDS[kind](12, 0), unlabelled=blank(KINDS[kind](40, 1)), method="adapt-vib", **quick)
     teacher, taught = (run.model.base_model.encoder.layer[-1].output.dense.weight for run in runs)
     assert teacher.equal(taught) == warm
@@ -204,7 +204,7 @@ def test_a_stop_in_any_stage_resumes_to_the_same_model(stage, quick, unbroken, t
     monkeypatch.setattr(student, "SELF_TAUGHT", SELF_TAUGHT)
     if stage == "labelling":
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt, match="teacher saved"):
-            patch.setattr(teaching, "label_pool", lambda *_: signal.raise_signal(signal.SIGINT))
+            patch.setattr(Teacher, "answer", lambda *_: signal.raise_signal(signal.SIGINT))
             run()
     else:
         stopped(
@@ -264,15 +264,17 @@ def test_compare_refuses_a_pool(tmp_path):
 
 def test_the_student_misses_a_quarter_of_the_words_of_texts_and_none_of_pairs():
     texts, pairs = (read_splits(tiny.rows(300, pairs=pairs), DataOptions()).train for pairs in (False, True))
-    thin = student.thinned(texts, SELF_TAUGHT.dropped_words, 0)
+    thin = distillation.word_dropout(texts, SELF_TAUGHT.word_dropout, 0)
     assert len(" ".join(thin.texts).split()) / len(" ".join(texts.texts).split()) == pytest.approx(0.75, abs=0.03)
     assert all(thin.texts) and thin.column("label") == texts.column("label")
-    assert student.thinned(pairs, SELF_TAUGHT.dropped_words, 0).rows == pairs.rows
+    assert distillation.word_dropout(pairs, SELF_TAUGHT.word_dropout, 0).rows == pairs.rows
 
 
 def test_a_rare_class_keeps_its_share_however_unsure_the_teacher_is_of_it():
-    guesses = [Guess({}, "common", 1 + index) for index in range(90)] + [Guess({}, "rare", i / 10) for i in range(10)]
-    assert surest([*guesses, None], SELF_TAUGHT.kept_share) == [*range(27, 90), *range(93, 100)]
+    guesses = [PseudoLabel({}, "common", 1 + index) for index in range(90)] + [
+        PseudoLabel({}, "rare", i / 10) for i in range(10)
+    ]
+    assert most_confident([*guesses, None], SELF_TAUGHT.kept_share) == [*range(27, 90), *range(93, 100)]
 
 
 def test_entities_become_tags_of_the_same_words():
@@ -281,5 +283,5 @@ def test_entities_become_tags_of_the_same_words():
         {"label": "PER", "start": 8, "end": 10, "score": 0.8},
     ]
     found.append({"label": "DATE", "start": 11, "end": 16, "score": 0.1})
-    guess = guess_of({"tokens": ["Ann", "Lee", "Bo", "today"]}, {"entities": found}, {"per": "PER"})
+    guess = pseudo_label_of({"tokens": ["Ann", "Lee", "Bo", "today"]}, {"entities": found}, {"per": "PER"})
     assert guess == ({"tags": ["B-PER", "I-PER", "B-PER", "O"]}, "PER", 0.8)

@@ -11,7 +11,7 @@ from transformers.modeling_outputs import TokenClassifierOutput
 
 from adapt_hf import AdaptError
 from adapt_hf.models.losses import IGNORED
-from adapt_hf.runs.predictor import Predictor
+from adapt_hf.runs.predicting.predictor import Predictor
 from adapt_hf.runtime.entities import Decoder, best_path
 from adapt_hf.runtime.schemes import entities_of, tags_of
 from adapt_hf.runtime.word_windows import Windows, stretches

@@ -7,7 +7,7 @@ from adapt_hf import StockScript
 from adapt_hf.data.entities.spans import tag_words
 from adapt_hf.data.sources import load_evaluation
 from adapt_hf.options import DataOptions
-from adapt_hf.runs.predictor import Predictor
+from adapt_hf.runs.predicting.predictor import Predictor
 from adapt_hf.runtime.schemes import Entity, entities_of
 from adapt_hf.runtime.words import word_offsets
 from adapt_hf.tasks.tagging import TaggingTask

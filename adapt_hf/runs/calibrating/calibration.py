@@ -17,14 +17,14 @@ from ...console import notice, without_notices
 from ...data.examples import Examples
 from ...data.sampling import sample_rows
 from ...models.losses import MULTI_LABEL
+from ...recipes.by_task import FEW_CLASSES
 from ...recipes.plan import Plan
-from ...recipes.text import FEW_CLASSES
 from ...runtime.answers import Prediction, any_labels, log_odds, one_class
 from ...scoring.judging import judge
 from ...scoring.scorecard import Scorecard, baselines_of
 from ...training.features import row_features
-from ..predictor import Predictor
-from ..training import Oversight, Run
+from ..predicting.predictor import Predictor
+from ..training import Run, TrainHooks
 from .held_out import HeldOut, held_out_run
 from .temperature import fit_calibration, fit_yes_or_no, label_thresholds, margin
 
@@ -51,7 +51,7 @@ class LogitsAndDistances(NamedTuple):
     distances: np.ndarray
 
 
-def calibrate(plan: Plan, rows: Examples, run: Run, oversight: Oversight | None = None) -> None:
+def calibrate(plan: Plan, rows: Examples, run: Run, hooks: TrainHooks | None = None) -> None:
     """Finish a trained run in place, as far as the plan says, and set its `estimate`.
 
     Args:
@@ -63,7 +63,7 @@ def calibrate(plan: Plan, rows: Examples, run: Run, oversight: Oversight | None 
     rows, held = plan.task.conform(rows, list(plan.outputs)), None
     if plan.calibrates and run.trainer is not None:
         rows = plan.task.with_features(rows, run.trainer.train_dataset)
-    if plan.calibrates and (held := held_out_run(plan, rows, run, oversight)) is None:
+    if plan.calibrates and (held := held_out_run(plan, rows, run, hooks)) is None:
         notice("There are too few distinct rows to check the probabilities on, so they are only a guess.")
     with without_notices():
         if plan.task.problem_type == MULTI_LABEL:
@@ -94,10 +94,10 @@ def calibrate_classes(plan: Plan, rows: Examples, run: Run, held: HeldOut | None
         else:
             steps = quantiles(distances)
         run.model.config.strangeness_quantiles = steps
-        if plan.teaching and plan.teaching.spared:
+        if plan.distillation and plan.distillation.held_out_pool:
             # A student is almost as sure of new rows as of its own, even where its teacher was only guessing.
             due = math.sqrt(margin(logits) / margin(seen.logits)) if relative else margin(logits)
-            unit = margin(logits_and_distances(run, plan.teaching.spared).logits) / due
+            unit = margin(logits_and_distances(run, plan.distillation.held_out_pool).logits) / due
         if relative:
             gain = real_gain(plan, logits, targets, margin(seen.logits))
             # With twice the rows, the real model is less unsure of unseen ones than this one is.
@@ -118,8 +118,6 @@ def real_gain(plan: Plan, logits: np.ndarray, targets: np.ndarray, own_margin: f
     On few rows, the contrastive loss sharpens a model that has caught on, and only memorises for one that has not.
     Catching on shows in the accuracy above chance, and in how much of its margin a model keeps on unseen rows.
     """
-    if plan.identity["format_version"] == 1:
-        return 1.0
     classes = logits.shape[1]
     above_chance = (np.mean(logits.argmax(1) == targets) * classes - 1) / (classes - 1)
     skill = np.clip([above_chance, margin(logits) / own_margin], 0, 1).mean()
@@ -131,7 +129,7 @@ def calibrate_labels(plan: Plan, rows: Examples, run: Run, held: HeldOut | None)
     """The probabilities stay honest, and it is the thresholds that favour rare labels."""
     shares = (class_counts(plan, rows) + 0.5) / (len(rows) + 1)
     if held is None:
-        if plan.lifts_rare_labels and not plan.teaching:  # a student gives labels as readily as its teacher
+        if plan.lifts_rare_labels and not plan.distillation:  # a student gives labels as readily as its teacher
             rescale(run, 1.0, -RARE_LABEL_LIFT * logit(shares))
         return []
     logits = logits_and_distances(held.run, held.unseen).logits
@@ -139,9 +137,9 @@ def calibrate_labels(plan: Plan, rows: Examples, run: Run, held: HeldOut | None)
     factor, share_weight, offset = fit_yes_or_no(logits, truth, logit(shares), 1.0)
     offsets = share_weight * logit(shares) + offset
     honest = factor * logits + offsets
-    if plan.teaching:
+    if plan.distillation:
         # A student learned from plain yes and no, so its logits spread about twice as far as the held-out run's.
-        own = logits_and_distances(run, sample_rows(plan.teaching.pool, MEASURED_ROWS, 0)).logits
+        own = logits_and_distances(run, sample_rows(plan.distillation.pool, MEASURED_ROWS, 0)).logits
         factor = math.sqrt(honest.var(0).sum() / own.var(0).sum()) if own.var(0).any() else factor
         offsets = honest.mean(0) - factor * own.mean(0)
     rescale(run, factor, offsets)

@@ -9,7 +9,7 @@ from ...data.examples import Examples
 from ...data.sampling import held_indices, sample_rows
 from ...errors import AdaptError
 from ...recipes.plan import Plan
-from ..training import Oversight, Run, train
+from ..training import Run, TrainHooks, train
 
 # These bound the cost: the rows of both halves, and the held-out run's steps.
 MOST_ROWS, MOST_STEPS = 600, 150
@@ -23,16 +23,16 @@ class HeldOut(NamedTuple):
     unseen: Examples
 
 
-def held_out_run(plan: Plan, rows: Examples, run: Run, oversight: Oversight | None = None) -> HeldOut | None:
+def held_out_run(plan: Plan, rows: Examples, run: Run, hooks: TrainHooks | None = None) -> HeldOut | None:
     """`run` is the plan's model of all the `rows`. `None` if they are too few to part."""
-    quiet = {"disable_tqdm": bool(oversight and oversight.arguments.get("disable_tqdm"))}
+    quiet = {"disable_tqdm": bool(hooks and hooks.arguments.get("disable_tqdm"))}
     with without_notices():
         some = sample_rows(rows, MOST_ROWS, plan.seed)
         if not (held := held_half(some, plan.seed, [plan.task.reader.classes_of(row) for row in some.rows])):
             return None
         seen = some.without(held)
         short = shortened(plan, run, len(seen), len(rows))
-        return HeldOut(train(short, seen, Oversight(quiet, description="Calibrating")), seen, some.select(held))
+        return HeldOut(train(short, seen, TrainHooks(quiet, description="Calibrating")), seen, some.select(held))
 
 
 def held_half(rows: Examples, seed: int, classes: list[list[str]]) -> list[int]:

@@ -13,7 +13,6 @@ from transformers.trainer_utils import get_last_checkpoint
 from ...console import notice
 from ...errors import AdaptError
 from ...geometry.curvature import estimate_curvature
-from ...models.configuration_adapt import FORMAT_VERSION
 from ...storage.resuming import MIXUP_STATE
 from ..curvature_texts import CURVATURE_ROWS
 from ..features import some_rows
@@ -21,13 +20,7 @@ from ..trainer import AdaptTrainer, calling
 
 
 class PartnerTrainer(AdaptTrainer):
-    """Keeps all that a mixup derives from the rows in `plan`: beside each checkpoint, and never in the model.
-
-    A run that began under format version 1 keeps that version's defaults. It also keeps its padding, since dropout
-    draws its random numbers by the shape of a batch.
-    """
-
-    format_version = FORMAT_VERSION
+    """Keeps all that a mixup derives from the rows in `plan`: beside each checkpoint, and never in the model."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -76,18 +69,13 @@ class PartnerTrainer(AdaptTrainer):
             self.plan = {name: tensor.clone() for name, tensor in load_file(path).items()}
         return super().train(resume_from_checkpoint, *args, **kwargs)
 
-    @property
-    def first_format(self) -> bool:
-        return int(self.plan.get("format_version", 1) if self.plan else self.format_version) == 1
-
     def prepare_training(self) -> None:
         super().prepare_training()
         if self.plan:
             return
         if self.checkpoint:
             notice(f"{self.checkpoint} has no {MIXUP_STATE}, so mixing is planned anew from the encoder saved there.")
-        begun = {"format_version": torch.tensor(self.format_version), "epoch": torch.tensor(-1)}
-        self.plan = begun | self.plan_training()
+        self.plan = {"epoch": torch.tensor(-1), **self.plan_training()}
 
     def plan_training(self) -> dict[str, Tensor]:
         """The part of the plan that comes from the encoder before its first step."""

@@ -52,7 +52,7 @@ class CIAugTrainer(HiddenMixTrainer):
         c = self.data_curvature(features) if "hyperbolic" in self.distances else 0.0
         curvatures = [c if kind == "hyperbolic" else 0.0 for kind in self.distances]
         by_row, generator = self.args.thresholds == "share", self.generator(CANDIDATE_STREAM)
-        candidates, matrix = find_candidates(features, curvatures, by_row, generator, by_row and not self.first_format)
+        candidates, matrix = find_candidates(features, curvatures, by_row, generator, relative=by_row)
         return {"candidates": candidates, "matrix": matrix, "curvature": torch.tensor(c)}
 
     def reach(self, epoch: int) -> float:

@@ -46,7 +46,6 @@ def mixed_forward(
     weights: Tensor,
     tags: Tensor | None = None,
     blend: Blend = torch.lerp,
-    packed: bool = True,
 ) -> Any:
     """The model's outputs, one row a pair, with `weights` of each partner blended in at `site`.
 
@@ -75,7 +74,7 @@ def mixed_forward(
     def mix_packed(state: Tensor) -> Tensor:
         return packing[0].pack(mix(packing[0].unpack(state))) if packing and state.dim() == 3 else mix(state)
 
-    with without_layerdrop(model), without_padding(backbone(model), packed) as packing:
+    with without_layerdrop(model), without_padding(backbone(model)) as packing:
         # Not through `wrapped`: DDP expects every pass that it starts to finish.
         stopped = state_at(site, lambda: model(**_trimmed(shorter)))
         stopped = packing[0].unpack(stopped) if packing and stopped.dim() == 3 else stopped

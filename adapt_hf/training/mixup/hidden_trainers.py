@@ -91,7 +91,7 @@ class HiddenMixTrainer(PartnerTrainer):
         return lowest, getattr(self.model, "lowest_pooled_layer", len(layers))
 
     def choose_depths(self, lowest: int, highest: int) -> list[int]:
-        return self.args.mix_layers or default_depths(lowest, highest, printed=self.first_format)
+        return self.args.mix_layers or default_depths(lowest, highest)
 
     def find_sites(self) -> list[Site]:
         layers = find_layers(self.model)
@@ -146,7 +146,7 @@ class HiddenMixTrainer(PartnerTrainer):
         generator = self.generator(LAYER_STREAM, self.state.global_step)
         site = self.sites[torch.randint(len(self.sites), (), generator=generator)]
         tags = labels if are_tags(labels, self.problem) else None
-        outputs = mixed_forward(self.model, model, site, inputs, weights, tags, self.blend, not self.first_format)
+        outputs = mixed_forward(self.model, model, site, inputs, weights, tags, self.blend)
         shares = weights if tags is None else weights[:, None].expand_as(labels[::2])
         targets = mix_targets(labels[::2], labels[1::2], shares, self.problem, self.model.config.num_labels)
         loss = self.objective(outputs, targets, num_items_in_batch, "mixed_loss")

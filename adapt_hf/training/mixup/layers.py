@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from ...errors import AdaptError
 from ..freezing import layer_stack
 
-# Of 12 layers: CIAug's best set, and ours. Lower down, two unrelated sentences are blended word by word.
-_PRINTED_DEPTHS, _DEPTHS = (3, 4, 6, 7, 9, 12), (10, 12)
+# Of 12 layers. Lower down, where CIAug's paper also mixes, two unrelated sentences are blended word by word.
+_DEPTHS = (10, 12)
 
 
 class Site(NamedTuple):
@@ -36,10 +36,10 @@ def find_layers(model: nn.Module) -> nn.ModuleList:
     return layers
 
 
-def default_depths(lowest: int, highest: int, printed: bool = False) -> list[int]:
+def default_depths(lowest: int, highest: int) -> list[int]:
     """The set of layers to mix at, scaled to the layers between two depths."""
-    count, depths = highest - lowest, _PRINTED_DEPTHS if printed else _DEPTHS
-    return sorted({lowest + min(max(round(depth * count / 12), 1), count) for depth in depths})
+    count = highest - lowest
+    return sorted({lowest + min(max(round(depth * count / 12), 1), count) for depth in _DEPTHS})
 
 
 @torch.no_grad()

@@ -67,7 +67,7 @@ class SSMixTrainer(PartnerTrainer):
     def count_plain_steps(self) -> int:
         plain, steps = self.args.plain_steps, self.state.max_steps
         if plain is None:
-            return 0 if self.first_format else int(PLAIN_SHARE * steps)
+            return int(PLAIN_SHARE * steps)
         count = math.ceil(plain * steps - 1e-9) if plain < 1 else int(plain)
         if plain and count >= steps:
             raise AdaptError(f"plain_steps is {plain:g}, which leaves none of the {steps} steps to mix in. Lower it.")
@@ -86,7 +86,7 @@ class SSMixTrainer(PartnerTrainer):
 
     def begin_epoch(self) -> None:
         """An estimate that follows the encoder is of no use before the first mixed step."""
-        follows = self.args.saliency_curvature == "adaptive" and not self.first_format
+        follows = self.args.saliency_curvature == "adaptive"
         if not follows or self.state.global_step >= self.first_mixed_step:
             super().begin_epoch()
 
@@ -118,7 +118,7 @@ class SSMixTrainer(PartnerTrainer):
         self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
         own = {name: value for name, value in inputs.items() if name not in ("labels", SENTENCES, _PASS)}
-        with without_padding(backbone(self.model), not self.first_format):
+        with without_padding(backbone(self.model)):
             outputs = model(**own)
         loss = self.objective(outputs, inputs["labels"], num_items_in_batch, inputs.get(_PASS, "clean_loss"))
         loss = loss / 2 if _PASS in inputs else loss

@@ -107,5 +107,3 @@ def test_the_mobius_blend_is_hypmix_on_scaled_states():
 def test_the_layer_set_scales_to_the_depth():
     assert [default_depths(0, depth) for depth in (1, 6, 12, 24)] == [[1], [5, 6], [10, 12], [20, 24]]
     assert default_depths(3, 4) == [4]
-    assert default_depths(0, 12, printed=True) == [3, 4, 6, 7, 9, 12]
-    assert default_depths(0, 6, printed=True) == [2, 3, 4, 6]

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch.testing import assert_close
 
 from adapt_hf import AdaptError
 from tests import tiny
-from tests.training.mixup.runs import Watch, logged, stock, trained, trainer, weights
+from tests.training.mixup.runs import Watch, stock, trained, trainer, weights
 
 LAUNCHED = ["adapt-ssmix", "ciaug"]
 SAVING = {"save_strategy": "steps", "save_steps": 1, "per_device_train_batch_size": 2, "gradient_accumulation_steps": 2}
@@ -39,24 +39,6 @@ def test_a_resumed_run_repeats_the_unbroken_one(method, ours, tmp_path):
         resumed.train(resume_from_checkpoint=str(tmp_path / f"checkpoint-{step}"))
         assert torch.equal(weights(resumed), weights(unbroken))
         assert_close(resumed.plan, unbroken.plan, atol=0, rtol=0)
-
-
-@pytest.mark.parametrize(("method", "unset"), [("adapt-ssmix", {"plain_steps": None}), ("ciaug", {})])
-def test_a_checkpoint_of_the_first_format_keeps_its_defaults(method, unset, tmp_path):
-    def build():
-        return trainer(method, tmp_path, stock(dropout=0.1, num_hidden_layers=4), tiny.dataset(8), **SAVING, **unset)
-
-    unbroken = build()
-    unbroken.format_version = 1
-    unbroken.train()
-    assert len(logged(unbroken, "mixed_loss")) == 4
-    path = tmp_path / "checkpoint-1/mixup.safetensors"
-    save_file({name: value.clone() for name, value in load_file(path).items() if name != "format_version"}, path)
-    resumed, new = build(), build()
-    resumed.train(resume_from_checkpoint=str(path.parent))
-    new.train()
-    assert torch.equal(weights(resumed), weights(unbroken))
-    assert not torch.equal(weights(new), weights(unbroken))
 
 
 def test_the_latest_checkpoint_is_found_and_other_rows_are_refused(tmp_path):

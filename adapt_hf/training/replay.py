@@ -1,8 +1,8 @@
-"""Keeps the classes of a trained model that the training rows lack.
+"""`FeatureReplay`: keeps a trained model from forgetting the classes that new training rows lack.
 
-Their weights are held still. That is not enough, since a class that never meets their rows spreads over them. So each
-step also scores stand-ins for those rows: points where the model's weights say that an old class lies, scattered as the
-new rows are around their own classes. All of this happens in the space that the model's last layer reads.
+Their weights are held fixed. That is not enough, since a new class that never meets their rows spreads over them. So
+each step also scores synthetic features of the old classes: points where the model's weights say that such a class
+lies, with the spread that the new rows have around their own class means. They are inputs of the model's last layer.
 """
 
 from abc import ABC, abstractmethod
@@ -17,15 +17,16 @@ from ..models.alignment import aligned_units
 from ..models.losses import MULTI_LABEL, problem_of, summed_loss
 from .features import Collate, Row, like_length_batches
 
-STAND_INS, STAND_INS_A_STEP = 4096, 256
+# The synthetic features in all, and in each step.
+REPLAYED, REPLAYED_A_STEP = 4096, 256
 # Unseen rows stray further from a prototype than a class's own rows do from their mean.
 SCATTER = 1.2
 # A linear layer's weights only hint at where its classes lie, so a new class starts with these lower log odds.
-CAUTION = 1.0
-# Under a stock head, an old class leads on its own rows by these multiples of its lead on the new ones. For
-# multi-label, they are the logits of a label on its own rows.
-LEADS = (1.2, 2.0, 4.0)
-PENALTY = 0.01
+NEW_BIAS_DROP = 1.0
+# Under a stock head, an old class's logit margin on its own rows is taken to be these multiples of the model's margin
+# on the new rows. For multi-label, they are the logits of a label on its own rows.
+MARGINS = (1.2, 2.0, 4.0)
+L2_PENALTY = 0.01
 
 
 class LastLayer(ABC):
@@ -45,8 +46,8 @@ class LastLayer(ABC):
     def inputs(self, model: Any, batch: dict[str, Any]) -> Tensor: ...
 
     @abstractmethod
-    def places(self, old: int, points: Tensor, means: Tensor) -> Tensor:
-        """Where the rows of the old classes lie: as many points for each."""
+    def class_points(self, old: int, points: Tensor, means: Tensor) -> Tensor:
+        """Where the rows of the old classes are taken to lie, with the same number of points for each class."""
 
     def start(self, old: int, new: Tensor, points: Tensor, means: Tensor) -> None:
         """Set the added outputs' weights, of which those marked `new` have these `means`."""
@@ -61,7 +62,7 @@ class Prototypes(LastLayer):
     def inputs(self, model: Any, batch: dict[str, Any]) -> Tensor:
         return self.layer.encode(model.embed(**batch).float())[0]
 
-    def places(self, old: int, points: Tensor, means: Tensor) -> Tensor:
+    def class_points(self, old: int, points: Tensor, means: Tensor) -> Tensor:
         return self.weight[:old, -1]
 
     def start(self, old: int, new: Tensor, points: Tensor, means: Tensor) -> None:
@@ -79,7 +80,7 @@ class Linear(LastLayer):
     def units(self, points: Tensor) -> Tensor | float:
         return aligned_units(points) if self.layer.config.pooling == "aligned" else 1.0
 
-    def places(self, old: int, points: Tensor, means: Tensor) -> Tensor:
+    def class_points(self, old: int, points: Tensor, means: Tensor) -> Tensor:
         units = self.units(points)
         return F.normalize(self.weight[:old] * units, dim=1) * (means / units).norm(dim=1).mean() * units
 
@@ -87,7 +88,7 @@ class Linear(LastLayer):
         super().start(old, new, points, means)
         units = self.units(points)
         self.weight[new] = F.normalize(means / units, dim=1) * (self.weight[:old] * units).norm(dim=1).mean() / units
-        self.bias[old:] -= CAUTION
+        self.bias[old:] -= NEW_BIAS_DROP
 
 
 class Uncentred(LastLayer):
@@ -97,7 +98,7 @@ class Uncentred(LastLayer):
         layers = [one for one in model.modules() if isinstance(one, nn.Linear)]
         *_, layer = (one for one in layers if one.out_features == model.config.num_labels)
         super().__init__(layer, layer.weight)
-        self.several = problem_of(model.config) == MULTI_LABEL
+        self.multilabel = problem_of(model.config) == MULTI_LABEL
 
     def inputs(self, model: Any, batch: dict[str, Any]) -> Tensor:
         seen: list[Tensor] = []
@@ -105,14 +106,14 @@ class Uncentred(LastLayer):
             model(**batch)
         return seen[0] if seen[0].ndim == 2 else seen[0].mean(1)
 
-    def places(self, old: int, points: Tensor, means: Tensor) -> Tensor:
-        own = torch.eye(old, device=points.device).repeat(len(LEADS), 1)
-        leads, at_means = points.new_tensor(LEADS).repeat_interleave(old)[:, None], self.score(means)[:, None, :old]
-        if self.several:
-            shifts = own * (leads - at_means)
+    def class_points(self, old: int, points: Tensor, means: Tensor) -> Tensor:
+        own = torch.eye(old, device=points.device).repeat(len(MARGINS), 1)
+        margins, at_means = points.new_tensor(MARGINS).repeat_interleave(old)[:, None], self.score(means)[:, None, :old]
+        if self.multilabel:
+            shifts = own * (margins - at_means)
         else:
             logits = self.score(points)[:, :old]
-            shifts = leads * own * (logits.amax(1) - logits.mean(1)).mean() * old / (old - 1) - at_means
+            shifts = margins * own * (logits.amax(1) - logits.mean(1)).mean() * old / (old - 1) - at_means
             shifts -= shifts.mean(2, keepdim=True)
         return (means[:, None] + shifts @ torch.linalg.pinv(self.weight[:old].T.cpu()).to(points)).flatten(0, 1)
 
@@ -124,7 +125,7 @@ def last_layer(model: Any) -> LastLayer:
     return Linear(model.head, model.head.weight) if kind == "linear" else Uncentred(model)
 
 
-class Keeping:
+class FeatureReplay:
     """For a model with one answer a row, whose first `old` outputs are trained. Starts the others from the rows.
 
     Args:
@@ -140,15 +141,15 @@ class Keeping:
         counts = members.sum(0)
         present, shares = counts > 0, F.normalize(members, p=1, dim=1)
         means = members.T @ points / counts.clamp(min=1)[:, None]
-        # A row is nearer to a mean that it is part of.
+        # The residuals, enlarged by Bessel's correction: a row is nearer to a mean that it is part of.
         scatter = (points - shares @ means) * (1 + shares @ (1 / (counts - 1).clamp(min=1)))[:, None].sqrt()
-        places = self.layer.places(old, points, means[present])
-        classes = torch.arange(max(STAND_INS, len(places))) % len(places)
+        places = self.layer.class_points(old, points, means[present])
+        classes = torch.arange(max(REPLAYED, len(places))) % len(places)
         self.points = places[classes] + SCATTER * scatter[torch.randint(len(points), classes.shape)]
         logits = self.layer.score(self.points)[:, :old]
-        chances = logits.sigmoid() if self.problem == MULTI_LABEL else logits.softmax(1)
-        self.targets = F.pad(chances, (0, len(counts) - old))
-        # Each old class counts as much as each class of the rows.
+        probabilities = logits.sigmoid() if self.problem == MULTI_LABEL else logits.softmax(1)
+        self.targets = F.pad(probabilities, (0, len(counts) - old))
+        # In the loss, each old class counts as much as each class that has rows.
         self.weight = old / max(1, int(present.sum()))
         new = present & (torch.arange(len(counts), device=counts.device) >= old)
         self.layer.start(old, new, points, means[new])
@@ -178,7 +179,7 @@ class Keeping:
 
         def objective() -> Tensor:
             optimizer.zero_grad()
-            loss = PENALTY * weight.square().sum()
+            loss = L2_PENALTY * weight.square().sum()
             for (some, targets, share), logits in zip(sides, fixed, strict=True):
                 added = new * F.linear((some - centre) / unit, weight, bias)
                 loss = loss + share * summed_loss(logits + added, targets, self.problem)
@@ -190,12 +191,12 @@ class Keeping:
         self.layer.bias.add_(bias - weight @ centre / unit)
 
     def loss(self) -> Tensor:
-        """How far the answers for some stand-ins are from those that the model gave at first."""
-        drawn = torch.randint(len(self.points), (STAND_INS_A_STEP,))
+        """Cross-entropy on some synthetic features, against the probabilities that the model first gave them."""
+        drawn = torch.randint(len(self.points), (REPLAYED_A_STEP,))
         logits = self.layer.score(self.points[drawn])
-        return self.weight * summed_loss(logits, self.targets[drawn], self.problem) / STAND_INS_A_STEP
+        return self.weight * summed_loss(logits, self.targets[drawn], self.problem) / REPLAYED_A_STEP
 
-    def hold(self) -> None:
+    def zero_held_gradients(self) -> None:
         """Call it before each step of the optimizer."""
         for parameter in self.layer.parameters:
             assert parameter.grad is not None

@@ -4,20 +4,20 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from ..console import notice
-from ..data.cells import quoted
-from ..data.label_list import holds_other_values, name_texts, read_label_list
-from ..data.labels import natural_key
-from ..data.pool import read_pool
-from ..data.readers import MULTILABEL, TEXT
-from ..data.sources import load_evaluation
-from ..data.spelling import label_key
-from ..data.splits import Splits, read_as_in_training, read_splits
-from ..data.unlabelled import scored_parts
-from ..errors import AdaptError, listed
-from ..recipes.names import named_rows
-from ..recipes.request import Request
-from ..scoring.own_rows import without_training_rows
+from ...console import notice
+from ...data.cells import quoted
+from ...data.label_list import holds_other_values, name_texts, read_label_list
+from ...data.labels import natural_key
+from ...data.pool import read_pool
+from ...data.readers import MULTILABEL, TEXT
+from ...data.sources import load_evaluation
+from ...data.spelling import label_key
+from ...data.splits import Splits, read_as_in_training, read_splits
+from ...data.unlabelled import scored_parts
+from ...errors import AdaptError, listed
+from ...recipes.names import named_rows
+from ...recipes.request import Request
+from ...scoring.own_rows import without_training_rows
 
 # By default a pool is sampled to this many rows, or to that many for each labelled row if that is more.
 POOL_ROWS, POOL_ROWS_A_LABEL = 2_000, 4
@@ -46,7 +46,7 @@ def gather(data: Any, request: Request, scoring: bool = True) -> Splits:
 
 
 def names_alone(names: dict[str, str | None], request: Request) -> Splits:
-    """The names stand in for the training rows."""
+    """With no labelled rows, the classes' names are the training rows."""
     run, options = request.run, request.data
     if len(names) < 2:
         raise AdaptError("Give labelled DATA to train on, or two or more classes as in --labels a,b,c.")
@@ -58,7 +58,7 @@ def names_alone(names: dict[str, str | None], request: Request) -> Splits:
     if options.task not in (None, "text") or options.pair_column:
         raise AdaptError("Names alone serve one class for each single text. Other tasks need some labelled rows.")
     if not request.pool.teacher:
-        check_telling(names, names)
+        check_described(names, names)
     texts = {name: name for name in sorted(names, key=natural_key)} | name_texts(names)
     rows = named_rows("--labels", texts, False, {"text": "text", "label": "label"}, 1)
     if run.eval is None:
@@ -68,11 +68,12 @@ def names_alone(names: dict[str, str | None], request: Request) -> Splits:
     return Splits(TEXT, rows, scored, "a separate evaluation set", named=True)
 
 
-def check_telling(names: dict[str, str | None], rowless: Iterable[str]) -> None:
+def check_described(names: dict[str, str | None], rowless: Iterable[str]) -> None:
+    """A class without rows needs a name or a description in words."""
     texts = name_texts(names)
-    if mute := [quoted(name) for name in rowless if name not in texts]:
+    if undescribed := [quoted(name) for name in rowless if name not in texts]:
         raise AdaptError(
-            f"With no rows, {listed(mute)} must be told apart by words. "
+            f"With no rows, {listed(undescribed)} must be told apart by words. "
             "Give --labels a file with the columns label and description."
         )
 
@@ -94,7 +95,7 @@ def with_listed(splits: Splits, names: dict[str, str | None], label_column: str 
         notice(f"{rows.source} also has {listed(unlisted)}, which --labels lacks. The model learns those too.")
     present = set().union(*splits.classes)
     if rowless := [name for name in names if name not in present]:
-        check_telling(dict.fromkeys(present) | names, rowless)
+        check_described(dict.fromkeys(present) | names, rowless)
         notice(f"{rows.source} has no row for {listed(map(quoted, rowless))}. A few teach far more than a name.")
     labels = [*rows.labels, *(name for name in names if name not in rows.labels)]
     return replace(splits, train=replace(rows, labels=labels), listed=names)

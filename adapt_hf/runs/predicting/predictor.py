@@ -9,17 +9,17 @@ import torch
 from accelerate import PartialState
 from transformers import PreTrainedModel
 
-from ..console import notice
-from ..data.examples import Examples
-from ..errors import AdaptError
-from ..models.configuration_adapt import AdaptVIBConfig
-from ..storage.loading import encoder_config, locate, read_config, read_weights, reading
-from ..storage.record import Record
-from ..tasks import task_of_model
-from ..tasks.base import Prediction, Task
-from ..tasks.rowwise import names_of
-from .answering import BasePredictor
-from .machine import gains_from_bf16
+from ...console import notice
+from ...data.examples import Examples
+from ...errors import AdaptError
+from ...models.configuration_adapt import AdaptVIBConfig
+from ...runtime.answers import Prediction
+from ...storage.loading import encoder_config, locate, read_config, read_weights, reading
+from ...storage.record import Record
+from ...tasks import task_of_model
+from ...tasks.base import Task, names_of
+from ..machine import gains_from_bf16
+from .base import BasePredictor
 
 
 @dataclass

@@ -1,10 +1,10 @@
-"""`load`: a model in torch, or an export. Only the first imports torch."""
+"""Predicting and scoring, with a model in torch or with an export. `load` imports torch only for the first."""
 
 from pathlib import Path
 from typing import Any
 
-from ..errors import AdaptError
-from ..storage.exports import find_export, needing_onnx
+from ...errors import AdaptError
+from ...storage.exports import find_export, needing_onnx
 
 
 def load(model: str | Path, bf16: bool = False) -> Any:

@@ -7,25 +7,25 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..console import notice
-from ..data.cells import quoted
-from ..data.examples import Examples
-from ..data.formats.parts import exists
-from ..data.matching import match_labels
-from ..data.sources import load_evaluation, load_splits, stream_evaluation, stream_inputs, without_split
-from ..data.splits import for_other_table, read_as_in_training
-from ..data.table import DataOptions, Table
-from ..data.text.synonyms import SHARE, swap_synonyms
-from ..data.unlabelled import scored_parts
-from ..errors import AdaptError, listed
-from ..runtime.abstaining import KEYWORDS, NEVER, ONLY_CLASSES, Abstention
-from ..runtime.answers import Prediction, unless_empty
-from ..scoring.judging import ACCURACY
-from ..storage.record import Record
-from ..tasks.scoring import Scoring
+from ...console import notice
+from ...data.cells import quoted
+from ...data.examples import Examples
+from ...data.formats.parts import exists
+from ...data.matching import match_labels
+from ...data.sources import load_evaluation, load_splits, stream_evaluation, stream_inputs, without_split
+from ...data.splits import for_other_table, read_as_in_training
+from ...data.table import DataOptions, Table
+from ...data.text.synonyms import SHARE, swap_synonyms
+from ...data.unlabelled import scored_parts
+from ...errors import AdaptError, listed
+from ...runtime.abstaining import KEYWORDS, NEVER, ONLY_CLASSES, Abstention
+from ...runtime.answers import Prediction, unless_empty
+from ...scoring.judging import ACCURACY
+from ...storage.record import Record
+from ...tasks.scoring import Scoring
 
 if TYPE_CHECKING:
-    from ..scoring.evaluation import EvaluationFolder
+    from ...scoring.evaluation import EvaluationFolder
 
 SEEN_CURE = (
     "Leave those out with --without TRAINING_DATA, or let adapt-hf review estimate the scores from the training rows. "
@@ -112,8 +112,8 @@ class BasePredictor(ABC):
         settings = DataOptions(**options)
         read = partial(self.read, options=settings, labelled=True)
         # Imported here, as `predict` need not wait a second for scipy.
-        from ..scoring.evaluation import EvaluationFolder
-        from ..scoring.own_rows import OwnRows, without_rows
+        from ...scoring.evaluation import EvaluationFolder
+        from ...scoring.own_rows import OwnRows, without_rows
 
         folder = None if output is None else EvaluationFolder(output, overwrite)
         own = OwnRows("the model", self.record.traces if self.record else [], allow_seen)
@@ -136,7 +136,7 @@ class BasePredictor(ABC):
         self, parts: Iterable[Examples], abstention: Abstention = NEVER, folder: "EvaluationFolder | None" = None
     ) -> dict[str, Any]:
         """The scores of all the parts together. Only counts are kept from one part to the next."""
-        from ..scoring.scorecard import Scorecard
+        from ...scoring.scorecard import Scorecard
 
         card = Scorecard(self.outputs, bool(abstention))
         for part in self._noting_cuts(parts):

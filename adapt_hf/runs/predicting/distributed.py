@@ -8,13 +8,13 @@ import torch
 from accelerate import PartialState
 from accelerate.utils import gather_object
 
-from ..data.examples import Examples
-from ..errors import AdaptError
-from ..runtime.answers import Prediction
-from ..storage.exports import is_export
-from ..storage.record import Record
-from .answering import BasePredictor
-from .opening import load
+from ...data.examples import Examples
+from ...errors import AdaptError
+from ...runtime.answers import Prediction
+from ...storage.exports import is_export
+from ...storage.record import Record
+from . import load
+from .base import BasePredictor
 
 
 @dataclass

@@ -5,14 +5,14 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from ..console import track
-from ..data.entities.rows import breaks_of
-from ..data.examples import Examples
-from ..runtime.answers import Prediction
-from ..runtime.exported import EXPORT_KEY, export_config
-from ..storage.record import Record, check_format
-from ..tasks.scoring import SCORINGS
-from .answering import BasePredictor
+from ...console import track
+from ...data.entities.rows import breaks_of
+from ...data.examples import Examples
+from ...runtime.answers import Prediction
+from ...runtime.exported import EXPORT_KEY, export_config
+from ...storage.record import Record, check_format
+from ...tasks.scoring import SCORINGS
+from .base import BasePredictor
 
 # The class in `runtime` that runs each task. Only the one in use is imported, as in `predict.py`.
 RUNNERS = {"tagging": "exported_entities.ExportedEntities", "speech": "exported_speech.ExportedSpeech"}
@@ -21,7 +21,7 @@ ROWS_AT_ONCE = 1000
 
 def runner_of(task: str) -> Any:
     module, name = RUNNERS.get(task, "exported_texts.ExportedTexts").split(".")
-    return getattr(import_module(f"..runtime.{module}", __package__), name)
+    return getattr(import_module(f"...runtime.{module}", __package__), name)
 
 
 class ExportedPredictor(BasePredictor):

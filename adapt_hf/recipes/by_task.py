@@ -1,0 +1,107 @@
+"""Each task's recipe. benchmarks/ says what each part of `auto` gave."""
+
+import math
+from dataclasses import replace
+
+from ..models.modeling_speech import middle_layers
+from .base import Context, Recipe, epoch_steps, schedule
+from .methods import ALIGNED, ALIGNED_CONFIG
+
+FEW_CLASSES = 8
+# Dropout and Adam's long averages slow a short run down. Runs with many trained layers or many classes need them.
+SHORT_RUN = {"dropout": False, "adam_beta1": 0.5, "adam_beta2": 0.9}
+# The widths of the `-paper` heads, as in ADAPT.
+PAPER_TEXT_WIDTH, PAPER_SPEECH_WIDTH = 384, 512
+# With more pairs than this, the encoder is left to learn how to compare the two sentences.
+MOST_ALIGNED_ROWS = 5_000
+# More classes than this are topics, as of a title and its body, and not relations between two sentences.
+MOST_RELATIONS = 5
+# A long tagged row is split into training rows of about this many words.
+WORDS_A_WINDOW = 300
+
+
+def text(context: Context) -> Recipe:
+    """For regression, and what the other recipes for texts start from."""
+    training = schedule(context)
+    if context.starts_from_data:
+        return Recipe(context.head, training, freeze=context.freeze)
+    # A head that starts at random gains as much from higher rates as from twice the steps. Many classes need both.
+    scale = min(context.depth_scale, context.width_scale)
+    steps = max(training["max_steps"], 5 * len(context.rows.labels))
+    training.update(learning_rate=2e-4 * scale**2, head_learning_rate=3e-3, max_steps=steps)
+    return Recipe(context.head, training, {"pooling": "cls", "bottleneck_size": PAPER_TEXT_WIDTH})
+
+
+def one_class(context: Context) -> Recipe:
+    if context.rows.kind == "pair":
+        return pair(context)
+    recipe, classes = text(context), len(context.rows.labels)
+    if not context.starts_from_data:
+        return recipe
+    training = dict(recipe.training)
+    if context.auto and context.head_type == "prototype":
+        training["max_steps"] = 16 + 4 * epoch_steps(len(context.rows) + classes)
+        training["learning_rate"] *= context.depth_scale
+        # Among many classes a batch has hardly two rows of one, so the contrastive loss is mostly noise.
+        training["contrast"] = round(10 * min(1, FEW_CLASSES / classes) ** 2, 2)
+        if classes <= FEW_CLASSES and (context.depth_scale == 1 or context.frozen_layers):
+            training.update(SHORT_RUN)
+    return replace(recipe, training=training, extras=context.calibration | {"name_rows": context.auto})
+
+
+def multilabel(context: Context) -> Recipe:
+    recipe = replace(text(context), extras=context.calibration)
+    if context.head_type != "prototype" or context.rows.kind == "pair":
+        return recipe
+    tuned = context.auto and context.preset != "fast"
+    training = recipe.training | (SHORT_RUN if context.frozen_layers else {})
+    return replace(recipe, training=training, extras=recipe.extras | {"name_rows": tuned}, lifts_rare_labels=tuned)
+
+
+def pair(context: Context) -> Recipe:
+    rows = context.rows
+    # A checkpoint that was trained as a classifier may already know how to compare, as an NLI model does.
+    classifier = any(name.endswith("ForSequenceClassification") for name in context.encoder.architectures or [])
+    aligns_well = len(rows) <= MOST_ALIGNED_ROWS and len(rows.labels) <= MOST_RELATIONS and not classifier
+    if context.auto and (context.head_type == "linear" or (context.any_head and aligns_well)):
+        training = schedule(context, max_steps=max(16, 2 * epoch_steps(len(rows))))
+        training["learning_rate"] *= context.depth_scale / 2
+        return Recipe(ALIGNED, training, ALIGNED_CONFIG, context.freeze, {"calibrate": True})
+    return replace(text(context), extras=context.calibration)
+
+
+def tagging(context: Context) -> Recipe:
+    epoch = epoch_steps(sum(math.ceil(len(words) / WORDS_A_WINDOW) for words in context.rows.column("tokens")))
+    steps = min(max(100, 16 * epoch), 200)
+    if context.head_type == "linear":
+        return Recipe(context.head, schedule(context), extras=context.calibration)
+    if context.head_type == "prototype":
+        shorter = context.frozen_layers and context.preset == "balanced"
+        training = schedule(context, max_steps=max(100 if shorter else steps, 4 * epoch))
+        training["learning_rate"] *= 2 if context.frozen_layers else 1
+        return Recipe(context.head, training, {"word_shapes": context.auto}, context.freeze, context.calibration)
+    # A head that starts at random needs longer.
+    training = schedule(context, max_steps=max(3 * steps // 2, 4 * epoch))
+    return Recipe(context.head, training, {"bottleneck_size": PAPER_TEXT_WIDTH})
+
+
+def speech(context: Context) -> Recipe:
+    training = schedule(context, per_device_eval_batch_size=8, learning_rate=5e-5)
+    depth, steps = context.encoder.num_hidden_layers, training["max_steps"]
+    if context.head_type == "linear":
+        return Recipe(context.head, training, extras=context.calibration)
+    if context.head_type != "prototype":
+        training.update(per_device_train_batch_size=8, max_steps=2 * steps)
+        sizes = {"bottleneck_size": PAPER_SPEECH_WIDTH, "classifier_hidden_size": PAPER_SPEECH_WIDTH}
+        return Recipe(context.head, training, {"pooled_layers": [depth, depth], **sizes}, "embeddings")
+    training["head_learning_rate"] = 3e-3
+    if not context.auto:
+        # A hidden-state mixup needs the lowest pooled layer to run.
+        return Recipe(context.head, training, freeze=str(middle_layers(depth)[0] - 1), extras=context.calibration)
+    # With the encoder's output cached, steps cost next to nothing. They make many epochs of a few clips, over which an
+    # annealed KL weight would grow too large.
+    training.update(max_steps=max(300, 2 * steps), beta_annealing=False)
+    return Recipe(context.head, training, freeze="encoder", extras=context.calibration)
+
+
+RECIPES = {"text": one_class, "multilabel": multilabel, "regression": text, "tagging": tagging, "speech": speech}

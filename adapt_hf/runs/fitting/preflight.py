@@ -1,0 +1,192 @@
+"""From a request to a checked plan. Options are refused before any download, or else before that of the weights."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ...console import notice, without_notices
+from ...data.cells import quoted
+from ...data.matching import depends_on_model_labels
+from ...data.spelling import label_key
+from ...data.splits import Splits
+from ...errors import AdaptError, listed
+from ...models.losses import MULTI_LABEL, REGRESSION
+from ...recipes.distillation import with_pool
+from ...recipes.encoders import default_encoder
+from ...recipes.methods import head_fields, trained_head
+from ...recipes.names import rows_of_names
+from ...recipes.plan import Plan
+from ...recipes.planning import make_plan
+from ...recipes.request import Request
+from ...scoring.own_rows import OwnRows, trace_of
+from ...storage.loading import locate, read_config
+from ...storage.record import Record
+from ...tasks import TASKS, task_of_model
+from ...tasks.base import Base, Task, names_of
+from ...training.arguments import AdaptArguments
+from ...training.curvature_texts import read_curvature_texts
+from ..building import open_base, skeleton
+from ..machine import build_arguments
+from ..predicting.base import notice_cuts
+
+STARTING_MODEL = "the starting model"
+# The user's training arguments that also apply to a teacher with another encoder.
+SHARED_WITH_TEACHER = ("use_cpu", "bf16", "fp16", "class_weights", "gradient_checkpointing")
+
+
+def adding_classes(request: Request) -> Request:
+    """The request with `add_classes`. The model says what the task is, as rows of one new label cannot."""
+    if request.run.model is None:
+        raise AdaptError("--add-classes needs the trained model to add them to. Give it with --model.")
+    task = task_of_model(config := read_config(locate(request.run.model)))
+    if task is None or not trained_head(task, config):
+        raise AdaptError(
+            f"{request.run.model} is not a model that adapt-hf trained, so it has no classes to add to. "
+            "Give such a model with --model, or leave out --add-classes."
+        )
+    if task.problem_type == REGRESSION:
+        raise AdaptError(f"{request.run.model} predicts a number, and has no classes. Leave out --add-classes.")
+    if request.data.task not in (None, *task.reader.choices):
+        raise AdaptError(f"This model's task is {task.reader.name}, not {request.data.task}. Leave --task out.")
+    stored = getattr(config, "adapt_hf", {}).get("task")
+    name = request.data.task or (stored if stored in task.reader.choices else task.reader.name)
+    return replace(request, data=replace(request.data, task=name), add_classes=True)
+
+
+def with_known_labels(splits: Splits, stored: list[str], model: str | Path | None) -> Splits:
+    """The rows as a `stored` run has their labels, or else as the trained `model` that training starts from has."""
+    if not stored and model and depends_on_model_labels(splits.train):
+        config = read_config(locate(model))
+        stored = names_of(config) if trained_head(TASKS[splits.reader.name], config) else []
+    return splits.reread_for(stored)
+
+
+def plan_from_names(task: Task, splits: Splits, request: Request, base: Base) -> Plan:
+    """With no labelled rows. The prototypes start at the classes' names, which leaves nothing more to learn."""
+    training = request.training | ({} if request.sets_length else {"max_steps": 1})
+    request = replace(request, extras={"calibrate": False, "name_rows": False}, training=training)
+    if request.method.head == "auto" and not trained_head(task, base.config):
+        request = replace(request, head={"curvature": 1.0} | request.head)  # too few rows to estimate one from
+    plan = make_plan(task, splits.train, request, base, typical=splits.pool)
+    return replace(plan, record=replace(plan.record, rows=0))
+
+
+def with_listed_names(plan: Plan, splits: Splits, request: Request) -> Plan:
+    """With the classes and descriptions of `--labels` as training rows."""
+    if not splits.listed:
+        return plan
+    if request.extras.get("name_rows") is False:
+        raise AdaptError("--labels trains on names and descriptions, and --no-name-rows forbids it. Leave one out.")
+    spelled = {label_key(name): name for name in plan.outputs}
+    described = {spelled[label_key(name)]: text for name, text in splits.listed.items()}
+    rows = plan.task.conform(splits.train, list(plan.outputs))
+    present = {name for row in rows.rows for name in splits.reader.classes_of(row)}
+    plan = replace(plan, names=rows_of_names(rows, described), rowless=tuple(sorted(described.keys() - present)))
+    return plan.depending_on(described, name_rows=plan.names is not None)
+
+
+def teacher_of(plan: Plan, splits: Splits, request: Request) -> Plan | str:
+    """A trained model that has our labels, or else the plan of a run on the labelled rows alone."""
+    if name := request.pool.teacher:
+        config = read_config(locate(name, refresh=bool(trained_head(plan.task, read_config(locate(name))))))
+        if (
+            plan.task.supports_config(config)
+            and getattr(Record.of(config), "task", plan.record.task) == plan.record.task
+        ):
+            theirs = plan.task.labels(names_of(config))
+            keys = set(map(label_key, theirs))
+            if lacking := [quoted(label) for label in splits.train.labels if label_key(label) not in keys]:
+                raise AdaptError(
+                    f"The teacher {name} has the labels {listed(theirs)}, and lacks {listed(lacking)}. "
+                    "Give a model that was trained on the same labels, or a plain encoder."
+                )
+            return str(name)
+        # What was asked of the student, such as a rate or a prompt, would not suit another encoder.
+        shared = {key: value for key, value in request.training.items() if key in SHARED_WITH_TEACHER}
+        own = Request.of({"model": name, "seed": plan.seed, **shared})
+        with without_notices():
+            plan = checked_plan(replace(splits, evaluation=None), own)
+    # Calibration does not change which rows a teacher is surest of. Multi-label needs its thresholds, though.
+    return replace(plan, calibrates=plan.calibrates and plan.task.problem_type == MULTI_LABEL)
+
+
+def earlier_models(plan: Plan, request: Request) -> list[OwnRows]:
+    """The starting model and the teacher, where they have been trained on labelled rows before."""
+    configs = {STARTING_MODEL: plan.base.config}
+    if request.pool.teacher:
+        configs["the teacher"] = read_config(locate(request.pool.teacher))
+    return [
+        OwnRows(name, getattr(Record.of(config), "traces", []), request.run.allow_seen)
+        for name, config in configs.items()
+        if Record.of(config) or (plan.continued if name == STARTING_MODEL else plan.task.supports_config(config))
+    ]
+
+
+def with_unseen_rows(plan: Plan, splits: Splits, request: Request) -> Plan:
+    """Refuses to score or calibrate on rows that an earlier model has seen. The record takes over its traces."""
+    record, calibrates = replace(plan.record, scored_on=splits.scored_on), plan.calibrates
+    for model in (earlier := earlier_models(plan, request)):
+        model.check_splits(splits)
+        if model.warning:
+            record.scored_on = f"{record.scored_on}, which {model.name} may have been trained on"
+        # Calibration's run starts from the same model, and has no teacher.
+        if calibrates and model.name == STARTING_MODEL and (found := model.found_in(splits.train, splits.drawn_from)):
+            if request.extras.get("calibrate"):
+                raise AdaptError(f"{found}, which cannot calibrate it. Leave out --calibrate, or give only new rows.")
+            notice(f"{found}, so this run is not calibrated.")
+            calibrates, record.settings = False, record.settings | {"calibrate": False}
+    traces = [*(trace for model in earlier for trace in model.traces), trace_of(splits.train)]
+    record.traces = list({trace["digest"]: trace for trace in traces}.values())
+    return replace(plan, calibrates=calibrates, record=record)
+
+
+def check_request(task: Task, splits: Splits, request: Request) -> AdaptArguments:
+    """All that can be refused before any download. Returns the user's own training arguments."""
+    if not (request.add_classes and task.replays_features):  # there, the rows of one new class will do
+        task.check_trainable(splits.train)
+    args = build_arguments(request.method, request.training)
+    if splits.evaluation is None and (args.eval_strategy != "no" or args.eval_on_start or args.do_eval):
+        raise AdaptError("Evaluation needs rows to score. Give --eval or --holdout.")
+    if request.method.head != "auto":
+        head_fields(request.method.head, {}, request.head)
+    if args.curvature_texts is not None:
+        read_curvature_texts(args.curvature_texts)
+    return args
+
+
+def check_plan(plan: Plan, splits: Splits, args: AdaptArguments) -> None:
+    """All that can be refused or warned of before the weights are downloaded."""
+    task, rows, processor = plan.task, splits.train, plan.base.processor
+    task.freeze(model := skeleton(task, plan.config(), plan.continued), plan.freeze)
+    plan.method.mixup.trainer.check_options(model, args)
+    if plan.calibrates and (args.fsdp or args.deepspeed):
+        raise AdaptError("Calibration trains a second model, which sharding rules out. Give --no-calibrate.")
+    if splits.evaluation is not None:
+        task.conform(splits.evaluation, list(plan.outputs))
+    for warning in splits.warnings(processor):
+        notice(warning)
+    notice_cuts(rows.source, task.cut_rows(rows, processor), len(rows), processor)
+    if args.load_best_model_at_end:
+        notice("The evaluation rows choose the checkpoint, so their scores will flatter it a little.")
+
+
+def checked_plan(splits: Splits, request: Request) -> Plan:
+    task, rows = TASKS[splits.reader.name], splits.train
+    args = check_request(task, splits, request)
+    # Names are not like the rows that the model will be asked about, so a pool chooses the encoder in their place.
+    typical, other = (splits.pool, rows) if splits.named and splits.pool else (rows, splits.pool)
+    base = open_base(task, str(request.run.model or default_encoder(typical, request.preset, other)), rows)
+    if splits.named:
+        plan = plan_from_names(task, splits, request, base)
+    else:
+        plan = with_listed_names(make_plan(task, rows, request, base), splits, request)
+    plan = with_unseen_rows(plan, splits, request)
+    if splits.pool and request.pool.unlabelled is not None:
+        plan = with_pool(plan, rows, splits.pool, request, teacher_of(plan, splits, request))
+    check_plan(plan, splits, args)
+    return plan
+
+
+def planned(whole: Splits, request: Request) -> tuple[Splits, Plan]:
+    """The rows after `holdout` and `shots`, and the plan for them."""
+    splits = whole.by_speaker(request.data).drawn(request.run.holdout, request.run.shots, request.run.seed)
+    return splits, checked_plan(splits, request)

@@ -10,7 +10,7 @@ import struct
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from .cells import cell_text, parse_list, unguarded
+from .cells import cell_text, parse_list, parse_object, unguarded
 from .columns import NOT_READ
 from .formats.editing import with_rows
 from .spelling import label_key
@@ -53,6 +53,12 @@ def answer_cells(prediction: Row, join_labels: bool = True) -> Row:
     return cells
 
 
+def with_copy(prediction: Row) -> Row:
+    """For a file of JSON, where a changed list would not show otherwise."""
+    field = next((name for name in ("labels", "entities") if name in prediction), None)
+    return prediction | {COPY: _summary(field, prediction[field])} if field else prediction
+
+
 def answer_names(answers: Iterable[str], inputs: Iterable[str]) -> list[str]:
     """The answers' column names, with `predicted_` before any that the input already uses."""
     taken = {name.strip().lower() for name in inputs}
@@ -67,17 +73,27 @@ def answer_names(answers: Iterable[str], inputs: Iterable[str]) -> list[str]:
 
 def flattened(table: Table) -> Table:
     """Predictions as `predict` writes them to a table, also where they came as JSON, with the row under `input`."""
-    if not any(fields <= set(table.columns) for fields in _JSON_FIELDS):
+    if not any(fields | {"input"} <= {name.partition(".")[0] for name in table.columns} for fields in _JSON_FIELDS):
         return table
-    if not all(isinstance(row.get("input"), dict) for row in table.rows):
+    nested = list(map(_as_json, table.rows))
+    if not all(row["input"] and isinstance(row["input"], dict) and isinstance(row["scores"], dict) for row in nested):
         return table
-    inputs = with_rows(table, [row["input"] for row in table.rows])
-    # JSON has no copy of the answer, but the empty column marks the others as ours.
-    cells = (answer_cells(row | {"scores": row.get("scores") or {}}, join_labels=False) for row in table.rows)
-    answers = with_rows(table, [own | {COPY: None} for own in cells])
+    inputs = with_rows(table, [row["input"] for row in nested])
+    # Where JSON has no copy of the answer, the empty column still marks the others as ours.
+    cells = (answer_cells(row, join_labels=False) | {COPY: row.get(COPY)} for row in nested)
+    answers = with_rows(table, list(cells))
     names = answer_names(answers.columns, inputs.columns)
     rows = zip(inputs.rows, answers.rows, strict=True)
     return with_rows(table, [row | dict(zip(names, own.values(), strict=True)) for row, own in rows])
+
+
+def _as_json(row: Row) -> Row:
+    """pandas saves an object as its text, or with a column for each field, such as `input.text`."""
+    for key in ("input", "scores"):
+        fields = {name.removeprefix(f"{key}."): cell for name, cell in row.items() if name.startswith(f"{key}.")}
+        row = {name: row[name] for name in row if not name.startswith(f"{key}.")}
+        row[key] = parse_object(row.get(key)) or fields
+    return row
 
 
 def find_answers(table: Table) -> list[Answers]:
@@ -98,8 +114,9 @@ def label_names(cell: Any) -> list[Any]:
 
 
 def number_in(cell: Any) -> float | None:
+    text = cell_text(cell).replace(",", ".")
     try:
-        number = float(cell_text(cell).replace(",", "."))
+        number = float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:
         return None
     return number if math.isfinite(number) else None
@@ -164,16 +181,12 @@ def _mostly(votes: Iterable[bool]) -> bool:
     return sum(cast) > len(cast) / 2
 
 
-def _are_computed(chances: dict[str, float]) -> bool:
-    """People write shares with a few digits."""
-    return all(0 <= chance <= 1 for chance in chances.values()) and max(map(_digits, chances.values())) > 6
-
-
 def _check_classes(cells: list[Any], chances: list[Row], others: list[Row]) -> tuple[bool, Edits]:
     def is_ours(own: Row, other: Row) -> bool:
-        if len(own) > 1 and math.isclose(sum(own.values()), 1, abs_tol=0.02):
-            return other.get("score") == max(own.values()) or "familiarity" in other
-        return {"score", "familiarity"} <= other.keys() and _are_computed(other)
+        if all(0 <= other.get(name, -1) <= 1 for name in ("score", "familiarity")):
+            return True
+        is_whole = len(own) > 1 and math.isclose(sum(own.values()), 1, abs_tol=0.02)
+        return is_whole and (other.get("score") == max(own.values()) or "familiarity" in other)
 
     def edited(label: str, own: Row) -> bool | None:
         if label and len(own) < 2 and not any(chances):  # the columns of scores were deleted
@@ -199,7 +212,11 @@ def _check_labels(cells: list[Any], chances: list[Row], others: list[Row]) -> tu
             return True
         return None if any(lowest.get(name, 2) <= own[name] <= highest.get(name, -1) for name in own) else False
 
-    ours = _mostly(_are_computed(own) and given <= own.keys() for given, own in rows if own)
+    # Rounded scores say less than computed ones, so they count only where a row has labels for them to match.
+    telling = (
+        (given, own) for given, own in rows if any(0 < n < 1 and (given or _digits(n) > 6) for n in own.values())
+    )
+    ours = _mostly(given <= own.keys() and all(0 <= n <= 1 for n in own.values()) for given, own in telling)
     return ours, [edited(*row) for row in rows]
 
 

@@ -126,7 +126,7 @@ def test_a_corrected_file_is_not_replaced_unasked(answered, released):
         edit(path, without_copy)
     before = path.read_bytes()
     with pytest.raises(AdaptError, match=r"changed.*--overwrite"):
-        write_predictions(predictions(field, seed=0 if released or path.suffix == ".jsonl" else 1), path)
+        write_predictions(predictions(field, seed=0 if released else 1), path)
     assert path.read_bytes() == before
     write_predictions(predictions(field), path, overwrite=True)
     assert path.read_bytes() != before
@@ -204,6 +204,24 @@ def test_predictions_are_known_after_a_spreadsheet_has_rounded_them(tmp_path, fi
     pd.read_csv(path).drop(columns=COPY, errors="ignore").to_csv(path, sep=";", decimal=",", float_format="%.9g")
     with pytest.raises(AdaptError, match="holds predictions"):
         learnt(path)
+
+
+@pytest.mark.parametrize("field", ["label", "labels"])
+@pytest.mark.parametrize("shown", ["{:.2f}", "{:.0%}"])
+def test_so_are_scores_that_it_saved_as_they_were_shown(tmp_path, field, shown):
+    write_predictions(predictions(field), path := tmp_path / "answers.csv")
+    pd.read_csv(path).drop(columns=COPY, errors="ignore").to_csv(path, float_format=shown.format)
+    with pytest.raises(AdaptError, match="holds predictions"):
+        learnt(path)
+
+
+@pytest.mark.parametrize("field", FIELDS)
+@pytest.mark.parametrize("frame", [pd.DataFrame, pd.json_normalize])
+def test_so_is_json_that_pandas_has_made_a_table(tmp_path, field, frame):
+    frame(predictions(field)).round(3).to_csv(path := tmp_path / "answers.csv")
+    with pytest.raises(AdaptError, match="holds predictions"):
+        learnt(path)
+    assert [row["text"] for table in stream_pool(path, DataOptions()) for row in table.rows] == TEXTS
 
 
 def test_both_sets_of_answers_are_known_in_a_file_that_was_answered_twice(tmp_path):

@@ -95,6 +95,26 @@ def test_notes_are_not_texts_and_go_into_the_next_round(inbox, filled, suffix, n
         }
 
 
+def test_so_do_the_comments_on_cells(inbox, filled):
+    last, threaded = "two.xlsx", "[Threaded comment]\n\nYour version of Excel allows you to read it.\n\nComment:\n    "
+    for later, text in (("three.xlsx", "ask Kim"), ("four.xlsx", f"{threaded}Kim agrees")):
+        book = openpyxl.load_workbook(last)
+        (cell,) = (cell for cell in book["rows"]["C"] if cell.value == filled["message"][0])
+        cell.comment = openpyxl.comments.Comment(text, "Ann")
+        book.save(last)
+        rows, last = suggest(inbox, later, labelled=last, rows=2), later
+    notes = {row["message"]: row["cell comments"] for row in rows if row["cell comments"]}
+    assert notes == {filled["message"][0]: "ask Kim | Kim agrees"}
+    assert labels_in(last) == labels_in("two.xlsx")
+
+
+def test_columns_may_be_in_any_order(filled):
+    filled = filled.rename(columns={"date": "date (not read)"})
+    assert labels_in(save(filled[["date (not read)", STAMP, GUESS, "label", "message"]], "a.csv")) == labels_in(
+        "two.xlsx"
+    )
+
+
 @pytest.mark.parametrize("suffix", TABLES)
 @pytest.mark.parametrize("column", [GUESS, "my label"])
 def test_a_label_typed_into_another_column_is_pointed_out(filled, suffix, column):

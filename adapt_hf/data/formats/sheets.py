@@ -116,7 +116,7 @@ def _without_notes(table: Table, options: DataOptions) -> Table:
     filled = {name: [text for row in table.rows if (text := cell_text(row[name]).strip())] for name in own}
     ours = min(index for index, name in enumerate(table.columns) if name in OUR_COLUMNS)
     # Our columns may have been moved to the front, before any that has a text for each row.
-    before = [name for name in table.columns[:ours] if name_key(name) not in (LABEL, "id")]
+    before = [name for name in table.columns[:ours] if name_key(name) not in (LABEL, "id") and NOT_READ not in name]
     added = table.columns[ours:] if before else []
 
     def is_note(name: str) -> bool:

@@ -2,7 +2,9 @@
 
 import datetime
 import io
+import re
 import warnings
+import zipfile
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -16,7 +18,9 @@ from ..table import DataOptions
 from .grid import HEAD_ROWS, GridRow, grid_records, is_blank, known_names
 from .textfile import open_bytes
 
-NAMES_SHEET = "drop-down"
+NAMES_SHEET, COMMENTS = "drop-down", "cell comments"
+# What Excel puts before a comment for the programs that know no threads.
+_THREADED = re.compile(r"(?s)^\[Threaded comment\].*?Comment:")
 
 
 def sheet_records(path: Path, options: DataOptions, predicting: bool) -> tuple[dict[str, Iterator[Record]], list[str]]:
@@ -33,7 +37,26 @@ def sheet_records(path: Path, options: DataOptions, predicting: bool) -> tuple[d
             ranks[sheet] = is_ours, bool(known), not _is_guide(head), known
     sheets = sorted(ranks, key=ranks.__getitem__, reverse=True)
     read = partial(grid_records, source=str(path), options=options, ragged=True, predicting=predicting)
-    return {one.title: read(_rows(one, path)) for one in sheets}, [one.title for one in sheets if ranks[one][0]]
+    records = {one.title: read((_with_comments if ranks[one][0] else _rows)(one, path)) for one in sheets}
+    return records, [one.title for one in sheets if ranks[one][0]]
+
+
+def _with_comments(sheet: Any, path: Path) -> Iterator[GridRow]:
+    """The rows of one of our sheets, with the comments on their cells in a last column, like any other notes."""
+    with open_bytes(path) as stream, zipfile.ZipFile(io.BytesIO(stream.read())) as archive:
+        has_comments = any("comment" in name.lower() for name in archive.namelist())
+    if not has_comments:  # only the slow reader sees them
+        yield from _rows(sheet, path)
+        return
+    grid = [(list(map(_shown, cells)), cells) for cells in _open(path, read_only=False)[sheet.title].iter_rows()]
+    header = next(texts for texts, _ in grid if any(text.endswith(NOT_READ) for text in texts))
+    at = next((at for at, name in enumerate(header) if name.removesuffix(NOT_READ) == COMMENTS), len(header))
+    for number, (texts, cells) in enumerate(grid, 1):
+        texts += [COMMENTS * (texts is header)] * (at == len(texts))
+        if texts is not header and not is_blank(texts):
+            said = (_THREADED.sub("", cell.comment.text).strip() for cell in cells if cell.comment)
+            texts[at] = " | ".join(filter(None, [texts[at], *said]))
+        yield f"row {number}", texts
 
 
 def _is_guide(head: list[list[str]]) -> bool:
@@ -53,14 +76,14 @@ def offered_names(path: Path) -> dict[str, str | None]:
     return {cells[0]: "".join(cells[1:2]) or None for _, cells in rows if not is_blank(cells[:1])}
 
 
-def _open(path: Path) -> Any:
+def _open(path: Path, read_only: bool = True) -> Any:
     import openpyxl
 
     with open_bytes(path) as stream:
         content = io.BytesIO(stream.read())
     try:
         with warnings.catch_warnings(action="ignore"):
-            return openpyxl.load_workbook(content, read_only=True, data_only=True)
+            return openpyxl.load_workbook(content, read_only=read_only, data_only=True)
     except Exception as error:  # openpyxl lets through whatever its zip and XML parsers raise.
         raise _damaged(path) from error
 

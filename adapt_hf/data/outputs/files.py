@@ -15,6 +15,7 @@ from ...errors import AdaptError
 from ..formats.folders import TABLE_SUFFIXES, folder_splits
 from ..formats.layouts import name_splits
 from ..formats.tree import visible
+from ..predictions import with_copy
 from ..sources import without_split
 from ..speech.clips import holds_clips
 from .delimited import write_delimited
@@ -25,7 +26,7 @@ from .workbook import write_workbook
 
 # Each creates its file only once it has every prediction, and then writes it without a pause.
 _WRITERS: dict[str, Callable[[Iterable[dict[str, Any]], Path], None]] = {
-    ".jsonl": write_lines,
+    ".jsonl": lambda predictions, path: write_lines(map(with_copy, predictions), path),
     ".csv": partial(write_delimited, separator=","),
     ".tsv": partial(write_delimited, separator="\t"),
     ".xlsx": write_workbook,

@@ -24,7 +24,7 @@ TITLE_NAMES = (
 )
 # Beside a title, these come before the other names of a text, such as `comment`.
 BODY_NAMES = (
-    *("text", "body", "review", "description", "message", "content", "selftext", "abstract", "details"),
+    *("text", "body", "review", "description", "message", "content", "selftext", "abstract", "details", "body_text"),
     *("beschreibung", "nachricht", "descripción", "descrição", "descrizione", "описание", "正文", "内容", "本文"),
 )
 LABEL_NAMES = (

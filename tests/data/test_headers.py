@@ -7,6 +7,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from adapt_hf.data.pool import read_pool
 from adapt_hf.data.sources import load_splits
 from adapt_hf.data.splits import read_splits
 from adapt_hf.data.table import DataOptions
@@ -58,6 +59,7 @@ SURVEYS = {
     "qualtrics": [CODES, WORDING, IDS, *ANSWERS],
     "qualtrics without ids": [CODES, WORDING, *ANSWERS],
     "qualtrics translated": [CODES, ["Startdatum", "Antwort-ID", "Bereich", "Anliegen"], IDS, *ANSWERS],
+    "translated without ids": [CODES, ["Startdatum", "Antwort-ID", "Bereich", "Anliegen"], *ANSWERS],
     "questions alone": [row[2:] for row in (CODES, WORDING, *ANSWERS)],
     "surveymonkey": [
         ["Start Date", "Respondent ID", "Q1", "Q2", ""],
@@ -76,3 +78,13 @@ def test_a_surveys_further_header_rows_are_no_examples(tmp_path, caplog, name, f
     rows = read_splits(data, DataOptions(text_column="Q2", label_column="Q1")).train.rows
     assert rows == [{"text": text, "label": label} for *_, label, text in ANSWERS]
     assert len(caplog.messages) == (name != "no further rows")
+
+
+def test_an_answer_that_came_by_ip_address_is_no_header(tmp_path):
+    rows = [[*CODES, "Status"], *([*row, "IP Address"] for row in ANSWERS)]
+    assert len(read_splits(saved(tmp_path / "a.csv", rows), DataOptions(label_column="Q1")).train) == len(ANSWERS)
+
+
+def test_a_forms_questions_are_no_example(tmp_path):
+    rows = [["Timestamp", "What went wrong?"], *([row[0], row[-1]] for row in ANSWERS)]
+    assert read_pool(saved(tmp_path / "a.csv", rows), DataOptions()).texts == [row[-1] for row in ANSWERS]

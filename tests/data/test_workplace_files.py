@@ -70,6 +70,10 @@ SHAPES = {
         },
         (JOINED, SEVERAL),
     ),
+    "intercom": (
+        lambda t, b, own: {"title": None, "source": {"subject": t, "bodyText": b}, "tags": {"tags": named(own)}},
+        (JOINED, SEVERAL),
+    ),
     "outlook": (
         lambda t, b, own: {"subject": t, "body": {"contentType": "text", "content": b}, "categories": own},
         (JOINED, SEVERAL),
@@ -124,6 +128,28 @@ def test_nested_records_need_no_options(save, name, form):
         data = pd.json_normalize(rows, max_level=1 if name == "jira" else 0 if name.startswith(("deep", "git")) else 9)
     assert read(data) == expected
     assert read_pool(data, DataOptions()).texts == expected[0]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda rows: "\n".join(json.dumps(row, indent=2) for row in rows),
+        lambda rows: json.dumps(rows[:3]) + json.dumps(rows[3:]),
+        lambda rows: f"{json.dumps(rows[:3])}\n{json.dumps(rows[3:])}\n[]\n",
+        lambda rows: json.dumps([rows[:2], rows[2:]]),
+    ],
+    ids=["jq", "pages", "a page a line", "an array of pages"],
+)
+def test_json_values_may_follow_one_another(save, write):
+    assert read(save("a.json", write(each(SHAPES["github"][0])))) == (JOINED, SEVERAL)
+
+
+def test_a_nested_title_is_shown_before_its_body():
+    assert load_inputs(each(SHAPES["jira"][0]), DataOptions()).columns[-2:] == ["fields.summary", "fields.description"]
+
+
+def test_a_comma_with_no_space_joins_labels():
+    assert read(each(lambda t, b, own: {"text": b, "Q1": ",".join(own)})) == (BODIES, SEVERAL)
 
 
 def test_options_take_paths_and_the_model_finds_them_again(caplog):

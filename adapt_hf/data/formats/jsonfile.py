@@ -1,6 +1,7 @@
 """JSON Lines, and JSON documents that hold a list of rows."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from . import rasa
 from .textfile import file_lines, format_suffix, text_pieces, whole_text
 
 _ROW_FIELDS = frozenset(map(name_key, [*TEXT_NAMES, "tokens"]))
+_VALUE, _FILLED_LINE = re.compile(r"[^\s\ufeff]"), re.compile(r"\S.*")
 
 
 def json_records(path: Path, encoding: str | None, predicting: bool) -> Iterator[Record]:
@@ -22,15 +24,13 @@ def json_records(path: Path, encoding: str | None, predicting: bool) -> Iterator
     if not start:
         return
     if format_suffix(path) == ".json" or start == "{" or start.startswith("["):
+        text = whole_text(path, encoding)
         try:
-            document = json.loads(whole_text(path, encoding), strict=False)
+            documents = list(_documents(text))
         except (ValueError, RecursionError) as error:
-            if isinstance(error, AdaptError):
-                raise
-            if getattr(error, "msg", "") != "Extra data":
-                raise _invalid(path, getattr(error, "lineno", 1), error) from error
-        else:
-            yield from object_records(document, str(path), predicting)
+            raise _invalid(path, getattr(error, "lineno", 1), error) from error
+        if len(documents) == 1 or len(documents) != len(_FILLED_LINE.findall(text)) or _are_pages(documents):
+            yield from object_records(documents if documents[1:] else documents[0], str(path), predicting)
             return
     for number, line in enumerate(file_lines(path, encoding), 1):
         if line.strip():
@@ -39,6 +39,18 @@ def json_records(path: Path, encoding: str | None, predicting: bool) -> Iterator
             except (ValueError, RecursionError) as error:
                 raise _invalid(path, number, error) from error
             yield as_record(item, str(path), f"line {number}")
+
+
+def _documents(text: str) -> Iterator[Any]:
+    """`jq` writes one value after another, and so does a client that saves an API's pages."""
+    decoder, end = json.JSONDecoder(strict=False), 0
+    while start := _VALUE.search(text, end):
+        document, end = decoder.raw_decode(text, start.start())
+        yield document
+
+
+def _are_pages(items: list[Any]) -> bool:
+    return all(isinstance(page, list) and all(isinstance(row, dict) for row in page) for page in items)
 
 
 def object_records(document: Any, source: str, predicting: bool) -> Iterator[Record]:
@@ -106,9 +118,11 @@ def _is_annotated(item: Any) -> bool:
 
 
 def _items(document: Any) -> list[Any]:
-    """The rows of an array, of an object around one array, or of an object of columns as pandas writes it."""
+    """The rows of an array or its pages, of an object around one array, or of columns as pandas writes them."""
+    if isinstance(document, list):
+        return [row for page in document for row in page] if _are_pages(document) else document
     if not isinstance(document, dict):
-        return document if isinstance(document, list) else [document]
+        return [document]
     match document:
         case {"rasa_nlu_data": {"common_examples": list(examples)}}:
             return list(map(rasa.json_row, examples))

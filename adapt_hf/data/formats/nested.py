@@ -94,11 +94,11 @@ def _usual_texts(table: Table, paths: list[str]) -> list[str]:
         return []
     if any(not isinstance(parse_object(row[name]), dict | None) for name in own for row in table.rows[:_SAMPLE_ROWS]):
         return []
-    titled = called(table.columns, TITLE_NAMES, nested=True)
+    titled = any(row[name] for name in called(table.columns, TITLE_NAMES, nested=True) for row in table.rows)
     # Beside an issue's title, only its own body will do, and not its milestone's description.
     paths = [path for path in paths if not titled or path.startswith(tuple(f"{name}." for name in own))]
     paths = [path for path in paths if any(map(_is_text, cells_at(table.rows[:_SAMPLE_ROWS], path)))]
-    if found := called(paths, (*names, *TITLE_NAMES), nested=True):
+    if found := called(paths, (*TITLE_NAMES, *names), nested=True):
         return found
     # With no usual name and no sentence outside, the object that has some is the row, as Airtable's `fields` are.
     wordy = [name for name in (*table.columns, *paths) if any(map(_is_wordy, cells_at(table.rows[:20], name)))]

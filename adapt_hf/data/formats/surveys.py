@@ -12,7 +12,8 @@ from ..columns import is_unnamed, name_key, unique_names
 
 _HEAD_ROWS = 200
 _ONE_ANSWER = ("Response", "Open-Ended Response")
-_BOOKKEEPING = {"startdate", "enddate", "recordeddate", "responseid", "responsetype", "ipaddress", "progress"}
+_DATES = ("startdate", "enddate", "recordeddate")
+_BOOKKEEPING = {*_DATES, "responseid", "responsetype", "ipaddress", "progress"}
 _QUESTION_ID = re.compile(r"Q(ID)?\d.*")
 _WRITTEN_IN = re.compile(r"(?i)other\b.*|.*\bspecify\b.*")
 
@@ -42,11 +43,14 @@ def lists_choices(row: dict[str, Any]) -> bool:
 
 
 def _words_questions(row: dict[str, Any]) -> bool:
-    """Whether it is Qualtrics' second row: `Start Date` below `StartDate`, or a question below each `Q1`."""
+    """Whether it is Qualtrics' second row: words below `StartDate` and the like, or a question below each `Q1`."""
     cells = dict(zip(row, _texts(row), strict=True))
     asked = [cell for name, cell in cells.items() if _QUESTION_ID.fullmatch(name)]
+    # An answer has one of these too: its `Status` is `IP Address`.
     own = len({name_key(cell) for cell in cells.values() if len(cell) < 20} & _BOOKKEEPING)
-    if own > 1 or (own and asked):
+    dates = [cell for name, cell in cells.items() if name_key(name) in _DATES and not re.search(r"\d|^-?$", cell)]
+    repeats = any(name_key(cell) == name_key(name) for name, cell in cells.items() if name_key(name) in _BOOKKEEPING)
+    if own > 1 or (asked and (dates or repeats)):
         return True
     return len(asked) == len(cells) > 1 and all(cell.endswith(("?", ".", ":")) for cell in asked) and "?" in str(asked)
 

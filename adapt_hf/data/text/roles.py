@@ -292,8 +292,14 @@ def _lacks_header(table: Table) -> bool:
     return table.columns[0] != "0" and table.folder is not None and _header_is_a_row(table, table.columns)
 
 
+def _heads_numbers(table: Table, column: str) -> bool:
+    values = _values(table, column)
+    return len(values) > 1 and not re.search(r"\d", column) and all(value[0].isdigit() for value in values)
+
+
 def _refuse_missing_header(table: Table, text: str, labels: list[str]) -> None:
-    if table.folder is None:
+    # A form's headings are whole questions too, but a word above its dates or numbers is no example.
+    if table.folder is None or any(_heads_numbers(table, column) for column in table.columns):
         return
     if len(labels) == 1:
         missing = _header_is_a_row(table, labels) or is_number(labels[0]) or (len(text.split()) > 3 and text[-1] == ".")

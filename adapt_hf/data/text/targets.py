@@ -153,13 +153,13 @@ def _with_own_commas(cells: dict[str, list[str]]) -> dict[str, list[str]]:
 def joins_labels(texts: set[str], tags: bool = False) -> bool:
     """Whether cells join labels that also occur alone, unlike a class that is called `Arts, Culture`.
 
-    In a column of `tags`, it is enough that one of them also occurs in another cell. So it is with semicolons, unless
-    that one only ever heads a cell, as in `Health; diet` and `Health; sport`.
+    In a column of `tags`, it is enough that one of them also occurs in another cell. So it is with semicolons, and
+    with commas that no space follows, unless that one only ever heads a cell, as in `Health; diet` and `Health; sport`.
     """
     lists = [list(map(label_key, parts)) for parts in split_labels(texts).values()]
     cells = set(map(frozenset, lists))
     shared = {part for part, count in Counter(part for parts in cells for part in parts).items() if count > 1}
-    if tags or any(";" in without_stray_separator(text.strip()) for text in texts):
+    if tags or any(re.search(r";|\S,[^\W\d]", without_stray_separator(text.strip())) for text in texts):
         return bool(shared if tags else shared & {part for parts in lists for part in parts[1:] or parts})
     alone = {part for parts in cells if len(parts) == 1 for part in parts}
     return any(len(parts) > 1 and parts <= alone for parts in cells)

@@ -7,7 +7,8 @@ score. An answer that its scores cannot confirm is written a second time, under 
 import math
 import re
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from .cells import cell_text, parse_list, parse_object, unguarded
@@ -100,7 +101,7 @@ def find_answers(table: Table) -> list[Answers]:
     """The answers in a flat table, oldest first: `predict` may have been run on its own output."""
     found: list[Answers] = []
     columns = table.columns
-    while answers := next(filter(None, (_answers_in(table, columns, column) for column in reversed(columns))), None):
+    while answers := next(_candidates(table, columns), None):
         found.insert(0, answers)
         columns = [column for column in columns if column not in answers.columns]
     return found
@@ -123,16 +124,26 @@ def number_in(cell: Any) -> float | None:
 
 
 def _field_of(column: str) -> str:
-    return re.sub(f"^({_PREFIX})+", "", column)
+    return re.sub(f"^({_PREFIX})+", "", column.lower())
 
 
-def _answers_in(table: Table, columns: list[str], column: str) -> Answers | None:
+def _candidates(table: Table, columns: list[str]) -> Iterator[Answers]:
+    """A column of answers goes by its name. One that was renamed stands before scores or a copy that confirm it."""
+    named = (column for column in reversed(columns) if _field_of(column) in _CHECKS)
+    yield from filter(None, (_answers_in(table, columns, column, _field_of(column)) for column in named))
+    for column, following in pairwise(columns):
+        is_copied = COPY in columns and _field_of(following).startswith((_SCORE, COPY))
+        for field in ["label"] if _field_of(following) == "score" else ["labels", "value", "entities"] * is_copied:
+            answers = _answers_in(table, columns, column, field)
+            if answers and (field != "labels" or answers.scores) and _mostly(own is False for own in answers.edited):
+                yield answers
+
+
+def _answers_in(table: Table, columns: list[str], column: str, field: str) -> Answers | None:
     """The answers in `column`, if the columns beside it show them to be ours."""
-    if (field := _field_of(column)) not in _CHECKS:
-        return None
     # Scores follow their answer, unless the only column of labels has been moved past them.
     later = columns[columns.index(column) + 1 :]
-    is_moved = sum(_field_of(name) == field for name in columns) == 1 and not any(_SCORE in name for name in later)
+    is_moved = sum(_field_of(name) == field for name in columns) == 1 and _SCORE not in str(later).lower()
     beside = {_field_of(name): name for name in (columns if is_moved else later)}
     fields = {"label": ("score", "familiarity", COPY)}.get(field, (COPY,))
     named = {name: beside[name] for name in fields if name in beside}

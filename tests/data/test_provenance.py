@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -222,6 +223,31 @@ def test_so_is_json_that_pandas_has_made_a_table(tmp_path, field, frame):
     with pytest.raises(AdaptError, match="holds predictions"):
         learnt(path)
     assert [row["text"] for table in stream_pool(path, DataOptions()) for row in table.rows] == TEXTS
+
+
+@pytest.mark.parametrize("field", FIELDS)
+@pytest.mark.parametrize("name", ["category", "Label"])
+def test_so_are_answers_under_another_heading(tmp_path, field, name):
+    write_predictions(predictions(field), path := tmp_path / "answers.csv")
+    READ["csv"](path).rename(columns={field: name}).to_csv(path, index=False)
+    with pytest.raises(AdaptError, match=f"{name}' holds predictions"):
+        learnt(path)
+
+
+@pytest.mark.parametrize("field", FIELDS)
+def test_a_text_is_not_taken_for_the_answers_that_were_deleted(tmp_path, field):
+    write_predictions(predictions(field), path := tmp_path / "answers.csv")
+    READ["csv"](path).drop(columns=field).to_csv(path, index=False)
+    assert [row["text"] for table in stream_pool(path, DataOptions()) for row in table.rows] == TEXTS
+
+
+def test_a_comment_on_a_cell_is_not_replaced(tmp_path):
+    write_predictions(predictions("label"), path := tmp_path / "answers.xlsx")
+    book = openpyxl.load_workbook(path)
+    book.active["C2"].comment = openpyxl.comments.Comment("should be login", "Ann")
+    book.save(path)
+    with pytest.raises(AdaptError, match="added, 'cell comments'"):
+        write_predictions(predictions("label"), path)
 
 
 def test_both_sets_of_answers_are_known_in_a_file_that_was_answered_twice(tmp_path):

@@ -18,7 +18,7 @@ from ..table import DataOptions
 from .grid import HEAD_ROWS, GridRow, grid_records, is_blank, known_names
 from .textfile import open_bytes
 
-NAMES_SHEET, COMMENTS = "drop-down", "cell comments"
+NAMES_SHEET, ANSWERS_SHEET, COMMENTS = "drop-down", "predictions", "cell comments"
 # What Excel puts before a comment for the programs that know no threads.
 _THREADED = re.compile(r"(?s)^\[Threaded comment\].*?Comment:")
 
@@ -37,8 +37,11 @@ def sheet_records(path: Path, options: DataOptions, predicting: bool) -> tuple[d
             ranks[sheet] = is_ours, bool(known), not _is_guide(head), known
     sheets = sorted(ranks, key=ranks.__getitem__, reverse=True)
     read = partial(grid_records, source=str(path), options=options, ragged=True, predicting=predicting)
-    records = {one.title: read((_with_comments if ranks[one][0] else _rows)(one, path)) for one in sheets}
-    return records, [one.title for one in sheets if ranks[one][0]]
+    ours = [one.title for one in sheets if ranks[one][0]]
+    records = {
+        one.title: read((_with_comments if one.title in (*ours, ANSWERS_SHEET) else _rows)(one, path)) for one in sheets
+    }
+    return records, ours
 
 
 def _with_comments(sheet: Any, path: Path) -> Iterator[GridRow]:
@@ -49,7 +52,7 @@ def _with_comments(sheet: Any, path: Path) -> Iterator[GridRow]:
         yield from _rows(sheet, path)
         return
     grid = [(list(map(_shown, cells)), cells) for cells in _open(path, read_only=False)[sheet.title].iter_rows()]
-    header = next(texts for texts, _ in grid if any(text.endswith(NOT_READ) for text in texts))
+    header = next((texts for texts, _ in grid if any(text.endswith(NOT_READ) for text in texts)), grid[0][0])
     at = next((at for at, name in enumerate(header) if name.removesuffix(NOT_READ) == COMMENTS), len(header))
     for number, (texts, cells) in enumerate(grid, 1):
         texts += [COMMENTS * (texts is header)] * (at == len(texts))

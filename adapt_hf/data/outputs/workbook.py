@@ -8,7 +8,7 @@ from typing import Any
 
 from ...errors import AdaptError
 from ..cells import cell_text, quoted, whole_characters
-from ..formats.workbook import NAMES_SHEET
+from ..formats.workbook import ANSWERS_SHEET, NAMES_SHEET
 from .jsonlines import to_json
 from .rows import Row, flat_rows, gathered
 
@@ -31,7 +31,7 @@ def write_workbook(predictions: Iterable[dict[str, Any]], path: Path) -> None:
         if len(grid.header) > MAX_COLUMNS:
             raise _too_large(f"The predictions have {len(grid.header):,} columns", f"{MAX_COLUMNS:,} columns")
         book = Workbook(write_only=True)
-        sheet = book.create_sheet("predictions")
+        sheet = book.create_sheet(ANSWERS_SHEET)
         sheet.freeze_panes = "A2"
         for cells in chain([grid.header], grid):
             sheet.append([_cell(sheet, value) for value in cells])

@@ -12,7 +12,7 @@ from scipy.special import expit
 
 import adapt_hf
 from adapt_hf.models.familiarity import familiarity
-from adapt_hf.runs.calibrating.calibration import quantiles
+from adapt_hf.runs.calibrating.logits import quantiles
 from adapt_hf.runs.calibrating.temperature import fit_yes_or_no, label_thresholds
 from tests import tiny
 from tests.release.material import FIXTURES

@@ -16,6 +16,7 @@ from adapt_hf.options import DataOptions
 from adapt_hf.recipes import distillation as student
 from adapt_hf.recipes.distillation import SELF_TAUGHT
 from adapt_hf.runs.calibrating import calibration
+from adapt_hf.runs.calibrating import student as student_calibration
 from adapt_hf.runs.fitting import distillation
 from adapt_hf.runs.fitting.teacher import PseudoLabel, Teacher, most_confident, pseudo_label_of
 from tests import tiny
@@ -130,14 +131,14 @@ def test_calibration_and_the_estimate_rest_on_real_labels(quick):
 @pytest.mark.parametrize("pairs", [False, True])
 def test_a_student_that_is_surer_of_new_rows_has_its_logits_shrunk(pairs, quick, monkeypatch):
     pool = blank(tiny.rows(260, seed=1, pairs=pairs))
-    stock = calibration.logits_and_distances
+    stock = student_calibration.logits_and_distances
 
     def spread(boost):
         def boosted(run, rows):
             found = stock(run, rows)
             return found if "label" in rows.rows[0] else found._replace(logits=boost * found.logits)
 
-        monkeypatch.setattr(calibration, "logits_and_distances", boosted)
+        monkeypatch.setattr(student_calibration, "logits_and_distances", boosted)
         run = fit(tiny.rows(12, pairs=pairs), unlabelled=pool, calibrate=True, **quick)
         return np.log([list(one["scores"].values()) for one in run.predict(pool[:5])]).std(1).mean()
 

@@ -12,14 +12,9 @@ from ...errors import AdaptError
 from ...models.losses import MULTI_LABEL
 from ...recipes.distillation import TEACHER_EPOCHS, labelled_repeats
 from ...recipes.plan import Distillation, Plan
-from ..calibrating.calibration import (
-    MEASURED_ROWS,
-    calibrate,
-    logits_and_distances,
-    match_thresholds,
-    rescale,
-    set_familiarity,
-)
+from ..calibrating.calibration import calibrate
+from ..calibrating.logits import logits_and_distances, rescale
+from ..calibrating.student import MEASURED_ROWS, calibrate_student, match_thresholds, set_familiarity
 from ..predicting.predictor import Predictor, load
 from ..training import Run, TrainHooks, train
 from .teacher import Teacher
@@ -54,7 +49,7 @@ def distil(plan: Plan, distillation: Distillation, rows: Examples, hooks: TrainH
     student = replace(plan, training=distillation.training, names=plan.names and plan.names.repeated(TEACHER_EPOCHS))
     run = train(student, all_rows, hooks, weights)
     if plan.record.rows:
-        calibrate(plan, rows, run, hooks)
+        calibrate_student(plan, distillation, rows, run, hooks)
     if distillation.held_out_pool:
         set_familiarity(run, distillation.held_out_pool)
     lift_rowless(plan, all_rows, run)

@@ -1,0 +1,53 @@
+"""Calibrating a student, which learned from a teacher's labels and so is surer of new rows than it should be."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit
+
+from ...data.examples import Examples
+from ...data.sampling import sample_rows
+from ...models.losses import MULTI_LABEL
+from ...recipes.plan import Distillation, Plan
+from ..training import Run, TrainHooks
+from .calibration import calibrate
+from .logits import logits_and_distances, quantiles, rescale
+from .temperature import margin
+
+# A model's mean answers, and how they spread, are measured on this many rows.
+MEASURED_ROWS = 300
+
+
+def calibrate_student(plan: Plan, distillation: Distillation, rows: Examples, run: Run, hooks: TrainHooks) -> None:
+    """As any model, and then so that it is as sure of unlabelled rows as the calibrated held-out run is of its own."""
+    # A student gives rare labels as readily as its teacher does.
+    honest = calibrate(replace(plan, lifts_rare_labels=False), rows, run, hooks)
+    if honest is None:
+        return
+    if plan.task.problem_type == MULTI_LABEL:
+        own = logits_and_distances(run, sample_rows(distillation.pool, MEASURED_ROWS, 0)).logits
+        factor = math.sqrt(honest.var(0).sum() / own.var(0).sum()) if own.var(0).any() else 1.0
+        rescale(run, factor, honest.mean(0) - factor * own.mean(0))
+    elif distillation.held_out_pool:
+        own = logits_and_distances(run, distillation.held_out_pool).logits
+        rescale(run, margin(honest) / margin(own), np.zeros(len(plan.outputs)))
+
+
+def match_thresholds(plan: Plan, run: Run, answered: Examples) -> None:
+    """A student gives each label to as many of these rows as its teacher did.
+
+    It learned from answers that favoured rare labels already, so the held-out run's thresholds would do that twice.
+    """
+    chances, config = expit(logits_and_distances(run, answered).logits), run.model.config
+    thresholds = list(config.label_thresholds or [0.5] * len(plan.outputs))
+    for index, name in enumerate(plan.outputs):
+        share = np.mean([name in own for own in answered.column("label")])
+        if 0 < share < 1:
+            thresholds[index] = float(np.quantile(chances[:, index], 1 - share))
+    config.label_thresholds = thresholds
+
+
+def set_familiarity(run: Run, unseen: Examples) -> None:
+    """From genuine rows, with or without labels, that this very run did not train on. Call it after `calibrate`."""
+    run.model.config.strangeness_quantiles = quantiles(logits_and_distances(run, unseen).distances)

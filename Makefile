@@ -5,7 +5,7 @@ CODE := adapt_hf benchmarks docs/options.py examples model_cards tests
 DEMO := outputs/demo
 
 .DEFAULT_GOAL := help
-.PHONY: cards test-install test-oldest test-newest help install demo test quality style
+.PHONY: cards test-slow test-install test-oldest test-newest help install demo test quality style
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -26,6 +26,9 @@ demo: install ## Train on the sample support tickets, score the model and predic
 
 test: install ## Run the tests
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --quiet
+
+test-slow: install ## Run the tests that make test leaves out: more kinds of export, and more launchers
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --quiet -m slow
 
 test-install: ## Install the last commit from a git URL and a wheel, and use it outside the checkout
 	PYTHON=$(PYTHON) tests/storage/check_install.sh

@@ -15,7 +15,6 @@ from ..runs.predicting.predictor import Predictor
 from ..tasks.tagging import takes_shapes, window_length
 from ..training.features import backbone
 from . import arranging
-from .layers import take_layers, write_layers
 from .nodes import tidy
 from .tracing import Inputs, answered, headed, outputs_of, trace
 
@@ -70,7 +69,6 @@ def input_names(source: Predictor) -> list[str]:
 
 
 def text_graph(source: Predictor) -> ir.Model:
-    """The source's model is of no use afterwards."""
     model, config, encoder = source.model, source.model.config, backbone(source.model)
     names, arrangement = ["input_ids", "attention_mask"], None
     work: Any = of_rows
@@ -87,12 +85,8 @@ def text_graph(source: Predictor) -> ir.Model:
         names = input_names(source)
         inputs = examples((3, 7), "batch", "length")
     encoder.set_attn_implementation("eager")
-    layers = take_layers(encoder)
     traced = trace(model, partial(work, model), inputs, outputs_of(model))
-    graph = traced.graph
-    if layers:
-        write_layers(graph, layers, encoder.config.num_attention_heads, graph.inputs[1])
     if arrangement:
-        arranging.arrange_inputs(graph, arrangement, config)
+        arranging.arrange_inputs(traced.graph, arrangement, config)
     tidy(traced)
     return traced

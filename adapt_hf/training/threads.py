@@ -1,4 +1,8 @@
-"""As many of torch's threads as there are free cores. Any more wait for each other, ten times as long."""
+"""As many of torch's threads as there are free cores.
+
+On two busy cores, torch's own two threads took about six times as long. `OMP_WAIT_POLICY=PASSIVE` cures most of that,
+but only if it is set before torch is imported, and for the user's whole process.
+"""
 
 import os
 import time

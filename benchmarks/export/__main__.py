@@ -6,11 +6,16 @@ from pathlib import Path
 from statistics import fmean
 
 from ..runner import Job, Run, markdown, parser_for, run_missing, saved_runs
-from .cases import CASES
+from .cases import CASES, Case
 from .quality import measure_quality
+from .quantisers import measure_quantisers
 from .speed import RACES, measure_speed, measure_start
 
 RACERS = {"setfit": "SetFit", "setfit-onnx": "SetFit's ONNX", "torch": "Ours, torch", "float": "float", "int8": "int8"}
+# The quantisers are compared on a linear head, since they touch only the encoder.
+QUANTISED = {
+    f"quantisers, {preset}": Case("trec-16", preset, 200, {"method": "probe"}) for preset in ("fast", "balanced")
+}
 
 
 def quality_table(runs: list[Run]) -> str:
@@ -50,20 +55,34 @@ def speed_table(runs: list[Run], key: str) -> str:
     return markdown([key.replace("_", " "), *RACERS.values()], rows)
 
 
+def quantisers_table(runs: list[Run]) -> str:
+    formats = {"agreement": ".1%", "mean_change": ".3f", "batch_change": ".0e", "speed": ".2f"}
+    rows = [
+        [run["encoder"].partition("/")[2], way, *(format(found[key], formats[key]) for key in formats)]
+        for run in runs
+        for way, found in run.get("ways", {}).items()
+        if way != "float"
+    ]
+    return markdown(["Encoder", "Quantiser", "Same answer", "Mean change", "Alone or in a batch", "Speed"], rows)
+
+
 def main() -> int:
     parser = parser_for("export", __doc__)
     parser.add_argument("--work", type=Path, default=Path("outputs/export"), help="keeps the models and their exports")
-    parser.add_argument("--only", nargs="+", choices=[*CASES, *RACES, "start"], metavar="NAME", help="what to run")
+    parser.add_argument(
+        "--only", nargs="+", choices=[*CASES, *RACES, *QUANTISED, "start"], metavar="NAME", help="what to run"
+    )
     args, failed = parser.parse_args(), 0
     if args.data:
         works = {name: partial(measure_quality, case) for name, case in CASES.items()}
         works |= {race: partial(measure_speed, race) for race in RACES} | {"start": partial(measure_start)}
+        works |= {name: partial(measure_quantisers, case) for name, case in QUANTISED.items()}
         jobs = [Job({"name": name}, partial(works[name], args.data, args.work)) for name in args.only or works]
         failed = run_missing(jobs, args.results, args.workers)
     runs = saved_runs(args.results)
     if scored := [run for name in CASES for run in runs if run["name"] == name]:
         print(quality_table(scored))
-    print("", speed_table(runs, "rows_a_second"), speed_table(runs, "one_row_ms"), sep="\n\n")
+    print("", speed_table(runs, "rows_a_second"), speed_table(runs, "one_row_ms"), quantisers_table(runs), sep="\n\n")
     for run in runs:
         for key in run.keys() & {"shares", "seconds", "setfit_onnx_fault"}:
             print(f"\n{run['name']}, {key}: {run[key]}")

@@ -58,7 +58,7 @@ def without(modules, code, *arguments, **options):
     return subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, encoding="utf-8", **options)
 
 
-@pytest.mark.parametrize("kind", ["text", "pair", "tagging", pytest.param("speech", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kind", ["text", "pair", "tagging", "speech"])
 def test_answers_and_scores_are_the_sources(made, kind, tmp_path):
     one = made(kind)
     assert_same_answers(one.model, one.export, inputs_for(kind, tmp_path))
@@ -227,18 +227,24 @@ def test_models_of_earlier_releases(name, tmp_path):
     assert_same_answers(FIXTURES / name, tmp_path / "export", inputs_for(Path(name).name, tmp_path))
 
 
-@pytest.mark.slow
+OTHER_MODELS = [
+    ("text", "mpnet", {"method": "adapt-vib-paper"}),
+    ("text", "distilbert", {"method": "probe", "pooling": "max"}),
+    ("text", "modernbert", {"method": "vib", "pooling": "cls"}),
+    ("pair", "deberta-v2", {"method": "finetune"}),
+    ("tagging", "roberta", {"method": "finetune"}),
+    ("speech", "wav2vec2", {"method": "finetune"}),
+    ("speech", "whisper", {"method": "finetune"}),
+    ("speech", "wavlm", {}),
+]
+
+
 @pytest.mark.parametrize(
     ("kind", "family", "options"),
     [
-        ("text", "mpnet", {"method": "adapt-vib-paper"}),
-        ("text", "distilbert", {"method": "probe", "pooling": "max"}),
-        ("text", "modernbert", {"method": "vib", "pooling": "cls"}),
-        ("pair", "deberta-v2", {"method": "finetune"}),
-        ("tagging", "roberta", {"method": "finetune"}),
-        ("speech", "wav2vec2", {"method": "finetune"}),
-        ("speech", "whisper", {"method": "finetune"}),
-        ("speech", "wavlm", {}),
+        ("text", "mpnet", {"prompt": "help "}),
+        ("tagging", "roberta", {}),
+        *(pytest.param(*case, marks=pytest.mark.slow) for case in OTHER_MODELS),
     ],
 )
 def test_other_encoders_and_heads(kind, family, options, tmp_path):

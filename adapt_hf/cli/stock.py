@@ -16,6 +16,7 @@ from ..console import notice
 from ..data.columns import find_column
 from ..data.entities.rows import SPAN_NAMES, breaks_of
 from ..data.outputs import spreadsheet_text
+from ..data.outputs.files import write_whole
 from ..data.sources import load_splits
 from ..data.table import DataOptions, Table
 from ..errors import AdaptError
@@ -225,6 +226,4 @@ class StockScript:
     def write(self, name: str, text: str) -> None:
         """A file in `--output_dir`, from the first process only."""
         if is_first_process():
-            Path(self.output_dir).mkdir(parents=True, exist_ok=True)
-            (draft := Path(self.output_dir, f".{name}")).write_text(text + "\n", encoding="utf-8")
-            draft.replace(draft.with_name(name))
+            write_whole(Path(self.output_dir, name), lambda draft: draft.write_text(text + "\n", encoding="utf-8"))

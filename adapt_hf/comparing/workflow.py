@@ -22,8 +22,7 @@ from ..scoring.judging import Headline
 from ..scoring.own_rows import without_training_rows
 from ..scoring.pages import REPORT, refuse_others_report, write_text
 from ..storage.identity import digest, input_digests
-from ..storage.locking import locking_output
-from ..storage.output import OutputFolder
+from ..storage.output import OutputFolder, locking_output
 from ..tasks import TASKS
 from ..version import __version__
 from .choices import method_names, options_by_method, refuse_foreign

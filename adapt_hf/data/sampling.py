@@ -1,4 +1,7 @@
-"""Seeded samples and held-out shares."""
+"""Seeded samples and hold-out splits.
+
+scikit-learn's splitters take one class a row, and do not promise that every class keeps a training row.
+"""
 
 import random
 from collections import Counter, defaultdict
@@ -84,7 +87,7 @@ def held_indices(examples: Examples, share: float, seed: int, keys: list[list[st
 
 
 def units_of(examples: Examples) -> list[list[int]]:
-    """The sets of rows that a shared input or group ties together."""
+    """The connected components of rows that share an input or a group, by union-find."""
     parent = list(range(len(examples)))
 
     def root(index: int) -> int:
@@ -107,12 +110,12 @@ def units_of(examples: Examples) -> list[list[int]]:
 def _stratified_order(
     units: list[list[int]], classes: list[set[str]], totals: Counter[str], rng: random.Random
 ) -> list[list[int]]:
-    """A random order, any start of which has about the same share of each class."""
+    """A random order, every prefix of which has about the same share of each class."""
     rng.shuffle(units)
     strata = defaultdict(list)
     for unit in units:
         counts = Counter(name for index in unit for name in classes[index])
-        # A unit stands for the class of which it holds the largest share: for one row, its rarest.
+        # A unit's stratum is the class of which it holds the largest share: for one row, its rarest.
         strata[max(sorted(counts), key=lambda name: counts[name] / totals[name], default=None)].append(unit)
     ranked = []
     for members in strata.values():

@@ -1,11 +1,10 @@
-"""The graphs of models that hear clips, and the settings that `runtime/` runs them by.
+"""The ONNX graphs of speech models, and the settings that `runtime/` needs to run them.
 
 A clip's windows differ in length, and padding would change the answer. So the graph takes one window of each clip,
-with what it found in the earlier ones.
+with the pooled features (or the logits) of its earlier windows.
 """
 
 import copy
-from functools import partial
 from typing import Any
 
 import onnx_ir as ir
@@ -20,7 +19,7 @@ from ..runs.predicting.predictor import Predictor
 from ..tasks.speech import window_of
 from ..tasks.speech_inputs import FEWEST_STOCK_SAMPLES, reads_mels
 from ..training.features import backbone
-from .tracing import Inputs, headed, outputs_of, trace
+from .tracing import Inputs, head_outputs, trace
 
 FFT_SAMPLES = 400
 
@@ -59,7 +58,7 @@ class LogMel(nn.Module):
 
 
 def frames(model: Any, samples: Tensor) -> Tensor:
-    """The family's `frames` for a batch."""
+    """The first transformer layer's input: `model.family.frames`, for a batch of unpadded windows."""
     base, encoder = model.base_model, model.base_model.encoder
     if isinstance(model.family, WhisperFamily):
         mels = model.log_mel(F.pad(samples, (0, model.family.silent_frames * FRAME_SAMPLES)))
@@ -69,24 +68,23 @@ def frames(model: Any, samples: Tensor) -> Tensor:
     return encoder.layer_norm(states + encoder.pos_conv_embed(states))
 
 
-def of_ours(model: Any, input_values: Tensor, earlier_windows: Tensor) -> dict[str, Tensor]:
+def adapt_forward(model: Any, input_values: Tensor, earlier_windows: Tensor) -> dict[str, Tensor]:
     states = frames(model, input_values)
     pooled = model.climb(states, torch.ones_like(states[..., 0]).bool(), 0, len(model.encoder_layers))[1]
     windows = torch.cat([earlier_windows, pooled[:, None]], 1)
-    return headed(model, windows.mean(1)) | {"windows": windows}
+    return head_outputs(model, windows.mean(1)) | {"windows": windows}
 
 
-def of_stock(model: Any, input_values: Tensor, earlier_windows: Tensor) -> dict[str, Tensor]:
+def stock_forward(model: Any, input_values: Tensor, earlier_windows: Tensor) -> dict[str, Tensor]:
     logits = model(model.log_mel(input_values) if hasattr(model, "log_mel") else input_values).logits
     windows = torch.cat([earlier_windows, logits[:, None]], 1)
     return {"logits": windows.mean(1), "windows": windows}
 
 
 def speech_graph(source: Predictor) -> ir.Model:
-    """The source's model is of no use afterwards."""
+    """Changes the source's model in place, which cannot predict afterwards."""
     model, encoder = source.model, backbone(source.model)
     ours, mels = isinstance(model, Wav2Vec2ForAdaptVIB), reads_mels(source.processor)
-    encoder.set_attn_implementation("eager")
     for module in list(filter(parametrize.is_parametrized, model.modules())):
         parametrize.remove_parametrizations(module, "weight")
     if hasattr(encoder.config, "num_mel_bins"):
@@ -100,4 +98,4 @@ def speech_graph(source: Predictor) -> ir.Model:
         "input_values": (torch.zeros(2, length), ("batch", None if mels else "samples")),
         "earlier_windows": (torch.zeros(2, 3, width), ("batch", "earlier")),
     }
-    return trace(model, partial(of_ours if ours else of_stock, model), inputs, [*outputs_of(model), "windows"])
+    return trace(model, adapt_forward if ours else stock_forward, inputs, "windows")

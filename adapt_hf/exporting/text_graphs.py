@@ -1,7 +1,6 @@
-"""The graphs of models that read text, and the settings that `runtime/` runs them by."""
+"""The ONNX graphs of text, pair and entity models, and the settings that `runtime/` needs to run them."""
 
 import inspect
-from functools import partial
 from typing import Any
 
 import onnx_ir as ir
@@ -15,8 +14,7 @@ from ..runs.predicting.predictor import Predictor
 from ..tasks.tagging import takes_shapes, window_length
 from ..training.features import backbone
 from . import arranging
-from .nodes import tidy
-from .tracing import Inputs, answered, headed, outputs_of, trace
+from .tracing import Inputs, graph_outputs, head_outputs, trace
 
 
 def text_settings(source: Predictor) -> dict[str, Any]:
@@ -44,19 +42,19 @@ def text_settings(source: Predictor) -> dict[str, Any]:
     }
 
 
-def of_windows(model: Any, input_ids: Tensor, attention_mask: Tensor, owners: Tensor) -> dict[str, Tensor]:
+def on_windows(model: Any, input_ids: Tensor, attention_mask: Tensor, owners: Tensor) -> dict[str, Tensor]:
     vectors = model.text_features(input_ids=input_ids, attention_mask=attention_mask)[0]
     relevance = torch.where(owners, (vectors * model.windows.relevance).sum(-1), -torch.inf)
-    return headed(model, model.scaled(relevance.softmax(1) @ vectors))
+    return head_outputs(model, model.scaled(relevance.softmax(1) @ vectors))
 
 
-def of_sentences(model: Any, input_ids: Tensor, attention_mask: Tensor) -> dict[str, Tensor]:
+def on_sentences(model: Any, input_ids: Tensor, attention_mask: Tensor) -> dict[str, Tensor]:
     ids, mask = input_ids.flatten(0, 1), attention_mask.flatten(0, 1)
-    return headed(model, aligned_features(model.base_model(input_ids=ids, attention_mask=mask)[0], mask))
+    return head_outputs(model, aligned_features(model.base_model(input_ids=ids, attention_mask=mask)[0], mask))
 
 
-def of_rows(model: Any, **inputs: Tensor) -> dict[str, Tensor]:
-    return answered(model(**inputs))
+def on_rows(model: Any, **inputs: Tensor) -> dict[str, Tensor]:
+    return graph_outputs(model(**inputs))
 
 
 def input_names(source: Predictor) -> list[str]:
@@ -69,24 +67,22 @@ def input_names(source: Predictor) -> list[str]:
 
 
 def text_graph(source: Predictor) -> ir.Model:
-    model, config, encoder = source.model, source.model.config, backbone(source.model)
+    model, config = source.model, source.model.config
     names, arrangement = ["input_ids", "attention_mask"], None
-    work: Any = of_rows
+    forward: Any = on_rows
 
-    def examples(shape: tuple[int, ...], *free: str | None) -> Inputs:
-        return {name: (torch.full(shape, int(name == "attention_mask")), free) for name in names}
+    def examples(shape: tuple[int, ...], *axes: str | None) -> Inputs:
+        return {name: (torch.full(shape, int(name == "attention_mask")), axes) for name in names}
 
     if getattr(config, "pooling", None) == "aligned":
-        inputs, arrangement, work = examples((2, 3, 7), None, "batch", "tokens"), arranging.sentences, of_sentences
+        inputs, arrangement, forward = examples((2, 3, 7), None, "batch", "tokens"), arranging.sentences, on_sentences
     elif getattr(model, "windows", None) is not None:
-        inputs, arrangement, work = examples((5, 7), "windows", "tokens"), arranging.windows, of_windows
+        inputs, arrangement, forward = examples((5, 7), "windows", "tokens"), arranging.windows, on_windows
         inputs["owners"] = torch.ones(3, 5, dtype=torch.bool), ("batch", "windows")
     else:
         names = input_names(source)
         inputs = examples((3, 7), "batch", "length")
-    encoder.set_attn_implementation("eager")
-    traced = trace(model, partial(work, model), inputs, outputs_of(model))
+    traced = trace(model, forward, inputs)
     if arrangement:
         arranging.arrange_inputs(traced.graph, arrangement, config)
-    tidy(traced)
     return traced

@@ -11,20 +11,17 @@ from ..data.sources import load_evaluation, load_inputs
 from ..data.table import DataOptions
 from ..data.unlabelled import scored_parts
 from ..errors import AdaptError
-from ..runs.predicting.exported import ExportedPredictor
+from ..runs.predicting.onnx_predictor import ExportedPredictor
 from ..runs.predicting.predictor import Predictor, load
 from ..storage.cards import stored_card
 from ..storage.exports import FLOAT_GRAPH, INT8_GRAPH
-from .card import save_export_card
-from .checking import Check, answers_of, compared, require_close, require_same
-from .folder import drafting, write_companions, write_graph
-from .nodes import forget_origins
-from .probes import probes
+from .checking import Check, answers_of, compare, made_up_inputs, require_close, require_same
+from .folder import drafting, save_export_card, write_graph, write_script_and_tokenizer
 from .quantising import Quantiser
 from .speech_graphs import speech_graph, speech_settings
 from .text_graphs import text_graph, text_settings
 
-MOST_CHECKED_ROWS = 2000
+MAX_CHECKED_ROWS = 2000
 
 
 @dataclass
@@ -50,30 +47,27 @@ def write_export(
     with drafting(folder, overwrite) as draft:
         source = load(model)
         source.model.cpu().float()
-        hears = source.task.reader.name == "speech"
-        settings = speech_settings(source) if hears else text_settings(source)
-        shapes = probes(source, 0)
-        rows = probes(source, 1, long=False) if check is None else rows_to_check(source, check, DataOptions(**options))
-        on_shapes, on_rows = answers_of(source, shapes), answers_of(source, rows)
+        is_speech = source.task.reader.name == "speech"
+        settings = speech_settings(source) if is_speech else text_settings(source)
+        made_up = made_up_inputs(source, 0)
+        rows = made_up_inputs(source, 1, long=False) if check is None else rows_to_check(source, check, options)
+        expected_made_up, expected = answers_of(source, made_up), answers_of(source, rows)
         source_size = sum(weights.nbytes for weights in source.model.parameters())
-        write_companions(draft, source)
+        write_script_and_tokenizer(draft, source)
 
-        graph = speech_graph(source) if hears else text_graph(source)
+        graph = speech_graph(source) if is_speech else text_graph(source)
         quantiser = Quantiser(graph) if int8 else None
-        if not quantiser:
-            forget_origins(graph)
         size = write_graph(draft, FLOAT_GRAPH, graph, source, settings)
         exported = ExportedPredictor(draft)
-        if quantiser:
+        if quantiser:  # checking the float graph also calibrates
             exported.model.run = partial(lambda run, inputs: quantiser.observe(run(inputs)), exported.model.run)
-        require_same(compared(source, shapes, on_shapes, answers_of(exported, shapes)), shapes.source)
+        require_same(compare(source, made_up, expected_made_up, answers_of(exported, made_up)), made_up.source)
         if quantiser:
-            del exported
+            del exported.model.run, exported  # frees the float session, which the wrapper holds in a cycle
             quantiser.quantise()
-            forget_origins(graph)
             size = write_graph(draft, INT8_GRAPH, graph, source, settings)
             exported = ExportedPredictor(draft)
-        result = compared(source, rows, on_rows, answers_of(exported, rows))
+        result = compare(source, rows, expected, answers_of(exported, rows))
         (require_close if int8 else require_same)(result, rows.source)
 
         made = Export(folder, INT8_GRAPH if int8 else FLOAT_GRAPH, size, source_size, rows.source, result)
@@ -81,8 +75,9 @@ def write_export(
     return made
 
 
-def rows_to_check(source: Predictor, data: Any, options: DataOptions) -> Examples:
+def rows_to_check(source: Predictor, data: Any, data_options: dict[str, Any]) -> Examples:
     """With their labels, if they have any that the model knows."""
+    options = DataOptions(**data_options)
     try:
         (rows,) = scored_parts([load_evaluation(data, options)], partial(source.read, options=options, labelled=True))
         rows = source.task.conform(rows, source.outputs)
@@ -90,7 +85,7 @@ def rows_to_check(source: Predictor, data: Any, options: DataOptions) -> Example
         with without_notices():
             rows = source.read(load_inputs(data, options), options, labelled=False)
         notice(f"Comparing the answers only, without scores. {error}")
-    if len(rows) > MOST_CHECKED_ROWS:
-        notice(f"Checking on {MOST_CHECKED_ROWS:,} of the {len(rows):,} rows of {rows.source}.")
-        rows = rows.select(index * len(rows) // MOST_CHECKED_ROWS for index in range(MOST_CHECKED_ROWS))
+    if len(rows) > MAX_CHECKED_ROWS:
+        notice(f"Checking on {MAX_CHECKED_ROWS:,} of the {len(rows):,} rows of {rows.source}.")
+        rows = rows.select(index * len(rows) // MAX_CHECKED_ROWS for index in range(MAX_CHECKED_ROWS))
     return rows

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from huggingface_hub import try_to_load_from_cache
 from huggingface_hub.errors import HFValidationError
 
 from ..console import each_notice_once, track
 from ..data.examples import Examples, input_keys
 from ..data.language import is_english
+from ..storage.downloads import cached_snapshot
 from . import cache
 from .choosing import unit
 
@@ -81,10 +81,9 @@ def folder_of(name: str) -> Path | None:
     if (folder := Path(name).expanduser()).is_dir():
         return folder.resolve()
     try:
-        config = try_to_load_from_cache(name, "config.json")
+        return cached_snapshot(name)
     except HFValidationError:
         return None
-    return Path(config).parent if isinstance(config, str) else None
 
 
 def _inputs(parts: list[Examples]) -> Examples:

@@ -1,4 +1,4 @@
-"""The runs of a review: which rows each trains on, and with what plan."""
+"""The cross-validation runs of a review: which rows each trains on, and with what plan."""
 
 import math
 import random
@@ -29,7 +29,7 @@ class Job(NamedTuple):
 
 
 def stratified_folds(units: Units, classes: list[list[str]], count: int, seed: int) -> list[Units]:
-    """`count` parts of whole units, each with about its share of every class. A unit goes by its rarest class.
+    """`count` parts of whole units, each with about its share of every class. A unit counts as its rarest class.
 
     scikit-learn's `StratifiedGroupKFold` takes one class a row, and refuses classes that all have under `count` rows.
     Stored reviews do not list their folds, so the same seed must go on giving the same ones.
@@ -64,8 +64,8 @@ def jobs_of(splits: Splits, units: Units, folds: int, plan: Plan) -> tuple[list[
     if len(units) < folds:
         notice(f"{rows.source} has only {counted(len(units), kind)}, so there are {len(units)} folds and not {folds}.")
     parts = stratified_folds(units, classes, min(folds, len(units)), plan.seed)
-    rests = [[unit for other in parts if other is not part for unit in other] for part in parts]
-    if not all(_trainable(splits, rows_in(rest)) for rest in rests):
+    train_parts = [[unit for other in parts if other is not part for unit in other] for part in parts]
+    if not all(_trainable(splits, rows_in(train_part)) for train_part in train_parts):
         raise AdaptError(
             f"{rows.source} is too small to cross-validate: with one fold held out, the other rows leave nothing to "
             f"tell apart. Each class needs two {kind}s or more. {cure}."
@@ -76,9 +76,9 @@ def jobs_of(splits: Splits, units: Units, folds: int, plan: Plan) -> tuple[list[
         unseen = sorted(set(range(len(rows))).difference(seen))
         return Job(name, seen, unseen, with_steps(plan, steps or len(seen) / len(rows)))
 
-    half = job("Half the rows", stratified_folds(rests[0], classes, 2, plan.seed)[0], HALF_RUN_STEPS)
-    full = [job(f"Fold {number} of {len(parts)}", rest) for number, rest in enumerate(rests, 1)]
-    return full, half if len(rests[0]) > 1 and _trainable(splits, half.seen) else None
+    half = job("Half the rows", stratified_folds(train_parts[0], classes, 2, plan.seed)[0], HALF_RUN_STEPS)
+    full = [job(f"Fold {number} of {len(parts)}", train_part) for number, train_part in enumerate(train_parts, 1)]
+    return full, half if len(train_parts[0]) > 1 and _trainable(splits, half.seen) else None
 
 
 def unlearned_classes(classes: list[list[str]], folds: list[Job]) -> list[set[str]]:
@@ -91,7 +91,7 @@ def unlearned_classes(classes: list[list[str]], folds: list[Job]) -> list[set[st
 
 
 def with_steps(plan: Plan, share: float) -> Plan:
-    """At its share of the rows, a run passes over each of them as often as the whole plan does.
+    """Scale the steps by `share`, so that a run on that share of the rows has as many epochs as the full run.
 
     A student keeps its steps, since its unlabelled rows are all still there.
     """

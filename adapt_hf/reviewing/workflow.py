@@ -19,7 +19,7 @@ from ..runs.fitting.rows import gather
 from ..runs.training import TrainHooks
 from ..scoring.judging import ACCURACY
 from ..scoring.pages import OWNERS, REPORT, refuse_others_report, write_json, write_text
-from ..storage.locking import locking_output
+from ..storage.output import locking_output
 from .corrections import changed_sheet, refuse_sheet_as_data, sheet_digest, write_sheet
 from .folds import Job, jobs_of, unlearned_classes
 from .frozen import frozen_features, frozen_scores

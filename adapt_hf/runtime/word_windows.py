@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .characters import is_unspaced
-from .words import word_offsets
+from .words import is_unspaced, word_offsets
 
 # The ways to write a word that `case_of` tells apart, and that a model has shapes for.
 CASES = 5

@@ -31,11 +31,10 @@ class Interrupted(KeyboardInterrupt):
 
 
 def flush(folder: Path) -> None:
-    """Put a folder's files on the disk, so that what is written after them cannot outlive them in a power cut."""
-    for file in folder.iterdir():
-        if file.is_file():
-            with file.open("r+b") as opened:
-                os.fsync(opened.fileno())
+    """`fsync` a folder's files, so that a marker written afterwards never survives a power cut without them."""
+    for file in filter(Path.is_file, folder.rglob("*")):
+        with file.open("r+b") as opened:
+            os.fsync(opened.fileno())
 
 
 def checkpoints_in(folder: Path) -> list[Path]:

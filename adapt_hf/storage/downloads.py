@@ -1,4 +1,7 @@
-"""Asking the Hub about a file before a download, which would wait and try again for minutes. It needs no torch."""
+"""The one way to ask the Hub about a file, and the messages for its errors. It needs no torch.
+
+`hf_hub_download` and `snapshot_download` wait and retry for minutes while the Hub stalls, even with a cached copy.
+"""
 
 from pathlib import Path
 
@@ -23,17 +26,28 @@ def cached_snapshot(name: str) -> Path | None:
     return Path(config).parent if isinstance(config, str) else None
 
 
-def hub_refusal(name: str, error: BaseException | None) -> AdaptError | None:
-    """The message for a download that the Hub turned down. transformers wraps the client's error in its own."""
+def http_error(error: BaseException | None) -> HfHubHTTPError | None:
+    """The Hub client's error, which transformers and uploads wrap in their own."""
     while error is not None and not isinstance(error, HfHubHTTPError):
         error = error.__cause__
-    if isinstance(error, GatedRepoError):
-        return AdaptError(f"{name} is gated. Accept its terms on its page on the Hub, then run `hf auth login`.")
-    if (status := error.response.status_code if error else 0) == 429:
-        return AdaptError(
-            f"Cannot download {name}: the Hub has had too many requests from you (429). Wait a few minutes; "
-            "`hf auth login` raises the limit."
-        )
+    return error
+
+
+def status_of(error: BaseException) -> int:
+    return found.response.status_code if (found := http_error(error)) else 0
+
+
+def failure_reason(error: BaseException) -> str:
+    if (status := status_of(error)) == 429:
+        return "the Hub has had too many requests from you (429). Wait a few minutes; `hf auth login` raises the limit."
     if status >= 500:
-        return AdaptError(f"Cannot download {name}: the Hub failed with status {status}. Try again later.")
-    return None
+        return f"the Hub failed with status {status}. Try again later."
+    return " ".join(str(error).split())[:300].rstrip(".") + "."
+
+
+def hub_refusal(name: str, error: BaseException) -> AdaptError | None:
+    """The message for a download that the Hub turned down although the model may exist."""
+    if isinstance(http_error(error), GatedRepoError):
+        return AdaptError(f"{name} is gated. Accept its terms on its page on the Hub, then run `hf auth login`.")
+    busy = (status := status_of(error)) == 429 or status >= 500
+    return AdaptError(f"Cannot download {name}: {failure_reason(error)}") if busy else None

@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import AdaptError
 
 SCRIPT, FLOAT_GRAPH, INT8_GRAPH = "predict.py", "onnx/model.onnx", "onnx/model_quantized.onnx"
-# A graph of over 2 GB has its weights in a second file.
+# A graph of over 1 GB has its weights in a second file.
 GRAPH_FILES = tuple(name + end for name in (FLOAT_GRAPH, INT8_GRAPH) for end in ("", "_data"))
 # All that an export may hold, but for its card. The config is last, as it is written last.
 EXPORT_FILES = (*GRAPH_FILES, SCRIPT, "tokenizer.json", "tokenizer_config.json", "config.json")
@@ -57,7 +57,7 @@ def download_export(name: str) -> Path | None:
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError
 
-    from .downloads import hub_refusal
+    from .downloads import failure_reason, hub_refusal
 
     try:
         if not is_export(folder := Path(hf_hub_download(name, "config.json")).parent):
@@ -67,8 +67,7 @@ def download_export(name: str) -> Path | None:
         for file in needed_files(folder):
             hf_hub_download(name, file, revision=folder.name)
     except Exception as error:  # the client's connection errors change class with its HTTP library
-        cause = " ".join(str(error).split())[:300]
-        raise hub_refusal(name, error) or AdaptError(f"Cannot download the export {name}: {cause}") from error
+        raise hub_refusal(name, error) or AdaptError(f"Cannot download {name}: {failure_reason(error)}") from error
     return folder
 
 

@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError, RemoteEntryNotFoundError
+from huggingface_hub.errors import HFValidationError, RemoteEntryNotFoundError
 from transformers import CONFIG_MAPPING, AutoConfig, PreTrainedConfig, PreTrainedModel
 from transformers.utils import logging
 
 from ..errors import AdaptError, listed
 from ..models.configuration_adapt import AdaptVIBConfig
-from .downloads import cached_snapshot, hub_refusal, latest_commit
+from .downloads import cached_snapshot, hub_refusal, latest_commit, status_of
 from .files import PROCESSOR_FILES
 from .integrity import check_model
 from .record import check_format
@@ -51,7 +51,7 @@ def locate(model: str | Path, refresh: bool = False) -> str:
             raise refusal from error
         if isinstance(error, RemoteEntryNotFoundError):
             raise AdaptError(f"{name} is not a transformers model: it has no config.json. Give another.") from error
-        if isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403, 404):
+        if status_of(error) in (401, 403, 404):
             raise AdaptError(f"{unknown} Check the name; a private model needs `hf auth login`.") from error
         raise AdaptError(
             f"The model {name} is not a folder, is not wholly in the cache, and the Hub cannot be reached to download "

@@ -1,17 +1,22 @@
-"""The folder that a run writes: claimed before training, resumed from, and filled without harm to a good model."""
+"""The folder that a run writes: locked, checked before training, resumed from, and filled without harm to a model."""
 
 import json
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from functools import wraps
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
+
+from accelerate.utils import get_cpu_distributed_information
+from filelock import FileLock, Timeout
 
 from ..console import notice
 from ..errors import AdaptError, listed
 from .checkpoints import checkpoints_in, flush, remove_checkpoint
+from .exports import EXPORT_FILES, is_export
 from .files import CODE, TOKENIZER_FILES, allowed_files
 from .identity import Identity
 from .integrity import stored_config
@@ -24,10 +29,12 @@ CONFIG = "config.json"
 CLAIM = ".adapt-hf-running"
 # Holds a whole new model while its files move into place.
 READY = ".model-ready"
-# Within the folder, that of the teacher of a run with unlabelled rows, until the run is finished.
+# The subfolder for the teacher of a run with unlabelled rows. It is removed when the run ends.
 TEACHER = ".teacher"
 # What an earlier model may have left that would be read in place of, or along with, a new model's files.
 STALE = ("model*.safetensors*", "pytorch_model*.bin*", *TOKENIZER_FILES, "preprocessor_config.json")
+LOCK = ".adapt-hf-lock"
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class OutputFolder:
@@ -90,7 +97,7 @@ class OutputFolder:
             )
 
     def stored_settings(self) -> dict[str, Any] | None:
-        """Those of the run that `resume` would go on with, or else of the finished one."""
+        """The settings of the run that `resume` would continue, or else of the finished one."""
         for checkpoint in reversed([self.path / TEACHER, *self.whole_checkpoints()]):
             if marker := read_marker(checkpoint):
                 return marker["settings"]
@@ -112,7 +119,7 @@ class OutputFolder:
         return False
 
     def labels(self) -> list[str]:
-        """Those of the run that `resume` would go on with, if there is one."""
+        """The labels of the run that `resume` would continue, if there is one."""
         for folder in reversed([self.path, *self.whole_checkpoints()]):
             with suppress(OSError, ValueError, KeyError):
                 return list(stored_config(folder)["label2id"])
@@ -126,7 +133,7 @@ class OutputFolder:
             remove_checkpoint(checkpoint)
 
     def claim_teacher(self, marker: dict[str, Any]) -> None:
-        """Until the student has a checkpoint, this says which run is under way."""
+        """Store the run's marker with the teacher, to identify the run until the student has a checkpoint."""
         (self.path / TEACHER).mkdir(exist_ok=True)
         (self.path / TEACHER / MARKER).write_text(json.dumps(marker, default=str))
 
@@ -142,7 +149,7 @@ class OutputFolder:
 
     @contextmanager
     def replacing_model(self) -> Iterator[Path]:
-        """A folder to write the model into. Its files move into place only once all of them are on the disk."""
+        """A folder to write a model or an export into. Its files move into place once all are on the disk."""
         draft = self.path / ".model-draft"
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(parents=True)
@@ -156,15 +163,16 @@ class OutputFolder:
         self.finish_replacing()
 
     def finish_replacing(self) -> None:
-        """Move a whole new model into place. Can be repeated after a kill; with the config last, no mixture loads."""
+        """Move a complete new model into place. Repeatable after a kill. No mixture loads, as the config goes last."""
         ready = self.path / READY
         if (ready / CONFIG).exists():
             if (self.path / CONFIG).exists():
-                for stale in [file for pattern in STALE + CODE for file in self.path.glob(pattern)]:
+                patterns = EXPORT_FILES if is_export(ready) else (*STALE, *CODE, CONFIG)
+                for stale in [file for pattern in patterns for file in self.path.glob(pattern)]:
                     stale.unlink()
-                (self.path / CONFIG).unlink()
-            for file in sorted(ready.iterdir(), key=lambda file: file.name == CONFIG):
-                file.replace(self.path / file.name)
+            for file in sorted(filter(Path.is_file, ready.rglob("*")), key=lambda file: file.name == CONFIG):
+                (target := self.path / file.relative_to(ready)).parent.mkdir(exist_ok=True)
+                file.replace(target)
         shutil.rmtree(ready, ignore_errors=True)
 
     @contextmanager
@@ -181,3 +189,40 @@ class OutputFolder:
                 f"Cannot write to {self.path}: {text}. Any model that was there is unharmed. "
                 f"Free some disk space, then {again}."
             ) from error
+
+
+def _try_removing(remove: Callable[[], None]) -> None:
+    with suppress(OSError):
+        remove()
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """One run at a time in a folder. The lock ends with the process. A folder made for it is removed if still empty."""
+    with ExitStack() as stack:
+        try:
+            for new in [path for path in (*reversed(folder.parents), folder) if not path.exists()]:
+                new.mkdir(exist_ok=True)
+                stack.callback(_try_removing, new.rmdir)
+            stack.enter_context(FileLock(folder / LOCK, timeout=0))
+        except Timeout:
+            raise AdaptError(
+                f"Another run is writing to {folder}. Wait for it, stop it, or give another --output."
+            ) from None
+        except OSError as error:
+            raise AdaptError(f"Cannot write to {folder}: {error.strerror}. Give another --output.") from error
+        stack.callback(_try_removing, (folder / LOCK).unlink)  # before the release, or it might be the next run's
+        yield
+
+
+def locking_output(function: F) -> F:
+    """Decorates a function of `data` and `output`. Under a launcher only rank 0, which writes, takes the lock."""
+
+    @wraps(function)
+    def with_lock(*args: Any, **options: Any) -> Any:
+        output: Any = args[1] if len(args) > 1 else options.get("output")
+        writes = output is not None and get_cpu_distributed_information().rank == 0
+        with locked(Path(output).expanduser()) if writes else nullcontext():
+            return function(*args, **options)
+
+    return cast(F, with_lock)

@@ -12,8 +12,7 @@ from ..console import notice
 from ..errors import AdaptError
 from ..storage.cards import CARD, Details, as_list, hub_id, language_codes, record_of, save_card, write_card
 from ..storage.files import allowed_files, finish_model, forget_paths
-from ..storage.hub import Repository
-from ..storage.pushing import attach
+from ..storage.pushing import Repository, attach
 from ..storage.record import Record, publishable
 
 # The stock options that a card lists. It lists all of ours.

@@ -1,57 +1,47 @@
-"""As many of torch's threads as there are free cores.
+"""One torch thread for each free core, since OpenMP's threads spin while they wait for a core that is busy.
 
-On two busy cores, torch's own two threads took about six times as long. `OMP_WAIT_POLICY=PASSIVE` cures most of that,
-but only if it is set before torch is imported, and for the user's whole process.
+docs/training.md promises that runs side by side share the machine, and neither torch nor joblib watches the load.
 """
 
 import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import joblib
 import psutil
 import torch
 
 USER_SETTINGS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
-# Seconds between two looks at the load. The system counts it in hundredths.
+# Seconds between two readings of the load, which the system counts in hundredths of a second.
 INTERVAL = 0.5
 # A core that others use for less than this share of the time is free.
 IDLE_SHARE = 0.3
 
 
-class Reading(NamedTuple):
-    """`others` are the seconds that other processes have spent on the `cores` that this one may use."""
-
-    at: float
-    cores: int
-    others: float
-
-    @classmethod
-    def now(cls) -> "Reading":
-        every = psutil.cpu_times(percpu=True)
-        allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(len(every))
-        own = [times for core, times in enumerate(every) if core in allowed]
-        busy = sum(times.user + times.system + getattr(times, "nice", 0) for times in own)
-        return cls(time.monotonic(), len(allowed), busy - time.process_time())
-
-
 class Cores:
-    """Two runs that start together see each other only later, so the load is watched throughout."""
+    """Counts the free cores again and again, since two runs that start together load the machine only later."""
 
     def __init__(self) -> None:
-        self.last, self.allowed = Reading.now(), joblib.cpu_count()  # which knows affinity and a cgroup's quota
-        self.count = self.allowed
-        physical = psutil.cpu_count(logical=False) or self.last.cores
-        #: What torch starts with, depending on its build. Any other number was set by the user.
-        self.defaults = {physical, self.last.cores, psutil.cpu_count()}
+        self.count = self.allowed = joblib.cpu_count()  # which knows affinity and a cgroup's quota
+        cores, self.busy_before = self.load()
+        self.read_at = time.monotonic()
+        #: torch's default number of threads is one of these, depending on its build. Any other was set by the user.
+        self.defaults = {psutil.cpu_count(logical=False), cores, psutil.cpu_count()}
+
+    def load(self) -> tuple[int, float]:
+        """How many cores this process may use, and the seconds that other processes have spent on them."""
+        every = psutil.cpu_times(percpu=True)
+        allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(len(every))
+        busy = sum(one.user + one.system + getattr(one, "nice", 0) for i, one in enumerate(every) if i in allowed)
+        return len(allowed), busy - time.process_time()
 
     def free(self) -> int:
-        if time.monotonic() - self.last.at >= INTERVAL:
-            last, now = self.last, Reading.now()
-            used = (now.others - last.others) / (now.at - last.at)
-            self.last, self.count = now, max(1, min(self.allowed, int(now.cores - used + IDLE_SHARE)))
+        if (elapsed := time.monotonic() - self.read_at) >= INTERVAL:
+            cores, busy = self.load()
+            self.count = max(1, min(self.allowed, int(cores - (busy - self.busy_before) / elapsed + IDLE_SHARE)))
+            self.read_at, self.busy_before = self.read_at + elapsed, busy
         return self.count
 
 

@@ -12,10 +12,8 @@ from .quantisers import measure_quantisers
 from .speed import RACES, measure_speed, measure_start
 
 RACERS = {"setfit": "SetFit", "setfit-onnx": "SetFit's ONNX", "torch": "Ours, torch", "float": "float", "int8": "int8"}
-# The quantisers are compared on a linear head, since they touch only the encoder.
-QUANTISED = {
-    f"quantisers, {preset}": Case("trec-16", preset, 200, {"method": "probe"}) for preset in ("fast", "balanced")
-}
+# The quantisers touch only the encoder, so they are compared on a frozen one.
+QUANTISED = {"quantisers": Case("trec-16", "fast", 200, {"method": "probe"})}
 
 
 def quality_table(runs: list[Run]) -> str:

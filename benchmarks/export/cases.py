@@ -61,5 +61,6 @@ CASES = {
         Case("trec-16", "balanced", 200, BRIEF),
         Case("banking77-5", "balanced", 200, {"method": "probe"}),
         Case("conll2003", "balanced", 100, BRIEF),
+        Case("lhsab-16", "balanced", 200, {"model": "sentence-transformers/LaBSE", "layers": 8, "method": "probe"}),
     )
 }

@@ -1,39 +1,17 @@
 """What an export changes in a model's answers."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-from unittest.mock import patch
-
-import onnx_ir as ir
 
 import adapt_hf
-from adapt_hf.data.table import DataOptions
 from adapt_hf.exporting import workflow
-from adapt_hf.exporting.checking import answers_of, compared
+from adapt_hf.exporting.checking import answers_of, compare
 from adapt_hf.scoring.scorecard import Scorecard
 
 from ..runner import Run
 from .cases import Case
 
 FLOAT_ROWS = 40
-
-
-@contextmanager
-def tracing_once() -> Iterator[None]:
-    graphs: list[Any] = []
-
-    def once(trace: Any) -> Any:
-        def graph_of(source: Any) -> ir.Model:
-            graphs[:] = graphs or [ir.to_proto(trace(source))]
-            return ir.from_proto(graphs[0])
-
-        return graph_of
-
-    with patch.multiple(workflow, **{name: once(getattr(workflow, name)) for name in ("text_graph", "speech_graph")}):
-        yield
 
 
 def export_of(case: Case, data: Path, work: Path, precision: str) -> Path:
@@ -46,18 +24,17 @@ def measure_quality(case: Case, data: Path, work: Path) -> Run:
     """The exports see none of these rows. The larger encoders' float graphs get only the export's own check."""
     model = case.trained(data, work)
     source = adapt_hf.load(model)
-    rows = workflow.rows_to_check(source, case.rows(data)[1], DataOptions())
+    rows = workflow.rows_to_check(source, case.rows(data)[1], {})
     expected = answers_of(source, rows)
-    with tracing_once():
-        start = time.process_time()
-        small = adapt_hf.export(model, work / f"{case.name}-int8", int8=True, overwrite=True)
-        run = {"encoder": source.record.base_model, "rows": len(rows), "export_seconds": time.process_time() - start}
-        if case.preset == "fast":
-            some, exact = rows.select(range(min(FLOAT_ROWS, len(rows)))), export_of(case, data, work, "float")
-            first = type(expected)(expected.predictions[: len(some)], expected.values[: len(some)], 1)
-            run["float_change"] = compared(source, some, first, answers_of(adapt_hf.load(exact), some)).largest_change
+    start = time.process_time()
+    small = adapt_hf.export(model, work / f"{case.name}-int8", int8=True, overwrite=True)
+    run = {"encoder": source.record.base_model, "rows": len(rows), "export_seconds": time.process_time() - start}
+    if case.preset == "fast":
+        some, exact = rows.select(range(min(FLOAT_ROWS, len(rows)))), export_of(case, data, work, "float")
+        first = type(expected)(expected.predictions[: len(some)], expected.values[: len(some)], 1)
+        run["float_change"] = compare(source, some, first, answers_of(adapt_hf.load(exact), some)).largest_change
     found = answers_of(adapt_hf.load(small.folder), rows)
-    check = compared(source, rows, expected, found)
+    check = compare(source, rows, expected, found)
     errors = (Scorecard(source.outputs).add(rows.rows, one.predictions).scores()["ece"] for one in (expected, found))
     return run | {
         "score": [check.source_score, check.export_score],

@@ -19,7 +19,7 @@ from adapt_hf.storage.exports import FLOAT_GRAPH
 
 from ..runner import Run
 from .cases import Case
-from .quality import export_of, tracing_once
+from .quality import export_of
 from .speed import best_times, script_of
 
 ROWS, TIMED_ROWS, CALIBRATION_ROWS = 200, 48, 48
@@ -76,8 +76,7 @@ def measure_quantisers(case: Case, data: Path, work: Path) -> Run:
     work /= "quantisers"
     source, (train, test) = adapt_hf.load(case.trained(data, work)), case.rows(data)
     texts = [row["text"] for row in test[:ROWS]]
-    with tracing_once():
-        folders = {precision: export_of(case, data, work, precision) for precision in ("float", "int8")}
+    folders = {precision: export_of(case, data, work, precision) for precision in ("float", "int8")}
     exact, width = folders["float"], source.model.config.encoder_config.hidden_size
     products = {"nodes_to_quantize": encoder_products(exact / FLOAT_GRAPH, width)}
     usual = {"per_channel": True, "reduce_range": True, "op_types_to_quantize": ["MatMul"], **products}

@@ -15,8 +15,8 @@ import regex
 import soundfile
 
 from adapt_hf import AdaptError, export, fit, load
-from adapt_hf.exporting.bundling import bundled
-from adapt_hf.runs.predicting.exported import runner_of
+from adapt_hf.exporting.folder import predict_script
+from adapt_hf.runs.predicting.onnx_predictor import runner_of
 from adapt_hf.runtime.exported_tokens import BATCH_TOKENS, PADDING_TOKENS, like_lengths
 from adapt_hf.runtime.words import word_offsets
 from tests import tiny
@@ -178,7 +178,7 @@ def test_bf16_is_refused(made):
 
 @pytest.mark.parametrize("task", ["text", "tagging", "speech"])
 def test_the_joined_files_share_no_name_and_need_few_libraries(task):
-    body = ast.parse(bundled(runner_of(task))).body
+    body = ast.parse(predict_script(runner_of(task))).body
     names = Counter(node.name for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef))
     targets = (target for node in body if isinstance(node, ast.Assign) for target in node.targets)
     names.update(name.id for target in targets for name in ast.walk(target) if isinstance(name, ast.Name))

@@ -12,7 +12,7 @@ from transformers import PreTrainedTokenizerFast
 
 import adapt_hf
 from adapt_hf import AdaptError, export, fit, load
-from adapt_hf.exporting import card, checking, folder, quantising, workflow
+from adapt_hf.exporting import checking, folder, quantising, workflow
 from adapt_hf.runtime import exported
 from adapt_hf.storage import downloads
 from tests.rounding import nearly
@@ -52,15 +52,17 @@ def test_int8_is_close_and_the_same_in_any_batch(made, kind, tmp_path):
     one = made(kind)
     result = export(one.model, tmp_path, int8=True, check=one.data)
     assert 1e-6 < result.check.mean_change < 0.02
-    operators = [node.op_type for node in ir.load(tmp_path / result.graph).graph]
-    assert operators.count("MatMulIntegerToFloat") == 12  # six in each layer, and none in the head
+    graph = ir.load(tmp_path / result.graph).graph
+    assert [node.op_type for node in graph].count("MatMulIntegerToFloat") == 12  # six a layer, and none in the head
+    tables = [one.dtype for name, one in graph.initializers.items() if "word_embeddings" in name and one.shape[1] > 1]
+    assert tables == [ir.DataType.INT8]
     model = load(tmp_path)
     assert model.predict(one.data) == nearly([model.predict([row])[0] for row in one.data], 1e-3)
 
 
 def test_neighbouring_weights_cannot_overflow_16_bits():
     matrix = np.random.default_rng(0).normal(size=(33, 200))
-    levels, scales = quantising.in_int8(matrix)
+    levels, scales = quantising.quantise_matrix(matrix)
     assert np.abs(levels[:-1:2].astype(int) + levels[1::2]).max() * 255 < 2**15
     assert (np.abs(levels * scales - matrix) <= scales / 2 + 1e-9).all()
 
@@ -87,7 +89,9 @@ def test_a_wrong_graph_leaves_nothing(made, kind, tmp_path, monkeypatch):
 
 
 def test_a_bad_quantisation_leaves_the_earlier_export(text, copy, monkeypatch):
-    monkeypatch.setattr(quantising, "in_int8", lambda matrix: (np.sign(matrix).astype("i1"), np.ones(matrix.shape[1])))
+    monkeypatch.setattr(
+        quantising, "quantise_matrix", lambda matrix: (np.sign(matrix).astype("i1"), np.ones(matrix.shape[1]))
+    )
     with pytest.raises(AdaptError, match="Export without --int8"):
         export(text.model, copy, int8=True, overwrite=True)
     assert files_in(copy) == files_in(text.export)
@@ -111,13 +115,23 @@ def test_only_an_export_is_replaced_and_only_when_asked(text, copy):
     assert (copy / "README.md").read_text() == "mine"
 
 
+def test_an_export_that_was_killed_while_moving_into_place_is_finished(text, copy, tmp_path):
+    small = export(text.model, tmp_path / "small", int8=True).folder
+    shutil.copytree(small, copy / ".model-ready")
+    with pytest.raises(AdaptError, match="--overwrite"):
+        export(text.model, copy)
+    assert files_in(copy) == files_in(small)
+
+
 def test_a_huge_graph_keeps_its_weights_apart_and_loads_by_hub_id(text, hub, cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(folder, "MOST_GRAPH_BYTES", 0)
+    monkeypatch.setattr(folder, "MAX_GRAPH_BYTES", 0)
     export(text.model, tmp_path)
     assert (tmp_path / "onnx/model.onnx_data").stat().st_size
     assert cli("push", tmp_path, "me/huge").status == 0
     for model in (tmp_path, "me/huge"):
         assert load(model).predict(["late"]) == nearly(load(text.export).predict(["late"]))
+    assert export(text.model, tmp_path, int8=True, overwrite=True).check.mean_change < 0.02
+    assert set(files_in(tmp_path)) == {*FILES, "onnx/model_quantized.onnx", "onnx/model_quantized.onnx_data"}
 
 
 @pytest.mark.parametrize(("full_at", "apart"), [("tokenizer", False), ("graph", False), ("graph", True)])
@@ -133,14 +147,14 @@ def test_a_full_disk_gets_a_message_and_leaves_the_earlier_export(text, copy, fu
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
     monkeypatch.setattr(owner, name, cramped)
-    monkeypatch.setattr(folder, "MOST_GRAPH_BYTES", 0 if apart else 10**9)
+    monkeypatch.setattr(folder, "MAX_GRAPH_BYTES", 0 if apart else 10**9)
     with pytest.raises(AdaptError, match="Free some disk space, then export again"):
         export(text.model, copy, overwrite=True)
     assert files_in(copy) == files_in(text.export)
 
 
 def test_the_card_promises_transformers_js_only_for_its_architectures(text, tmp_path, monkeypatch):
-    monkeypatch.setattr(card, "IN_TRANSFORMERS_JS", set(card.IN_TRANSFORMERS_JS) - {"bert"})
+    monkeypatch.setattr(folder, "IN_TRANSFORMERS_JS", set(folder.IN_TRANSFORMERS_JS) - {"bert"})
     export(text.model, tmp_path)
     cards = [(path / "README.md").read_text().lower() for path in (text.export, tmp_path)]
     assert ["transformers.js" in one for one in cards] == [True, False]

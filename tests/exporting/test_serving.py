@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 from adapt_hf import load
-from adapt_hf.exporting.bundling import bundled
-from adapt_hf.runs.predicting.exported import runner_of
+from adapt_hf.exporting.folder import predict_script
+from adapt_hf.runs.predicting.onnx_predictor import runner_of
 from tests import tiny
 from tests.exporting.test_answers import inputs_for
 from tests.exporting.test_stored_exports import STORED
@@ -26,7 +26,7 @@ SERVE = Path(__file__).parents[2] / "examples" / "serve.py"
 
 def with_script(kind, folder):
     shutil.copytree(STORED / "format-1" / kind, folder, dirs_exist_ok=True)
-    (folder / "predict.py").write_text(bundled(runner_of(kind)), encoding="utf-8")
+    (folder / "predict.py").write_text(predict_script(runner_of(kind)), encoding="utf-8")
     return folder
 
 

@@ -228,6 +228,9 @@ def test_names_alone_make_a_model_that_says_it_is_not_calibrated(cli, encoder, t
     assert "not calibrated" in (tmp_path / "model/README.md").read_text()
     answers = load(tmp_path / "model").predict(list(DESCRIBED.values()))
     assert [one["label"] for one in answers] == list(DESCRIBED)
+    predict = ("predict", tmp_path / "model", "--text", "my parcel")
+    assert "Give --min-score instead" in cli(*predict, "--abstain").err
+    assert cli(*predict, "--min-score", 0.5).status == 0
 
 
 def test_a_listed_class_without_rows_is_predicted(quick, caplog):

@@ -13,8 +13,7 @@ from ...options import RUN_GROUPS, GrowthOptions, OutputOptions, PoolOptions, wi
 from ...recipes.plan import Plan
 from ...recipes.request import Request
 from ...storage.cards import language_codes
-from ...storage.locking import locking_output
-from ...storage.output import OutputFolder
+from ...storage.output import OutputFolder, locking_output
 from ...storage.pushing import attach
 from ...training.hub_trainer import repository_of
 from ..machine import build_arguments

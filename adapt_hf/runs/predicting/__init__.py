@@ -20,5 +20,5 @@ def load(model: str | Path, bf16: bool = False) -> Any:
     if bf16:
         raise AdaptError(f"{model} is an export, whose precision is fixed. Leave out --bf16.")
     with needing_onnx():
-        from .exported import ExportedPredictor
+        from .onnx_predictor import ExportedPredictor
     return ExportedPredictor(folder)

@@ -75,14 +75,26 @@ class Splits:
         return audit(self.train, self.evaluation, self.classes) + [one for one in (unreadable, telling) if one]
 
 
-def read_splits(data: Any, options: DataOptions, evaluation: Any = None, validation: bool = True) -> Splits:
-    """Evaluation rows are `evaluation`, or else the data's validation split unless `validation` is off."""
+def read_splits(
+    data: Any,
+    options: DataOptions,
+    evaluation: Any = None,
+    validation: bool = True,
+    columns: dict[str, str] | None = None,
+) -> Splits:
+    """Evaluation rows are `evaluation`, or else the data's validation split unless `validation` is off.
+
+    `columns` are those of a trained model that training starts from.
+    """
     tables = load_splits(data, options)
     if "train" not in tables:
         name, table = next(iter(tables.items()))
         raise AdaptError(f"The data has a {name} split but no train split. To train on it, give {table.source} itself.")
-    reader = reader_of(tables["train"], options)
-    train = reader.read(tables["train"], options, True)
+    table, own = (
+        with_recorded_columns(tables["train"], options, columns, True) if columns else (tables["train"], options)
+    )
+    reader = reader_of(table, own)
+    train = reader.read(table, own, True)
     if evaluation is not None:
         table, scored_on = load_evaluation(evaluation, options), "a separate evaluation set"
     elif validation and "validation" in tables:
@@ -110,22 +122,29 @@ def for_other_table(options: DataOptions, table: Table) -> DataOptions:
     return replace(options, **absent)
 
 
-def read_as_in_training(
-    reader: Reader, table: Table, options: DataOptions, columns: dict[str, str], kind: str, labelled: bool = True
-) -> Examples:
-    """Looks first for the `columns` that training used, and refuses rows of another `kind`."""
+def with_recorded_columns(
+    table: Table, options: DataOptions, columns: dict[str, str], labelled: bool
+) -> tuple[Table, DataOptions]:
+    """The table and the options with which to read a model's `columns`, where it has them and the user named none."""
     # A model that was trained on a body alone is not given a title too.
     table = replace(table, joins_title="text" not in columns or len(field_names(columns["text"])) > 1)
     recorded: dict[str, Any] = {option: columns[name] for name, option in COLUMN_OPTIONS.items() if name in columns}
     table = with_flat_columns(table, DataOptions(**recorded | options.given()), labelled)
-    found = recorded_options(table, options, columns)
-    examples = reader.read(table, replace(options, **found), labelled)
+    return table, replace(options, **recorded_options(table, options, columns))
+
+
+def read_as_in_training(
+    reader: Reader, table: Table, options: DataOptions, columns: dict[str, str], kind: str, labelled: bool = True
+) -> Examples:
+    """Looks first for the `columns` that training used, and refuses rows of another `kind`."""
+    table, found = with_recorded_columns(table, options, columns, labelled)
+    examples = reader.read(table, found, labelled)
     if kind in ("text", "pair") and examples.kind != kind:
         raise AdaptError(
             f"The model is for the task {kind}, but {examples.source} has rows for the task {examples.kind}. "
             "Give the same kind of rows as in training; --text-column, --pair-column and --task say which they are."
         )
     seconds = [second for _, second in PAIR_NAMES if second in table.columns and second not in columns.values()]
-    if seconds and kind == "text" and "text_column" in found:
+    if seconds and kind == "text" and found.text_column != options.text_column:
         notice(f"The model takes one text a row, so the column {quoted(seconds[0])} of {table.source} is not read.")
     return examples

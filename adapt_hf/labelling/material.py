@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, compress
+from pathlib import Path
 from typing import Any
 
 from ..console import notice, without_notices
@@ -18,6 +19,7 @@ from ..data.pool import pool_of
 from ..data.readers import TAGGING, reader_of
 from ..data.sources import load_evaluation, load_splits, stream_pool
 from ..data.spelling import label_key
+from ..data.splits import with_recorded_columns
 from ..data.table import DataOptions, Table
 from ..errors import AdaptError, listed
 from .earlier import (
@@ -31,6 +33,7 @@ from .earlier import (
     without,
     without_each,
 )
+from .vectors import folder_of
 
 Row = dict[str, Any]
 
@@ -65,8 +68,16 @@ def gather(
     options: DataOptions,
     sizes: tuple[int, int],
     seed: int,
+    model: str | Path | None = None,
 ) -> Material:
-    """The pool is a sample of the second of the `sizes`, less the rows that are known, but of at least the first."""
+    """The pool is a sample of the second of the `sizes`, less the rows that are known, but of at least the first.
+
+    A trained `model` says which columns hold the text.
+    """
+    unlabelled = stream_pool(data, options)
+    first = next(unlabelled)
+    if model is not None and (columns := _text_columns(str(model))):
+        first, options = with_recorded_columns(first, options, columns, False)
     listed_names = {} if labels is None else read_label_list(labels, options.encoding)
     for_labels = replace(options, label_column=options.label_column or None)
     splits = [load_splits(source, for_labels) for source in labelled]
@@ -79,7 +90,7 @@ def gather(
         notice(f"The labelled data's {listed(held)} rows are neither offered nor carried into the new file.")
     offered = listed_names or dict(pair for one in (*labelled, *evaluation) for pair in drop_down_names(one).items())
     like = next(iter(known), None)
-    sieve = _Sieve(stream_pool(data, options), options, like, [*offered, *(n for one in known for n in one.labels)])
+    sieve = _Sieve(chain([first], unlabelled), options, like, [*offered, *(n for one in known for n in one.labels)])
     # A sample that shrinks by the known rows gains no new ones, so a later round finds every vector in the cache.
     pool = pool_of(sieve, options, like, known, max(sizes[0], sizes[1] - sum(map(len, known))), seed)
     blank = without_each([rows for source in labelled if (rows := blank_rows(source, options, pool))], known)
@@ -110,6 +121,15 @@ def gather(
         )
     task = "text" if task == "pair" else task
     return Material(pool, merged_rows(earlier), unfinished, merged_rows(scored), names, task, sieve.column)
+
+
+def _text_columns(model: str) -> dict[str, str]:
+    config = (folder := folder_of(model)) and folder / "config.json"
+    if config and config.is_file() and b'"adapt_hf"' not in config.read_bytes():
+        return {}  # a plain encoder, whose vectors may all be cached, so that torch is not needed
+    from ..storage.loading import text_columns_of
+
+    return text_columns_of(model)
 
 
 class _Sieve:

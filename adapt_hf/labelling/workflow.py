@@ -70,7 +70,7 @@ def suggest(
     if path is not None:
         check_round(path, [pool, *labelled, *eval, labels], overwrite)
 
-    material = gather(pool, labelled, eval, labels, settings, (2 * MOST_ROWS, SAMPLE), seed)
+    material = gather(pool, labelled, eval, labels, settings, (2 * MOST_ROWS, SAMPLE), seed, model)
     if rows > len(material.pool):
         rows = len(material.pool)
         notice(f"{material.pool.source} has only {counted(rows, 'unlabelled row')} left. The round has them all.")

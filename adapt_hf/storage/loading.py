@@ -15,7 +15,7 @@ from ..models.configuration_adapt import AdaptVIBConfig
 from .downloads import cached_snapshot, hub_refusal, latest_commit, status_of
 from .files import PROCESSOR_FILES
 from .integrity import check_model
-from .record import check_format
+from .record import Record, check_format
 
 WEIGHT_FILES = tuple(name + end for name in ("model.safetensors", "pytorch_model.bin") for end in ("", ".index.json"))
 # The files of a tokenizer that hold no vocabulary.
@@ -113,6 +113,13 @@ def read_config(source: str) -> PreTrainedConfig:
         if (kind := stored.get("model_type")) and kind not in CONFIG_MAPPING and "auto_map" not in stored:
             raise AdaptError(f"{source} is a {kind} model, which this transformers lacks. Upgrade it, or give another.")
         return AutoConfig.from_pretrained(source, trust_remote_code=False)
+
+
+def text_columns_of(model: str | Path | None) -> dict[str, str]:
+    """The columns that a model of ours read its texts from."""
+    record = Record.of(read_config(locate(model))) if model else None
+    columns = record.columns if record and record.task in ("text", "pair") else {}
+    return {field: names for field, names in columns.items() if field != "label"}
 
 
 def encoder_config(config: PreTrainedConfig) -> PreTrainedConfig:

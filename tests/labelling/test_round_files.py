@@ -8,12 +8,13 @@ from xml.etree import ElementTree
 import openpyxl
 import pytest
 
-from adapt_hf import AdaptError, suggest
+from adapt_hf import AdaptError, fit, suggest
 from adapt_hf.data.columns import GUESS
 from adapt_hf.data.formats.workbook import offered_names
 from adapt_hf.data.splits import read_splits
 from adapt_hf.data.table import DataOptions
 from adapt_hf.labelling.predicting import QUICK
+from adapt_hf.storage.record import Record
 from tests import tiny
 from tests.runs.conftest import write_csv
 from tests.speech import sounds
@@ -191,3 +192,13 @@ def test_the_sample_has_a_key_for_every_message_and_other_rows_to_score_on():
     offered = suggest(SAMPLE / "inbox.csv", eval=SAMPLE / "scoring.csv", random=True, rows=999)
     assert {row["message"] for row in offered if row["label"] is None} <= set(key.texts)
     assert set(key.texts).isdisjoint(scored.texts)
+
+
+@pytest.mark.parametrize("columns", ["body", "asked,body"])
+def test_a_trained_model_says_which_columns_hold_the_text(encoder, columns):
+    rows = [{"subject": f"no {n}", "asked": "why", "body": row.pop("text"), **row} for n, row in enumerate(tiny.rows())]
+    quick = {"max_steps": 1, "calibrate": False}
+    fit(rows[:12], "model", model=encoder, text_column=columns, **quick)
+    assert Record.of(fit(rows[12:], model="model", **quick).model.config).columns["text"] == columns
+    pool = [row | {"label": None} for row in rows[12:]]
+    assert suggest(pool, model="model", rows=3) == suggest(pool, model="model", rows=3, text_column=columns)

@@ -18,6 +18,7 @@ from ...errors import AdaptError, listed
 from ...recipes.names import named_rows
 from ...recipes.request import Request
 from ...scoring.own_rows import without_training_rows
+from ...storage.loading import text_columns_of
 
 # By default a pool is sampled to this many rows, or to that many for each labelled row if that is more.
 POOL_ROWS, POOL_ROWS_A_LABEL = 2_000, 4
@@ -30,7 +31,9 @@ def gather(data: Any, request: Request, scoring: bool = True) -> Splits:
     if data is None:
         splits = names_alone(names, request)
     else:
-        splits = read_splits(data, options, request.run.eval, validation=request.run.holdout is None)
+        splits = read_splits(
+            data, options, request.run.eval, request.run.holdout is None, text_columns_of(request.run.model)
+        )
         splits = with_listed(splits, names, options.label_column) if names else splits
     if scoring:
         splits = without_training_rows(splits, request.run.allow_seen)

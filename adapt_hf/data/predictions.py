@@ -215,8 +215,10 @@ def _check_labels(cells: list[Any], chances: list[Row], others: list[Row]) -> tu
     highest: dict[str, float] = {}
     for given, own in rows:
         for name, chance in own.items():
-            bounds, extreme = (lowest, min) if name in given else (highest, max)
-            bounds[name] = extreme(bounds.get(name, chance), chance)
+            if name in given:
+                lowest[name] = min(lowest.get(name, chance), chance)
+            else:
+                highest[name] = max(highest.get(name, chance), chance)
 
     def edited(given: set[str], own: Row) -> bool | None:
         if given - own.keys():

@@ -1,6 +1,7 @@
 """A round: the pool's own columns, then the label and our guess, in a file for a spreadsheet or Label Studio."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -52,7 +53,7 @@ def lay_out(
     def cells(part: Examples, index: int) -> Row:
         own = own_cells(part.originals[index])
         spent = {name for field in part.columns for name in part.columns_of(field)}
-        spent |= {material.label_column, label_studio.CLIP_URL}
+        spent |= set(filter(None, [material.label_column, label_studio.CLIP_URL]))
         own = {
             marked(name) if name_key(name) in misleading and name not in read else name: cell
             for name, cell in own.items()
@@ -108,7 +109,8 @@ def write_round(
         notice(
             "A spreadsheet has entities as JSON. To mark them with the mouse, give a .json --output for Label Studio."
         )
-    config, write = None, partial(sheet.write, suffix=suffix)
+    config = None
+    write: Callable[[Path], object] = partial(sheet.write, suffix=suffix)
     if suffix == ".json":
         tasks, config = label_studio.project(sheet, material, input_columns(new), scores, output)
         write = partial(Path.write_text, data=tasks, encoding="utf-8")

@@ -95,7 +95,7 @@ class OwnRows:
 
 def without_rows(parts: Iterable[Examples], trained: Sequence[Examples]) -> Iterator[Examples]:
     """The rows to score whose input is not among the `trained` ones. Refuses to leave none."""
-    known, left_out, kept = {key for rows in trained for key in input_keys(rows)}, [], 0
+    known, left_out, kept = {key for rows in trained for key in input_keys(rows)}, list[str](), 0
     for part in parts:
         shared = [index for index, key in enumerate(input_keys(part)) if key in known] if known else []
         left_out, kept = left_out + [part.places[index] for index in shared], kept + len(part) - len(shared)

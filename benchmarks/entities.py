@@ -23,8 +23,8 @@ from adapt_hf.options import PRESETS
 from adapt_hf.recipes.encoders import ENCODERS
 from adapt_hf.runtime.entities import Decoder
 from adapt_hf.runtime.schemes import entities_of, tags_of
+from adapt_hf.scoring.scorecard import tag_scores
 from adapt_hf.tasks.base import names_of
-from adapt_hf.tasks.metrics import Entities
 from adapt_hf.tasks.tagging import word_logits
 
 from .runner import Job, Run, markdown, mean_and_spread, parser_for, run_missing, saved_runs
@@ -60,9 +60,7 @@ def scores(run: adapt_hf.Run, test: Table) -> dict[str, float]:
     logits, decode = list(word_logits(run.model, run.processor, examples.column("tokens"))), Decoder(names)
     decoded = [decode(row)[0] for row in logits]
     likeliest = [tags_of(entities_of([names[tag] for tag in row.argmax(-1)]), len(row)) for row in logits]
-    ours, plain = (
-        Entities().compute(predictions=tags, references=examples.column("tags")) for tags in (decoded, likeliest)
-    )
+    ours, plain = (tag_scores(examples.column("tags"), tags) for tags in (decoded, likeliest))
     return {name: ours[name] for name in ("f1", "precision", "recall")} | {"argmax_f1": plain["f1"]}
 
 

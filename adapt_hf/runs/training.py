@@ -108,6 +108,7 @@ def build_trainer(plan: Plan, rows: Examples, settings: dict[str, Any], evaluati
 
     def compute_metrics(prediction: EvalPrediction) -> dict[str, Any]:
         scores, best = summary(task.compute_metrics(prediction, model.config)), args.metric_for_best_model or "loss"
+        scores = {name: value for name, value in scores.items() if name not in ("rows", "majority_baseline")}
         if best.removeprefix("eval_") not in ("loss", *scores):
             raise AdaptError(f"metric_for_best_model is {best}; choose one of loss, {', '.join(scores)}.")
         return scores

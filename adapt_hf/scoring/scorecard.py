@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse, stats
 
+from ..runtime.entities import entity_answer
 from .intervals import clustered_wilson_interval, correlation_interval, error_interval
 from .judging import ACCURACY, ENTITY_F1, MEAN_ERROR, MICRO_F1, Call, Prediction, headline_of, judge, truth_of
 
@@ -134,6 +135,13 @@ class Scorecard:
         table, shape = np.array(cells, int).reshape(-1, 4), (len(self.outcomes), len(names))
         parts = (table[table[:, 0] == side].T for side in range(3))
         return [sparse.csc_array((counts, (rows, columns)), shape) for _, counts, rows, columns in parts]
+
+
+def tag_scores(truth: Sequence[list[str]], predicted: Sequence[list[str]]) -> Scores:
+    """From each sentence's IOB2 tags alone. With no confidences there is no calibration error."""
+    rows = [{"tokens": tags, "tags": tags} for tags in truth]
+    answers = [entity_answer(row, tags, np.ones(len(tags))) for row, tags in zip(rows, predicted, strict=True)]
+    return Scorecard().add(rows, answers).scores() | {"ece": None}
 
 
 def majority(truths: Counter[Any]) -> tuple[Any, float]:

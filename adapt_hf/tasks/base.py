@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from datasets import Dataset
 from transformers import EvalPrediction, PreTrainedConfig, PreTrainedModel
@@ -15,7 +14,8 @@ from ..errors import AdaptError, UnusedOption
 from ..models.losses import SINGLE_LABEL
 from ..models.modeling_base import HeadedModel
 from ..options import RunOptions
-from ..runtime.answers import Prediction, row_answers, softmax
+from ..runtime.answers import Prediction, row_answers
+from ..scoring.scorecard import Scorecard
 from ..storage.loading import encoder_config
 from ..storage.sentence_files import Usage
 from ..training.freezing import freeze_layers
@@ -155,7 +155,7 @@ class Task(Scoring, ABC):
 
 
 class RowTask(Task):
-    """One answer a row. It is a class, unless a subclass overrides `problem_type`, `targets` and `activation`."""
+    """One answer a row. It is a class, unless a subclass overrides `problem_type`, `targets` and `label_of`."""
 
     prediction_batch_size = 32
 
@@ -164,8 +164,9 @@ class RowTask(Task):
         index = {name: position for position, name in enumerate(names_of(config))}
         return [index[label] for label in examples.column("label")]
 
-    def activation(self, logits: np.ndarray) -> np.ndarray:
-        return softmax(logits)
+    def label_of(self, target: Any, names: list[str]) -> Any:
+        """The inverse of `targets`, for one row."""
+        return names[target]
 
     @abstractmethod
     def forward(self, model: PreTrainedModel, processor: Any, examples: Examples) -> Iterator[tuple[Any, Any]]:
@@ -182,5 +183,6 @@ class RowTask(Task):
         return [answers[index] for index in range(len(examples))]
 
     def compute_metrics(self, prediction: EvalPrediction, config: PreTrainedConfig) -> dict[str, Any]:
-        values = self.activation(prediction.predictions)
-        return self.metric().compute(predictions=values, references=prediction.label_ids, names=names_of(config))
+        names = names_of(config)
+        rows = [{"label": self.label_of(target, names)} for target in prediction.label_ids]
+        return Scorecard(names).add(rows, row_answers(prediction.predictions, names, self.problem_type)).scores()

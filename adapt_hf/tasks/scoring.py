@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 from ..console import notice
 from ..data import readers
@@ -30,12 +29,6 @@ class Scoring:
         """Labelled rows in the terms of a model with these outputs; refuses labels that it does not know."""
         return match_labels(examples, outputs)
 
-    def metric(self) -> Any:
-        """A new metric for a trainer. It is imported here, because `predict` does not need its libraries."""
-        from .metrics import Classification
-
-        return Classification()
-
 
 class SpeechScoring(Scoring):
     reader = readers.SPEECH
@@ -44,11 +37,6 @@ class SpeechScoring(Scoring):
 class MultiLabelScoring(Scoring):
     reader = readers.MULTILABEL
     headline = MICRO_F1
-
-    def metric(self) -> Any:
-        from .metrics import MultiLabel
-
-        return MultiLabel()
 
 
 class RegressionScoring(Scoring):
@@ -60,11 +48,6 @@ class RegressionScoring(Scoring):
 
     def conform(self, examples: Examples, outputs: list[str]) -> Examples:
         return examples
-
-    def metric(self) -> Any:
-        from .metrics import Regression
-
-        return Regression()
 
 
 class EntityScoring(Scoring):
@@ -90,11 +73,6 @@ class EntityScoring(Scoring):
                 f"{examples.source} has entity types unknown to the model, which count as missed: {listed(unknown)}."
             )
         return with_types(examples, {name: known.get(label_key(name), name) for name in counts if name not in types})
-
-    def metric(self) -> Any:
-        from .metrics import Entities
-
-        return Entities()
 
 
 SCORINGS = {

@@ -21,6 +21,7 @@ from ..runtime.answers import Prediction
 from ..runtime.entities import Decoder, entity_answer, words_of
 from ..runtime.schemes import OUTSIDE, entities_of, tag_names
 from ..runtime.word_windows import Windows, inputs_of, scored_words
+from ..scoring.scorecard import tag_scores
 from ..training.features import like_length_batches
 from .base import Base, Task, names_of
 from .scoring import EntityScoring
@@ -116,7 +117,7 @@ class TaggingTask(EntityScoring, Task):
                 truth.append(tags)
                 logits.append(words)
         decode = Decoder(names)
-        return self.metric().compute(predictions=[decode(words)[0] for words in logits], references=truth)
+        return tag_scores(truth, [decode(words)[0] for words in logits])
 
 
 def window_length(tokenizer: Any, config: PreTrainedConfig) -> int:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
 from datasets import Dataset, concatenate_datasets
 from torch import Tensor
 from transformers import AutoModelForSequenceClassification, DataCollatorWithPadding, PreTrainedConfig, PreTrainedModel
@@ -13,7 +12,6 @@ from ..errors import AdaptError
 from ..models import BertForAdaptVIB
 from ..models.losses import MULTI_LABEL, REGRESSION, problem_of
 from ..options import RunOptions
-from ..runtime.answers import sigmoid
 from ..training.features import like_length_batches, row_features
 from .base import NEEDS_PAIRS, Base, RowTask, names_of
 from .scoring import MultiLabelScoring, RegressionScoring
@@ -91,8 +89,8 @@ class MultiLabelTask(MultiLabelScoring, TextTask):
         names = names_of(config)
         return [[float(name in labels) for name in names] for labels in examples.column("label")]
 
-    def activation(self, logits: np.ndarray) -> np.ndarray:
-        return sigmoid(logits)
+    def label_of(self, target: Any, names: list[str]) -> Any:
+        return [name for name, value in zip(names, target, strict=True) if value]
 
 
 class RegressionTask(RegressionScoring, TextTask):
@@ -108,8 +106,8 @@ class RegressionTask(RegressionScoring, TextTask):
     def targets(self, examples: Examples, config: PreTrainedConfig) -> list[Any]:
         return examples.column("label")
 
-    def activation(self, logits: np.ndarray) -> np.ndarray:
-        return logits.ravel()
+    def label_of(self, target: Any, names: list[str]) -> Any:
+        return target.item()
 
 
 def tokenized(examples: Examples, tokenizer: Any) -> list[dict[str, Any]]:

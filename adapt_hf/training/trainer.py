@@ -20,11 +20,10 @@ from ..models.configuration_adapt import AdaptVIBTokenConfig
 from ..models.head import Head
 from ..models.losses import MULTI_LABEL, REGRESSION, SINGLE_LABEL, is_target, problem_of
 from .arguments import AdaptArguments
-from .class_weights import balanced_weights, log_odds
-from .contrast import contrast_loss
 from .curvature_texts import CurvatureTexts
 from .features import Row, backbone, labelled_features, row_features, some_rows
 from .hub_trainer import HubTrainer
+from .losses import balanced_weights, contrast_loss, log_odds
 from .packing import without_padding
 from .replay import FeatureReplay
 

@@ -5,12 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 import adapt_hf
 from adapt_hf.data.examples import Examples
-from adapt_hf.tasks.metrics import Classification, MultiLabel
+from adapt_hf.scoring.scorecard import Scorecard
 
 from ..runner import Run, is_saved, save_run, saved_runs
 from .peers import BASELINES, Answers, is_multilabel, setfit_answers, train_setfit
@@ -24,13 +23,13 @@ def key_of(name: str, setting: str, seed: int, tuning: bool) -> Run:
 
 def scores(answers: Answers, test: Examples) -> Run:
     """A class that the training rows lack has no probability, so its test rows count as mistakes."""
-    names, labels = sorted({*answers[0], *test.labels}), test.column("label")
-    probabilities = np.array([[answer.get(name, 0) for name in names] for answer in answers], dtype=float)
+    names = sorted({*answers[0], *test.labels})
+    rows = [{name: float(answer.get(name, 0)) for name in names} for answer in answers]
     if is_multilabel(test):
-        metric, truth = MultiLabel(), [[float(name in own) for name in names] for own in labels]
+        predictions = [{"labels": [name for name in names if row[name] > 0.5], "scores": row} for row in rows]
     else:
-        metric, truth = Classification(), [names.index(label) for label in labels]
-    found = metric.compute(predictions=probabilities, references=truth, names=names)
+        predictions = [{"label": max(row, key=row.get), "score": max(row.values())} for row in rows]
+    found = Scorecard(names).add(test.rows, predictions).scores()
     return {"accuracy": found.get("micro_f1", found["accuracy"]), "macro_f1": found["macro_f1"], "ece": found["ece"]}
 
 

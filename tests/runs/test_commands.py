@@ -4,8 +4,10 @@ import json
 
 import numpy as np
 import pytest
+from transformers import BertConfig, EvalPrediction
 
-from adapt_hf.tasks.metrics import Classification, MultiLabel
+from adapt_hf.tasks import TASKS
+from adapt_hf.tasks.base import label_fields
 from tests import tiny
 from tests.rounding import nearly
 from tests.runs.conftest import write_csv
@@ -73,12 +75,19 @@ def test_evaluate_agrees_with_predict(cli, trained, tmp_path):
     assert "macro_f1" in cli("evaluate", trained, file).out
 
 
+def trainer_scores(task, logits, targets, names):
+    prediction = EvalPrediction(np.array(logits), np.array(targets))
+    return TASKS[task].compute_metrics(prediction, BertConfig(**label_fields(names)))
+
+
 def test_scores_by_hand():
-    probabilities = [[0.95, 0.05, 0], [0.95, 0.05, 0], [0.25, 0.75, 0], [0.25, 0.75, 0]]
-    scores = Classification().compute(predictions=probabilities, references=[0, 1, 1, 1], names=["a", "b", "unseen"])
+    probabilities = [[0.95, 0.05, 1e-12], [0.95, 0.05, 1e-12], [0.25, 0.75, 1e-12], [0.25, 0.75, 1e-12]]
+    scores = trainer_scores("text", np.log(probabilities), [0, 1, 1, 1], ["a", "b", "unseen"])
     assert (scores["accuracy"], scores["ece"], scores["macro_f1"]) == pytest.approx((0.75, 0.35, (2 / 3 + 0.8) / 2))
-    assert scores["per_class"]["a"] == pytest.approx({"precision": 0.5, "recall": 1, "f1": 2 / 3, "support": 1})
-    scores = MultiLabel().compute(predictions=[[0.9, 0.8], [0.6, 0.1]], references=[[1, 0], [1, 0]], names=["a", "b"])
+    own = scores["per_class"]["a"]
+    assert (own["precision"], own["recall"], own["f1"], own["support"]) == pytest.approx((0.5, 1, 2 / 3, 1))
+    assert trainer_scores("regression", [[1.0], [3.0]], [2.0, 5.0], ["value"])["mae"] == 1.5
+    scores = trainer_scores("multilabel", [[2.0, 1.0], [0.5, -2.0]], [[1.0, 0.0], [1.0, 0.0]], ["a", "b"])
     assert (scores["accuracy"], scores["micro_f1"], scores["macro_f1"]) == pytest.approx((0.5, 0.8, 0.5))
 
 

@@ -16,7 +16,7 @@ from adapt_hf.runtime.entities import Decoder, best_path
 from adapt_hf.runtime.schemes import entities_of, tags_of
 from adapt_hf.runtime.word_windows import Windows, stretches
 from adapt_hf.scoring.judging import judge
-from adapt_hf.tasks.metrics import Entities
+from adapt_hf.scoring.scorecard import tag_scores
 from adapt_hf.tasks.tagging import TaggingTask
 from tests import tiny
 from tests.tagging import sentences
@@ -146,13 +146,13 @@ def test_a_model_without_tag_names_is_refused():
 def test_scores_are_those_of_strict_seqeval():
     rng = random.Random(0)
     truth, found = ([tags_of(sentences.random_entities(rng, 6), 6) for _ in range(200)] for _ in range(2))
-    scores = Entities().compute(predictions=found, references=truth)
+    scores = tag_scores(truth, found)
     report = classification_report(truth, found, output_dict=True, mode="strict", scheme=IOB2)
     for name, own in [("micro avg", scores), *scores["per_class"].items()]:
         theirs = [report[name][key] for key in ("precision", "recall", "f1-score")]
         assert [own["precision"], own["recall"], own["f1"]] == pytest.approx(theirs) and 0 < own["f1"] < 1
     assert len(scores["per_class"]) == 3 and "strict" in scores["mode"]
-    assert Entities().compute(predictions=[["O"]], references=[["O"]])["f1"] == 0
+    assert tag_scores([["O"]], [["O"]])["f1"] == 0
 
 
 def test_an_unknown_type_counts_as_missed(predictor, caplog):

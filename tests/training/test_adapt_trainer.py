@@ -16,7 +16,7 @@ from transformers import (
 from adapt_hf import AdaptArguments, AdaptError, AdaptTrainer, BertForAdaptVIB, estimate_curvature
 from adapt_hf.models.losses import MULTI_LABEL, REGRESSION, SINGLE_LABEL
 from adapt_hf.recipes.methods import HEADS
-from adapt_hf.training.class_weights import balanced_weights
+from adapt_hf.training.losses import balanced_weights
 from adapt_hf.training.packing import STACKS
 from tests import tiny
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from adapt_hf.training.contrast import contrast_loss
+from adapt_hf.training.losses import contrast_loss
 
 LABELS = torch.tensor([0, 0, 1, 1])
 

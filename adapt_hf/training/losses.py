@@ -1,4 +1,4 @@
-"""Weights that give every class the same share of the loss."""
+"""What a trainer may add to the task's loss: class weights, and a contrastive term."""
 
 import torch
 from torch import Tensor
@@ -24,3 +24,17 @@ def balanced_weights(batches: list[Tensor], problem: str, classes: int) -> Tenso
 def log_odds(weights: Tensor) -> Tensor:
     """What these weights add to each logit of a classifier that was fitted without them."""
     return weights.log() if weights.ndim == 1 else (weights[:, 1] / weights[:, 0]).log()
+
+
+def contrast_loss(codes: Tensor, targets: Tensor, classes: int) -> Tensor:
+    """Draws the cosine of two rows of one class to 1, and that of two classes down to 0. Both kinds weigh the same.
+
+    It goes on teaching after cross-entropy has reached 0. `targets` are class indices, or a mixup's probabilities.
+    """
+    if not targets.is_floating_point():
+        targets = targets[:, None] == torch.arange(classes, device=targets.device)
+    shares, directions = targets.detach().float(), F.normalize(codes.float(), dim=-1)
+    cosines, same, labelled = directions @ directions.T, shares @ shares.T, shares.sum(1)
+    pairs = labelled.outer(labelled).fill_diagonal_(0)
+    terms = ((pairs * same, 1 - cosines), (pairs * (1 - same), cosines.clamp(min=0)))
+    return torch.stack([(weight * error.square()).sum() / weight.sum().clamp(min=1) for weight, error in terms]).sum()

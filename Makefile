@@ -5,7 +5,7 @@ CODE := adapt_hf benchmarks docs/options.py examples model_cards tests
 DEMO := outputs/demo
 
 .DEFAULT_GOAL := help
-.PHONY: cards test-slow test-install test-oldest test-newest help install demo test quality style
+.PHONY: cards test-gpu test-slow test-install test-oldest test-newest help install demo test quality style
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -29,6 +29,9 @@ test: install ## Run the tests
 
 test-slow: install ## Run the tests that make test leaves out: more kinds of export, and more launchers
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --quiet -m slow
+
+test-gpu: install ## Train each task, head and mixup on the GPU, and compare its answers with the CPU's
+	$(BIN)/pytest --quiet -m gpu
 
 test-install: ## Install the last commit from a git URL and a wheel, and use it outside the checkout
 	PYTHON=$(PYTHON) tests/storage/check_install.sh

@@ -36,7 +36,7 @@ def parser_for(name: str, description: str | None) -> argparse.ArgumentParser:
     )
     parser.add_argument("data", type=Path, nargs="?", help="the folder of the sets; without it, only print the tables")
     parser.add_argument("--results", type=Path, default=RESULTS / f"{name}.jsonl", help="to save into and go on from")
-    parser.add_argument("--workers", type=int, default=1, help="runs at once, on one thread each")
+    parser.add_argument("--workers", type=int, default=1, help="runs at once, on one thread and one GPU each")
     return parser
 
 
@@ -62,8 +62,24 @@ def run_missing(jobs: Iterable[Job], path: Path, workers: int = 1, seconds: floa
     if workers == 1:
         return sum(map(run, missing))
     os.environ.update(OMP_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(workers, context, take_gpu, (visible_gpus(), context.Value("i", 0))) as pool:
         return sum(pool.map(run, missing))
+
+
+def visible_gpus() -> list[str]:
+    import torch
+
+    named = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return named.split(",") if named else [str(index) for index in range(torch.cuda.device_count())]
+
+
+def take_gpu(gpus: list[str], started: Any) -> None:
+    """Each worker sees one GPU, in turn. `started` counts the workers."""
+    with started.get_lock():
+        if gpus:
+            os.environ["CUDA_VISIBLE_DEVICES"] = gpus[started.value % len(gpus)]
+        started.value += 1
 
 
 def fails(job: Job, path: Path, deadline: float) -> bool:

@@ -1,10 +1,11 @@
 import json
+import multiprocessing
 import os
 from functools import partial
 
 import pytest
 
-from benchmarks.runner import Job, run_missing, saved_runs
+from benchmarks.runner import Job, run_missing, saved_runs, take_gpu, visible_gpus
 
 
 def job(seed, figures):
@@ -43,3 +44,12 @@ def test_an_interrupt_stops_all_and_keeps_the_finished_runs(tmp_path):
 def test_no_run_starts_after_the_time_is_up(tmp_path):
     assert run_missing([job(0, "{}")], path := tmp_path / "results.jsonl", seconds=0) == 0
     assert saved_runs(path) == []
+
+
+def test_workers_take_the_visible_gpus_in_turn(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
+    gpus, started, taken = visible_gpus(), multiprocessing.Value("i", 0), []
+    for _ in range(3):
+        take_gpu(gpus, started)
+        taken.append(os.environ["CUDA_VISIBLE_DEVICES"])
+    assert taken == ["3", "5", "3"]

@@ -173,7 +173,8 @@ def test_overwrite_starts_anew(compare, folder, fake_training):
 
 
 @pytest.mark.parametrize(
-    ("text", "named"), [('{"format_version": 99}', "Upgrade"), ('{"runs": [', "damaged"), ("[]", "damaged")]
+    ("text", "named"),
+    [('{"format_version": 99}', "Upgrade"), ('{"format_version": 2, "runs": [', "damaged"), ("[]", "not written by")],
 )
 def test_a_foreign_results_file_is_left_alone(compare, tmp_path, text, named):
     (tmp_path / "results.json").write_text(text)

@@ -120,8 +120,10 @@ def test_a_handful_of_rows_still_trains(method, count, encoder, caplog):
 def test_a_trained_model_is_not_calibrated_on_rows_that_it_may_have_seen(trained):
     before = adapt_hf.load(trained).model.head.log_temperature
     still = {"model": trained, "learning_rate": 0.0, "head_learning_rate": 0.0, **QUICK}
-    default, asked = (adapt_hf.fit(tiny.rows(), calibrate=on, **still).model.head for on in (None, True))
+    default, asked = (adapt_hf.fit(tiny.rows(seed=7), calibrate=on, **still).model.head for on in (None, True))
     assert default.log_temperature == before != asked.log_temperature
+    with pytest.raises(adapt_hf.AdaptError, match="cannot calibrate it"):
+        adapt_hf.fit(tiny.rows(), calibrate=True, **still)
 
 
 def overlapping(count, seed):

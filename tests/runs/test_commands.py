@@ -68,7 +68,16 @@ def test_evaluate_agrees_with_predict(cli, trained, tmp_path):
     file = write_csv(tmp_path / "held.csv", rows)
     scores = json.loads(cli("evaluate", trained, file, "--json").out)
     answers = [json.loads(line)["label"] for line in cli("predict", trained, file).out.splitlines()]
-    assert set(scores) == {"rows", "accuracy", "accuracy_interval", "macro_f1", "macro_f1_interval", "ece", "per_class"}
+    baselines = {"majority_class", "majority_baseline", "never_predicted"}
+    assert set(scores) == baselines | {
+        "rows",
+        "accuracy",
+        "accuracy_interval",
+        "macro_f1",
+        "macro_f1_interval",
+        "ece",
+        "per_class",
+    }
     assert scores["accuracy"] == np.mean(
         [answer == row["label"].lower() for answer, row in zip(answers, rows, strict=True)]
     )

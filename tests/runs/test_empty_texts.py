@@ -23,7 +23,7 @@ def test_an_empty_text_keeps_its_row_and_has_no_answer(kind, cli, tmp_path):
     for suffix, read in READERS.items():
         output = tmp_path / f"answers.{suffix}"
         assert cli("predict", model, data, "--output", output).status == 0
-        answers = read(output).drop(columns=list(rows[0]))
+        answers = read(output).drop(columns=[*rows[0], "predicted (not read)"], errors="ignore")
         assert ANSWERS[kind] in answers and answers.isna().all(axis=1).tolist() == [True, True, False]
 
 

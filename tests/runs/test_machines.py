@@ -115,7 +115,7 @@ def test_a_pipe_in_a_windows_code_page_gets_utf8(trained, monkeypatch):
 def test_a_full_disk_behind_standard_output_gets_one_message(command, cli, trained, tickets, monkeypatch):
     with Path("/dev/full").open("w") as full, monkeypatch.context() as patch:
         patch.setattr(sys, "stdout", full)
-        result = cli(command, trained, tickets)
+        result = cli(command, trained, tickets, *["--allow-seen"] * (command == "evaluate"))
     assert result.status == 2
     assert "No space left" in result.err
 

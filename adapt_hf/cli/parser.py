@@ -30,8 +30,8 @@ class Once(argparse.Action):
 class Parser(argparse.ArgumentParser):
     """argparse lets the last of a repeated flag win, and says nothing."""
 
-    def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings)
+    def __init__(self, *args: Any, **settings: Any) -> None:
+        super().__init__(*args, **settings)
         self.register("action", None, Once)
         self.register("action", "store_true", partial(Once, nargs=0, const=True, default=False))
         self.register("action", "store_false", partial(Once, nargs=0, const=False, default=True))

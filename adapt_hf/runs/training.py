@@ -24,7 +24,7 @@ from .building import starting_model
 from .machine import build_arguments, refusing_options
 from .predicting.predictor import Predictor, load, summary
 
-UNSCORED = {"eval_strategy": "no", "save_strategy": "no", "eval_on_start": False, "load_best_model_at_end": False}
+NO_EVALUATION = {"eval_strategy": "no", "eval_on_start": False, "load_best_model_at_end": False}
 
 
 @dataclass
@@ -93,14 +93,15 @@ def build_trainer(plan: Plan, rows: Examples, settings: dict[str, Any], evaluati
     args: Any = build_arguments(plan.method, settings, encoder_config(plan.base.config))
     evaluates = args.eval_strategy != "no" or args.eval_on_start
     if evaluates and evaluation is None:
-        vars(args).update(UNSCORED)
+        asked = settings.get("save_strategy", "no")
+        vars(args).update(NO_EVALUATION, save_strategy="no" if asked == "best" else asked)
     start = starting_model(plan, rows)
     model, processor = start.model, start.processor
     task.freeze(model, plan.freeze)
     model.to(args.device)
     rows = task.conform(rows, outputs)
     if plan.kept and not task.replays_features:
-        rows = task.with_kept_labels(rows, plan.kept, load(plan.base.source).model, processor)
+        rows = task.with_pseudo_labels(rows, plan.kept, load(plan.base.source).model, processor)
     dataset = task.encode_training(rows, processor, model, bool(plan.method.mixup_name))
     if plan.names:
         dataset = concatenate_datasets([dataset, task.encode(plan.names, processor, model.config)])
@@ -126,16 +127,19 @@ def build_trainer(plan: Plan, rows: Examples, settings: dict[str, Any], evaluati
 
 
 def add_replay(plan: Plan, trainer: AdaptTrainer) -> None:
-    """For the plan's `kept` classes. Before any checkpoint is loaded, so that a resumed run has the same points."""
+    """Attach feature replay for the `kept` classes. With a frozen encoder, only the output layer then trains.
+
+    Call it before loading a checkpoint, so that a resumed run samples the same features.
+    """
     model, rows = trainer.model, some_rows(trainer.train_dataset, START_ROWS)
-    held, old = [plan.outputs.index(name) for name in plan.kept], plan.base.config.num_labels
-    trainer.replay = replay = FeatureReplay(model, old, held, rows, trainer.collate, trainer.args.eval_batch_size)
+    frozen, old = [plan.outputs.index(name) for name in plan.kept], plan.base.config.num_labels
+    trainer.replay = replay = FeatureReplay(model, old, frozen, rows, trainer.collate, trainer.args.eval_batch_size)
     if isinstance(replay.layer, Uncentred) and old < len(plan.outputs):
         notice(
             f"The head of {plan.record.method} says little of where its classes lie, so a new class may take the rows "
             "of an old one. Check with evaluate, or train on rows of every class."
         )
-    trainer.add_callback(calling(on_pre_optimizer_step=replay.zero_held_gradients))
+    trainer.add_callback(calling(on_pre_optimizer_step=replay.zero_frozen_gradients))
     if plan.freeze == "encoder":
         model.requires_grad_(False)
         for parameter in replay.layer.parameters:

@@ -54,7 +54,7 @@ class Task(Scoring, ABC):
     model_class: type[HeadedModel]
     stock_class: Any
     problem_type: str = SINGLE_LABEL
-    #: How a trained model keeps the labels that new rows lack: by `FeatureReplay`, or else by `with_kept_labels`.
+    #: How a trained model keeps the labels that new rows lack: by `FeatureReplay`, or else by `with_pseudo_labels`.
     replays_features = True
 
     @abstractmethod
@@ -101,7 +101,7 @@ class Task(Scoring, ABC):
         encoder.update(fields)
         return encoder
 
-    def with_kept_labels(
+    def with_pseudo_labels(
         self, examples: Examples, kept: Sequence[str], model: PreTrainedModel, processor: Any
     ) -> Examples:
         """The rows, also labelled by the trained `model` wherever it finds one of its `kept` labels."""

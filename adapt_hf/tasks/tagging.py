@@ -62,7 +62,7 @@ class TaggingTask(EntityScoring, Task):
         length = tokenizer.model_max_length if head is None else default_length(base, tokenizer.model_max_length)
         return base._replace(processor=with_length(tokenizer, options.max_length or length, longest_of(base))), fields
 
-    def with_kept_labels(
+    def with_pseudo_labels(
         self, examples: Examples, kept: Sequence[str], model: PreTrainedModel, processor: Any
     ) -> Examples:
         """Only among the words that the user left untagged."""

@@ -58,7 +58,8 @@ class AdaptTrainer(HubTrainer):
     """A `Trainer` for our heads, which also trains stock classifiers and takes plain `TrainingArguments`.
 
     It starts a new head from the training rows, gives encoder, head and curvature their own learning rates, anneals
-    the KL term, and logs `task_loss`, `kl`, `beta`, `curvature` and `edge_share`.
+    the KL term, and logs `task_loss`, `kl`, `beta`, `curvature` and `edge_share` (the share of codes that are clipped
+    at the boundary of the Poincaré ball).
     """
 
     arguments_class = AdaptArguments
@@ -189,8 +190,9 @@ class AdaptTrainer(HubTrainer):
         return row_features(self.model, dataset, self.collate, self.args.per_device_eval_batch_size)
 
     def get_decay_parameter_names(self, model: nn.Module) -> list[str]:
-        """Not what our heads start from the data: decay would pull it to the origin. Their plain layers do decay."""
-        own = {id(parameter) for parameter in self.head.parameters(recurse=False)} if self.head is not None else set()
+        """Exempts what our heads initialise from the data, and an output layer with classes that must not move."""
+        exempt = list(self.head.parameters(recurse=False)) if self.head is not None else []
+        own = set(map(id, exempt + (self.replay.layer.parameters if self.replay else [])))
         kept = {name for name, parameter in model.named_parameters() if id(parameter) in own}
         return [name for name in super().get_decay_parameter_names(model) if name not in kept]
 
@@ -243,28 +245,30 @@ class AdaptTrainer(HubTrainer):
         """This batch's share of the accumulated batch's loss, for hard or mixed targets; logged under `name`."""
         problem, training = self.problem, self.model.training
         count = is_target(targets, problem).sum().clamp(min=1)
-        whole = num_items_in_batch.clamp(min=1e-6) if training and num_items_in_batch is not None else count
+        accumulated_count = num_items_in_batch.clamp(min=1e-6) if training and num_items_in_batch is not None else count
         if self.compute_loss_func is not None:
-            total = self.compute_loss_func(outputs, targets, num_items_in_batch=whole) * whole
+            loss_sum = (
+                self.compute_loss_func(outputs, targets, num_items_in_batch=accumulated_count) * accumulated_count
+            )
         else:
             weights, smoothing = self.class_weights, self.args.label_smoothing_factor
-            total = losses.summed_loss(outputs["logits"], targets, problem, weights, smoothing)
+            loss_sum = losses.summed_loss(outputs["logits"], targets, problem, weights, smoothing)
         if training:
-            self.record(count, **{name: total / count})
+            self.record(count, **{name: loss_sum / count})
         if outputs.get("kl") is not None:
             over_targets = partial(losses.summed_over_targets, targets=targets, problem=problem)
             kl = over_targets(outputs["kl"])
             self.record(count, kl=kl / count, beta=self.beta, edge_share=over_targets(outputs["at_edge"]) / count)
-            total = total + self.beta * kl
+            loss_sum = loss_sum + self.beta * kl
         if self.args.contrast and outputs.get("codes") is not None:
             contrast = contrast_loss(outputs["codes"], targets, self.model.config.num_labels)
             self.record(count, contrast=contrast)
-            total = total + self.args.contrast * contrast * count
+            loss_sum = loss_sum + self.args.contrast * contrast * count
         if training and self.replay is not None:
-            kept = self.replay.loss()
-            self.record(count, kept_loss=kept)
-            total = total + kept * count
-        return total / whole
+            replay_loss = self.replay.loss()
+            self.record(count, kept_loss=replay_loss)
+            loss_sum = loss_sum + replay_loss * count
+        return loss_sum / accumulated_count
 
     def record(self, weight: Tensor | float = 1.0, /, **figures: Tensor | float) -> None:
         """Average these into the next log. One that is not finite stops the run, where Trainer would hide it."""

@@ -85,7 +85,7 @@ def test_without_the_flag_a_class_that_the_rows_lack_is_not_forgotten(method, kn
 
 def test_a_printed_head_keeps_its_odds_and_warns_that_it_may_confuse_classes(encoder, tmp_path, caplog):
     first, rows = fit(rows_of(*OLD), tmp_path, model=encoder, method="vib-paper", max_steps=1), tiny.rows()
-    grown = fit(rows_of("billing"), model=tmp_path, add_classes=True, max_steps=2)
+    grown = fit(rows_of("billing"), model=tmp_path, add_classes=True, max_steps=2, weight_decay=50.0)
     assert odds(grown, rows, OLD) == pytest.approx(odds(first, rows, OLD), abs=1e-5)
     assert "may take the rows of an old one" in caplog.text
 

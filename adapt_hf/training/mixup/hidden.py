@@ -54,13 +54,13 @@ def mixed_forward(
     """
     pairs = torch.arange(len(weights), device=weights.device)
     mask = inputs.get("attention_mask")
-    flipped = torch.zeros_like(pairs) if mask is None else (mask[1::2].sum(1) > mask[::2].sum(1)).long()
-    longer, shorter = _take(inputs, 2 * pairs + flipped), _take(inputs, 2 * pairs + 1 - flipped)
+    partner_is_longer = torch.zeros_like(pairs) if mask is None else (mask[1::2].sum(1) > mask[::2].sum(1)).long()
+    longer, shorter = _take(inputs, 2 * pairs + partner_is_longer), _take(inputs, 2 * pairs + 1 - partner_is_longer)
     if mask is not None and (shorter["attention_mask"] > longer["attention_mask"]).any():
         raise AdaptError("Hidden states can only be mixed when all padding is on one side. Fix the attention masks.")
 
     def mix(state: Tensor) -> Tensor:
-        long, short, shares = state.float(), stopped.float(), weights
+        long, short, shares = state.float(), shorter_hidden.float(), weights
         if state.dim() == 3:
             size = state.shape[1]
             short = fill_padding(F.pad(short, (0, 0, 0, size - short.shape[1])), _positions(model, shorter, state))
@@ -68,7 +68,7 @@ def mixed_forward(
         if tags is not None:
             shares = favour_present(shares, tags[::2] != IGNORED, tags[1::2] != IGNORED)
             shares = shares if mask is None else favour_present(shares, mask[::2], mask[1::2])
-        flip = flipped.bool().view(-1, *[1] * (state.dim() - 1))
+        flip = partner_is_longer.bool().view(-1, *[1] * (state.dim() - 1))
         return blend(torch.where(flip, short, long), torch.where(flip, long, short), shares[..., None]).to(state.dtype)
 
     def mix_packed(state: Tensor) -> Tensor:
@@ -76,8 +76,8 @@ def mixed_forward(
 
     with without_layerdrop(model), without_padding(backbone(model)) as packing:
         # Not through `wrapped`: DDP expects every pass that it starts to finish.
-        stopped = state_at(site, lambda: model(**_trimmed(shorter)))
-        stopped = packing[0].unpack(stopped) if packing and stopped.dim() == 3 else stopped
+        shorter_hidden = state_at(site, lambda: model(**_trimmed(shorter)))
+        shorter_hidden = packing[0].unpack(shorter_hidden) if packing and shorter_hidden.dim() == 3 else shorter_hidden
         with editing(site, mix_packed):
             return wrapped(**longer)
 

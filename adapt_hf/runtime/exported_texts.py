@@ -46,12 +46,12 @@ class ExportedTexts(ExportedTokens):
         return predictions
 
     def cut_rows(self, rows: list[Row]) -> list[int]:
-        """The indices of those whose end is not read. A token stands for a byte at least, so most need no look."""
+        """The indices of those whose end is not read. In ASCII, a token stands for a character at least."""
         room = self.model_max_length - self.settings["added_tokens"]
         return [
             index
             for index, texts in enumerate(map(self.texts_of, rows))
-            if sum(len(text.encode()) for text in texts) > room and self.overflows(texts)
+            if (sum(map(len, texts)) > room or not all(map(str.isascii, texts))) and self.overflows(texts)
         ]
 
     def overflows(self, texts: Any) -> bool:

@@ -47,11 +47,11 @@ class TextTask(RowTask):
 
     def cut_rows(self, examples: Examples, processor: Any) -> list[str]:
         limit, spare = processor.model_max_length, len(processor("a", "a")["input_ids"])
-        # A token stands for a byte at least, so most rows need not be tokenized to know that they fit.
+        # In ASCII a token stands for a character at least, so most rows need not be tokenized to know that they fit.
         return [
             place
             for place, texts in zip(examples.places, zip(*inputs_of(examples), strict=True), strict=True)
-            if sum(len(text.encode(errors="replace")) for text in texts) + spare > limit
+            if (sum(map(len, texts)) + spare > limit or not all(map(str.isascii, texts)))
             and len(processor(*texts, verbose=False)["input_ids"]) > limit
         ]
 

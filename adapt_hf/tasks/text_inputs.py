@@ -11,6 +11,7 @@ from ..models.windows import DEFAULT_MAX_LENGTH, longest_input
 from ..options import RunOptions
 from ..storage.loading import encoder_config
 from .base import Base
+from .emoji import with_emoji_names
 from .text_windows import are_documents
 from .tokenizing import edges_of, with_prompt
 
@@ -57,9 +58,8 @@ def inputs_of_trained(base: Base, rows: Examples, options: RunOptions) -> tuple[
 def inputs_of_new(base: Base, rows: Examples, options: RunOptions, head: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """The same for a new `head`, which takes the encoder's own prompt and pooling. A stock head has no fields."""
     usage, asked, most = base.usage, options.max_length, longest_of(base)
-    tokenizer = with_prompt(
-        base.processor, usage.prompt if options.prompt is None else options.prompt, usage.lower_case
-    )
+    prompt = usage.prompt if options.prompt is None else options.prompt
+    tokenizer = with_emoji_names(with_prompt(base.processor, prompt, usage.lower_case))
     trained_on = usage.length and usage.length * (2 if rows.kind == "pair" else 1)
     length = default_length(base, trained_on or tokenizer.model_max_length)
     opening, closing = edges_of(tokenizer)

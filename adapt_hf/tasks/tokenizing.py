@@ -39,10 +39,7 @@ def load_tokenizer(model: str, whole: PreTrainedConfig) -> Any:
 
 
 def with_prompt(tokenizer: Any, prompt: str | None, lower_case: bool = False) -> Any:
-    """A tokenizer that itself puts `prompt` before each text, in place of any earlier one. `None` changes nothing.
-
-    It is of the generic class, since a model's own class would build its normaliser anew when it is loaded.
-    """
+    """A tokenizer that itself puts `prompt` before each text, in place of any earlier one. `None` changes nothing."""
     earlier = tokenizer.init_kwargs.get("prompt", "")
     prompt = earlier if prompt is None else prompt
     if prompt == earlier and not (lower_case and tokenizer.is_fast):
@@ -57,11 +54,16 @@ def with_prompt(tokenizer: Any, prompt: str | None, lower_case: bool = False) ->
     if lower_case:
         steps = filter(None, [{"type": "Lowercase"}, stored["normalizer"]])
         stored["normalizer"] = {"type": "Sequence", "normalizers": list(steps)}
-    settings = {name: getattr(tokenizer, name) for name in KEPT_SETTINGS} | tokenizer.special_tokens_map
-    if prompt:
-        settings["unprompted"] = {part: stored[part] for part in ("pre_tokenizer", "post_processor")}
-        stored = _prompted(stored, prompt)
-    return PreTrainedTokenizerFast(tokenizer_object=_built(stored), prompt=prompt, **settings)
+    if not prompt:
+        return generic_tokenizer(tokenizer, _built(stored), prompt=prompt)
+    unprompted = {part: stored[part] for part in ("pre_tokenizer", "post_processor")}
+    return generic_tokenizer(tokenizer, _built(_prompted(stored, prompt)), prompt=prompt, unprompted=unprompted)
+
+
+def generic_tokenizer(like: Any, backend: Tokenizer, **saved: Any) -> Any:
+    """Around a copy of `backend`. A model's own class would build its normaliser anew when it is loaded."""
+    settings = {name: getattr(like, name) for name in KEPT_SETTINGS} | like.special_tokens_map
+    return PreTrainedTokenizerFast(tokenizer_object=backend, **settings, **saved)
 
 
 def _built(stored: dict[str, Any]) -> Tokenizer:

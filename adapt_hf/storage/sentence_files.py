@@ -73,7 +73,9 @@ def read_usage(name: str, source: str, config: PreTrainedConfig) -> Usage:
         return usage
     own, general = read("sentence_bert_config.json"), read("config_sentence_transformers.json")
     prompts = {key.lower(): prompt for key, prompt in general.get("prompts", {}).items()}
-    prompt = prompts.get("classification") or prompts.get(str(general.get("default_prompt_name")).lower())
+    # Harrier and its like expect an instruction, and have no default. That for similarity treats all texts alike.
+    wanted = ("classification", str(general.get("default_prompt_name")).lower(), "sts_query")
+    prompt = next(filter(None, map(prompts.get, wanted)), None)
     usage = Usage({}, (), prompt or usage.prompt, own.get("do_lower_case", False), own.get("max_seq_length"))
     for module in modules[1:]:
         kind, folder = module["type"].rpartition(".")[2], module["path"]

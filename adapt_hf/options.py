@@ -76,6 +76,7 @@ class RunOptions(Options):
     shots: int | None = option(None, "keep K rows a class, drawn by the seed", "K", at_least(1))
     preset: str | None = option(None, "fast, balanced (the default) or best", "NAME", one_of(*PRESETS))
     model: str | Path | None = option(None, "an encoder in place of the preset's, or a model to go on from", "NAME")
+    layers: int | None = option(None, "keep only the encoder's first N layers", "N", at_least(1))
     prompt: str | None = option(None, "what goes before each text (default: the encoder's own)", "TEXT")
     method: str = option("auto", "auto, a head, a mixup, or head+mixup", "NAME")
     seed: int = option(42, "for sampling and training", "N", SEED)

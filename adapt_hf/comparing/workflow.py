@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
-from functools import partial
+from dataclasses import asdict, dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from ..data.splits import Splits, read_splits
 from ..data.table import DataOptions
 from ..errors import AdaptError, listed
 from ..options import RUN_GROUPS, with_keywords
-from ..recipes.encoders import default_encoder
+from ..recipes.encoders import default_encoders
 from ..recipes.plan import Plan
 from ..recipes.request import INCIDENTAL, Request
 from ..runs.fitting.preflight import checked_plan, with_known_labels
@@ -34,7 +34,7 @@ from .trials import MonitorConfig, run_trial
 METHODS = ("finetune", "probe", "auto")
 HOLDOUT = 0.2
 # The options that are the same for all methods.
-SHARED = ("eval", "holdout", "shots", "preset", "model", "seed")
+SHARED = ("eval", "holdout", "shots", "preset", "model", "layers", "seed")
 
 Planner = Callable[[str, int], tuple[Plan, Splits, Request]]
 
@@ -106,17 +106,28 @@ def compare(
     rows = digest([(part.rows, input_keys(part)) for part in (whole.train, whole.evaluation) if part])
     whole = without_training_rows(whole)
     draw = partial(whole.drawn, holdout, shots)
-    model = str(asked.model or default_encoder(whole.train, shared.preset))
-    begun = {"model": model, "preset": shared.preset, "group_column": stored and stored.settings.get("group_column")}
+    model, layers = asked.model and str(asked.model), asked.layers
+    if not model and len(encoders := default_encoders(whole.train, shared.preset)) == 1:
+        model, layers = encoders[0].name, layers or encoders[0].layers
+    begun: dict[str, Any] = {"model": model, "layers": layers, "preset": shared.preset}
+    begun["group_column"] = stored and stored.settings.get("group_column")
     settings = {**begun, "holdout": holdout, "shots": shots, "adapt-hf": __version__}
     chosen = range(seed, seed + seeds)
 
+    @cache
+    def begun_with(seed: int) -> dict[str, Any]:
+        """Where the rows choose the encoder, each seed's training rows choose it for all methods."""
+        if model:
+            return begun
+        own = checked_plan(draw(seed), replace(shared, run=replace(asked, seed=seed))).identity.settings
+        return begun | {"model": own["model"], "layers": own.get("layers")}
+
     def plan_of(method: str, seed: int) -> tuple[Plan, Splits, Request]:
-        request = Request.of({**by_method[method], "method": method, "seed": seed}).as_begun(results.settings)
+        request = Request.of({**by_method[method], "method": method, "seed": seed}).as_begun(begun_with(seed))
         return checked_plan(splits := draw(seed), request), splits, request
 
     with each_notice_once():
-        by_method = options_by_method(options, names, draw(seed), seed, begun)
+        by_method = options_by_method(options, names, draw(seed), seed, begun_with(seed))
         given = {name: value for name, value in settings.items() if value is not None} | input_digests(model=model)
         results = Results(rows, given, {name: _stored_options(own) for name, own in by_method.items()})
         if stored:

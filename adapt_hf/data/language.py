@@ -1,4 +1,4 @@
-"""Whether an English encoder can read the rows. benchmarks/encoders has the error rates."""
+"""Which encoders can read the rows. benchmarks/encoders has the error rates."""
 
 import random
 from collections.abc import Iterable
@@ -18,6 +18,11 @@ FOREIGN_ODDS = 10
 MOST_FOREIGN_SHARE = 0.05
 # One stray row is much of a small sample, so this many times the square root of its bytes are allowed on top.
 SAMPLING_MARGIN = 3
+# The languages that the paraphrase-multilingual encoders were trained on, by their cards, in py3langid's codes.
+PARAPHRASE_LANGUAGES = (
+    "ar bg bs ca cs da de el en es et fa fi fr gl gu he hi hr hu hy id it ja ka ko ku lt lv mk mn mr ms my nl no pl pt "
+    "ro ru sk sl sq sr sv th tr uk ur vi zh"
+)
 
 _SENTENCE_END = regex.compile(r"[.!?:;]\s|[\n。！？]")
 # Links, addresses, handles, hashtags and codes. ASCII only, since Chinese has no spaces to end them.
@@ -35,10 +40,21 @@ def is_english(*parts: Examples | None) -> bool:
 def looks_english(*columns: list[str]) -> bool:
     """Whether the texts are English as a whole, and no column has much of another language. False if unsure."""
     samples = [_sentences(texts) for texts in columns]
+    return _main_language(samples) == "en" and not any(map(_partly_foreign, samples))
+
+
+def uncovered_language(*parts: Examples | None) -> str | None:
+    """The code of the rows' main language, if the paraphrase-multilingual encoders were not trained on it."""
+    language = _main_language([_sentences(part.texts) for part in parts if part])
+    return None if language in (*PARAPHRASE_LANGUAGES.split(), "zxx") else language
+
+
+def _main_language(samples: list[list[str]]) -> str | None:
+    """`None` if unsure."""
     if not (whole := " ".join(sentence for sample in samples for sentence in sample)):
-        return False
+        return None
     language, probability = _identifier().classify(whole)
-    return language == "en" and probability > 0.5 and not any(map(_partly_foreign, samples))
+    return language if probability > 0.5 else None
 
 
 def _sentences(texts: list[str]) -> list[str]:

@@ -11,7 +11,7 @@ from huggingface_hub.errors import HFValidationError
 
 from ..console import each_notice_once, track
 from ..data.examples import Examples, input_keys
-from ..data.language import is_english
+from ..data.language import is_english, uncovered_language
 from ..storage.downloads import cached_snapshot
 from . import cache
 from .choosing import unit
@@ -20,18 +20,22 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 # MiniLM tells topics apart, and E5 tone and form. Together they take a third of the time of one base-sized encoder.
 ENGLISH = (MINILM, "intfloat/e5-small-v2")
 MULTILINGUAL = ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",)
+# For the languages that it was not trained on. Only LaBSE's lower layers are run, as they classify best.
+LABSE, LABSE_LAYERS = "sentence-transformers/LaBSE", 6
 SPEECH = ("openai/whisper-base",)
 # The start of a row says enough of what it is about.
 MOST_CHARACTERS, MOST_TOKENS = 2_000, 128
 # The cache is written after each batch, so that a stopped round loses little.
 ROWS_AT_ONCE = 48
+# Raise this when an encoder's vector for a text changes, so that the cached ones are not used.
+REVISION = 1
 
 
 def default_encoders(rows: Examples, *others: Examples) -> tuple[str, ...]:
     if rows.kind == "speech":
         return SPEECH
     if not is_english(rows, *others):
-        return MULTILINGUAL
+        return (LABSE,) if uncovered_language(rows, *others) else MULTILINGUAL
     return ENGLISH if rows.kind == "text" else (MINILM,)
 
 
@@ -60,7 +64,7 @@ def vectors_of(rows: Examples, name: str) -> np.ndarray:
         if missing := [index for index, key in enumerate(keys) if key not in found]:
             from ..runs.embedding import embed, open_encoder
 
-            encoder = open_encoder(name, rows)
+            encoder = open_encoder(name, rows, LABSE_LAYERS if name == LABSE else None)
             if rows.kind == "text":
                 encoder.processor.model_max_length = min(MOST_TOKENS, encoder.processor.model_max_length)
             if (opened := _keys(name, contents)) != keys:  # it has just been downloaded
@@ -104,5 +108,5 @@ def _keys(name: str, contents: Sequence[Hashable]) -> list[bytes]:
     folder = folder_of(name)
     files = sorted(folder.glob("*.*")) if folder and Path(name).expanduser().is_dir() else []
     model = [file for file in files if file.suffix in (".json", ".safetensors", ".bin") and file.is_file()]
-    encoder = [str(folder), *((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in model)]
+    encoder = [REVISION, str(folder), *((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in model)]
     return [hashlib.blake2b(repr((encoder, content)).encode(), digest_size=16).digest() for content in contents]

@@ -1,10 +1,12 @@
 """Each preset's encoder. benchmarks/ says how they were chosen."""
 
+from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 from ..console import notice
 from ..data.examples import Examples
-from ..data.language import is_english
+from ..data.language import is_english, uncovered_language
 from ..options import PRESETS
 from .by_task import FEW_CLASSES
 
@@ -12,8 +14,28 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MPNET = "sentence-transformers/all-mpnet-base-v2"
 MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MULTILINGUAL_MPNET = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
+LABSE = "sentence-transformers/LaBSE"
 # A run reads its rows whole several times. At this mean length, a preset affords that only with a smaller encoder.
 DOCUMENT_CHARS = 1_000
+
+
+class Candidate(NamedTuple):
+    """An encoder that a run may start from.
+
+    Attributes:
+        layers: How many of its layers are kept, if not all.
+        prior: Its log odds against the usual encoder, before any label is seen.
+        remark: What the user is told of that prior.
+    """
+
+    name: str
+    layers: int | None = None
+    prior: float = 0.0
+    remark: str = ""
+
+    @property
+    def title(self) -> str:
+        return Path(self.name).name + f" up to layer {self.layers}" * bool(self.layers)
 
 
 def by_preset(*encoders: tuple[str, str]) -> dict[str, tuple[str, str]]:
@@ -30,10 +52,31 @@ ENCODERS = {
     "tagging": by_preset(FAST, ("FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base")),
     "speech": by_preset(("openai/whisper-base",) * 2, ("openai/whisper-small",) * 2),
 }
+# What the rows may choose in place of the usual encoder, by their kind and that encoder. LaBSE knows twice as many
+# languages. Its upper layers serve the matching of translations, and classify worse.
+ALTERNATIVES = {
+    ("text", MULTILINGUAL_MPNET): [Candidate(LABSE, 6, prior=-2)],
+    ("text", MULTILINGUAL_MINILM): [Candidate(LABSE, 4)],
+}
+# What an alternative's prior gains where the usual encoder was not trained on the texts' language.
+UNCOVERED_LOG_ODDS = 4
 
 
-def default_encoder(rows: Examples, preset: str, *others: Examples | None) -> str:
-    """`others` are the rest of what the run reads, which has a say in the language alone."""
+def default_encoders(rows: Examples, preset: str, *others: Examples | None) -> list[Candidate]:
+    """Those that the rows are to choose from, the likeliest first. Under `fast`, that one alone.
+
+    `others` are the rest of what the run reads, which has a say in the language alone.
+    """
+    usual = Candidate(usual_encoder(rows, preset, *others))
+    alternatives = ALTERNATIVES.get((rows.kind, usual.name), [])
+    if alternatives and rows.kind == "text" and (language := uncovered_language(rows, *others)):
+        remark = f"{usual.title} was not trained on the rows' language, which seems to be {language}."
+        alternatives = [one._replace(prior=one.prior + UNCOVERED_LOG_ODDS, remark=remark) for one in alternatives]
+    encoders = sorted([usual, *alternatives], key=lambda encoder: -encoder.prior)
+    return encoders[:1] if preset == "fast" else encoders
+
+
+def usual_encoder(rows: Examples, preset: str, *others: Examples | None) -> str:
     kind = rows.kind
     if kind == "text":
         kind = "many classes" if len(rows.labels) > FEW_CLASSES else kind

@@ -131,6 +131,7 @@ def describe(
     """The run for `resume` and `review` to know it by, and for the saved model to publish."""
     run, method = request.run, request.method
     settings = {"seed": run.seed, "max_length": run.max_length, **request.head, **chosen, "preset": request.preset}
+    settings |= {"layers": run.layers} if run.layers else {}
     settings["prompt"] = getattr(base.processor, "init_kwargs", {}).get("prompt") or None
     settings |= {key: head[key] for key in ("pooling", "normalize", "window_tokens") if key in head}
     settings = as_json(settings | ({"add_classes": True} if request.add_classes else {}))

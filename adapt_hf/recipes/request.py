@@ -44,7 +44,8 @@ class Request:
 
     def model_options(self) -> dict[str, Any]:
         """All the options that shape the model, but for those that choose its rows."""
-        own = {name: value for name, value in self.run.given().items() if name in ("freeze", "max_length", "prompt")}
+        shaping = ("freeze", "layers", "max_length", "prompt")
+        own = {name: value for name, value in self.run.given().items() if name in shaping}
         own |= {"method": self.method.name(), "preset": self.preset, "seed": self.run.seed}
         own |= {"teacher": self.pool.teacher, "add_classes": self.add_classes}
         return own | self.head | self.extras | self.model_training
@@ -53,7 +54,9 @@ class Request:
         """With the encoder, preset and groups in a stored run's settings, where none were given."""
         if not stored:
             return self
-        run = replace(self.run, model=self.run.model or stored.get("model"), preset=self.run.preset or stored["preset"])
+        run = replace(self.run, preset=self.run.preset or stored["preset"])
+        if not run.model:
+            run = replace(run, model=stored.get("model"), layers=run.layers or stored.get("layers"))
         groups = stored.get("group_column") if self.data.group_column is None else self.data.group_column
         return replace(self, run=run, data=replace(self.data, group_column=groups))
 

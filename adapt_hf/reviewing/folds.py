@@ -3,6 +3,7 @@
 import math
 import random
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -54,8 +55,13 @@ def rows_in(units: Units) -> list[int]:
     return sorted(index for unit in units for index in unit)
 
 
-def jobs_of(splits: Splits, units: Units, folds: int, plan: Plan) -> tuple[list[Job], Job | None]:
-    """The folds' runs, and one on half as many rows that shows what more labels are worth."""
+def jobs_of(
+    splits: Splits, units: Units, folds: int, plan: Plan, plan_for: Callable[[list[int]], Plan] | None = None
+) -> tuple[list[Job], Job | None]:
+    """The folds' runs, and one on half as many rows that shows what more labels are worth.
+
+    `plan_for` gives the plan whose encoder is chosen by these rows alone.
+    """
     rows, classes = splits.train, splits.classes
     kind = "group" if "group" in rows.rows[0] else "distinct row"
     cure = "Add rows" + ' from other groups, or ignore the groups with --group-column ""' * (kind == "group")
@@ -74,7 +80,7 @@ def jobs_of(splits: Splits, units: Units, folds: int, plan: Plan) -> tuple[list[
     def job(name: str, own: Units, steps: float | None = None) -> Job:
         seen = rows_in(own)
         unseen = sorted(set(range(len(rows))).difference(seen))
-        return Job(name, seen, unseen, with_steps(plan, steps or len(seen) / len(rows)))
+        return Job(name, seen, unseen, with_steps(plan_for(seen) if plan_for else plan, steps or len(seen) / len(rows)))
 
     half = job("Half the rows", stratified_folds(train_parts[0], classes, 2, plan.seed)[0], HALF_RUN_STEPS)
     full = [job(f"Fold {number} of {len(parts)}", train_part) for number, train_part in enumerate(train_parts, 1)]

@@ -14,7 +14,7 @@ from ..errors import AdaptError
 from ..options import RUN_GROUPS, PoolOptions, with_keywords
 from ..recipes.request import Request
 from ..runs.fitting.distillation import train_as_planned
-from ..runs.fitting.preflight import earlier_models, planned, with_known_labels
+from ..runs.fitting.preflight import announced, checked_plans, drawn, earlier_models, with_known_labels
 from ..runs.fitting.rows import gather
 from ..runs.training import TrainHooks
 from ..scoring.judging import ACCURACY
@@ -80,13 +80,16 @@ def review(data: Any, output: str | Path, *, folds: int = 4, overwrite: bool = F
     if whole.evaluation:
         notice(f"{whole.evaluation.source} is left alone: review scores the training rows. evaluate scores others.")
     request = request.as_begun(stored.settings if stored and not overwrite else None)
-    splits, plan = planned(replace(whole, evaluation=None, scored_on=None), request)
+    splits = drawn(replace(whole, evaluation=None, scored_on=None), request)
+    plan = announced((choice := checked_plans(splits, request)).best(), splits)
     for model in (earlier := earlier_models(plan, request)):
         model.check("Give a plain encoder in its place, or review only the rows that are new to it.", whole.train)
     warning = " ".join(model.warning for model in earlier if model.warning)
     rows, units = plan.task.conform(splits.train, list(plan.outputs)), units_of(splits.train)
-    jobs, half = jobs_of(splits, units, folds, plan)
+    jobs, half = jobs_of(splits, units, folds, plan, choice.best)
     progress = Progress(plan.identity.data, {**plan.identity.settings, **plan.identity.digests, "folds": len(jobs)})
+    if len(choice.plans) > 1:  # so that a review which goes on still lets each fold choose
+        progress.settings |= {"model": None, "layers": request.run.layers}
     if stored and not overwrite:
         stored.check_same(progress, path)
         progress = replace(stored, settings=progress.settings)

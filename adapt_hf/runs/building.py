@@ -1,6 +1,7 @@
 """The model that a run starts from: a new head on an encoder, or a trained model to go on with."""
 
 import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,15 @@ from ..models.configuration_adapt import AdaptVIBConfig
 from ..models.modeling_base import carry_over
 from ..recipes.methods import trained_head
 from ..recipes.plan import Plan
-from ..storage.loading import locate, read_config, read_weights, reading
+from ..storage.loading import encoder_config, locate, read_config, read_weights, reading
 from ..storage.record import Record
 from ..storage.sentence_files import Usage, dense_weights, read_usage
 from ..tasks.base import Base, Task, label_fields
+from ..training.packing import STACKS
 from .predicting.predictor import Predictor
 
 
-def open_base(task: Task, name: str, rows: Examples) -> Base:
+def open_base(task: Task, name: str, rows: Examples, layers: int | None = None) -> Base:
     """Downloads no weights. A trained model may have been replaced on the Hub, so only that is checked for updates."""
     config = read_config(source := locate(name))
     if trained_head(task, config):
@@ -29,7 +31,23 @@ def open_base(task: Task, name: str, rows: Examples) -> Base:
         processor = task.load_processor(source, config)
     hub_id = getattr(Record.of(config), "base_model", None) if Path(name).expanduser().exists() else name
     usage = read_usage(name, source, config) if rows.kind in ("text", "pair") else Usage()
-    return Base(name, source, hub_id, config, processor, usage)
+    base = Base(name, source, hub_id, config, processor, usage)
+    return first_layers(task, base, layers) if layers else base
+
+
+def first_layers(task: Task, base: Base, count: int) -> Base:
+    """The encoder up to that layer. Its own pooling and dense layers suit its last alone."""
+    encoder = encoder_config(base.config)
+    if trained_head(task, base.config) or encoder.model_type not in (*STACKS, "deberta-v2"):
+        raise AdaptError(
+            f"Only a plain encoder of the BERT family can be cut, and {base.name} is none. Leave out --layers."
+        )
+    if count > encoder.num_hidden_layers:
+        raise AdaptError(f"layers is {count}, and {base.name} has {encoder.num_hidden_layers}. Give that many at most.")
+    if count == encoder.num_hidden_layers:
+        return base
+    encoder.num_hidden_layers = count
+    return base._replace(usage=replace(base.usage, config={}, dense_folders=()))
 
 
 def skeleton(task: Task, config: PreTrainedConfig, continued: bool = False) -> Any:
@@ -54,7 +72,7 @@ def load_model(task: Task, base: Base, config: PreTrainedConfig, new_head: bool)
         for layer, folder in zip(model.dense, base.usage.dense_folders, strict=False):
             layer.load_state_dict(dense_weights(base.name, base.source, folder))
     classifier = any("Classification" in name for name in base.config.architectures or [])
-    if new_head and (classifier or isinstance(base.config, AdaptVIBConfig)):
+    if new_head and (isinstance(base.config, AdaptVIBConfig) or (classifier and not ours)):
         # What was loaded of the checkpoint's own head was trained for other labels, or for their order.
         fresh = type(model)(copy.deepcopy(model.config)).state_dict()
         old_head = ("head.", "windows.") if ours else "classifier."

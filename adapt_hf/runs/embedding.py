@@ -11,10 +11,10 @@ from .building import load_model, open_base, skeleton
 from .predicting.predictor import Predictor
 
 
-def open_encoder(name: str, like: Examples) -> Predictor:
+def open_encoder(name: str, like: Examples, layers: int | None = None) -> Predictor:
     """An encoder, or a trained model's, with the prompt and pooling that training on such rows would start from."""
     task = TASKS["text" if like.kind == "pair" else like.kind]
-    base = open_base(task, name, like)
+    base = open_base(task, name, like, layers)
     # A trained speech model has only the layers that it pools.
     head = HEADS["probe"] | {key: value for key, value in vars(base.config).items() if key == "pooled_layers"}
     base, fields = task.configure(base, like, RunOptions(), head)

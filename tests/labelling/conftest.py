@@ -10,7 +10,8 @@ from tests.runs.conftest import write_csv
 def tiny_defaults(encoder, monkeypatch, tmp_path):
     for name in ("ENGLISH", "MULTILINGUAL"):
         monkeypatch.setattr(vectors, name, (encoder,))
-    monkeypatch.setattr(vectors, "MINILM", encoder)
+    for name, value in (("MINILM", encoder), ("LABSE", encoder), ("LABSE_LAYERS", None)):
+        monkeypatch.setattr(vectors, name, value)
     monkeypatch.chdir(tmp_path)
 
 

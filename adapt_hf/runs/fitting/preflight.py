@@ -11,7 +11,7 @@ from ...data.splits import Splits
 from ...errors import AdaptError, listed
 from ...models.losses import MULTI_LABEL, REGRESSION
 from ...recipes.distillation import with_pool
-from ...recipes.encoders import default_encoder
+from ...recipes.encoders import Candidate, default_encoders, usual_encoder
 from ...recipes.methods import head_fields, trained_head
 from ...recipes.names import rows_of_names
 from ...recipes.plan import Plan
@@ -27,6 +27,7 @@ from ...training.curvature_texts import read_curvature_texts
 from ..building import open_base, skeleton
 from ..machine import build_arguments
 from ..predicting.base import notice_cuts
+from .choosing import REASON, EncoderChoice
 
 STARTING_MODEL = "the starting model"
 # The user's training arguments that also apply to a teacher with another encoder.
@@ -154,27 +155,21 @@ def check_request(task: Task, splits: Splits, request: Request) -> AdaptArgument
 
 
 def check_plan(plan: Plan, splits: Splits, args: AdaptArguments) -> None:
-    """All that can be refused or warned of before the weights are downloaded."""
-    task, rows, processor = plan.task, splits.train, plan.base.processor
-    task.freeze(model := skeleton(task, plan.config(), plan.continued), plan.freeze)
+    """All that can be refused before the weights are downloaded."""
+    plan.task.freeze(model := skeleton(plan.task, plan.config(), plan.continued), plan.freeze)
     plan.method.mixup.trainer.check_options(model, args)
     if plan.calibrates and (args.fsdp or args.deepspeed):
         raise AdaptError("Calibration trains a second model, which sharding rules out. Give --no-calibrate.")
     if splits.evaluation is not None:
-        task.conform(splits.evaluation, list(plan.outputs))
-    for warning in splits.warnings(processor):
-        notice(warning)
-    notice_cuts(rows.source, task.cut_rows(rows, processor), len(rows), processor)
+        plan.task.conform(splits.evaluation, list(plan.outputs))
     if args.load_best_model_at_end:
         notice("The evaluation rows choose the checkpoint, so their scores will flatter it a little.")
 
 
-def checked_plan(splits: Splits, request: Request) -> Plan:
+def plan_with(encoder: Candidate, splits: Splits, request: Request, args: AdaptArguments) -> Plan:
     task, rows = TASKS[splits.reader.name], splits.train
-    args = check_request(task, splits, request)
-    # Names are not like the rows that the model will be asked about, so a pool chooses the encoder in their place.
-    typical, other = (splits.pool, rows) if splits.named and splits.pool else (rows, splits.pool)
-    base = open_base(task, str(request.run.model or default_encoder(typical, request.preset, other)), rows)
+    run = replace(request.run, model=encoder.name, layers=request.run.layers or encoder.layers)
+    request, base = replace(request, run=run), open_base(task, encoder.name, rows, run.layers)
     if splits.named:
         plan = plan_from_names(task, splits, request, base)
     else:
@@ -186,7 +181,40 @@ def checked_plan(splits: Splits, request: Request) -> Plan:
     return plan
 
 
+def checked_plans(splits: Splits, request: Request) -> EncoderChoice:
+    """A plan for each encoder that the run may take."""
+    args = check_request(TASKS[splits.reader.name], splits, request)
+    if request.run.model:
+        encoders = [Candidate(str(request.run.model))]
+    elif splits.named and splits.pool:
+        # Names are not like the rows that the model will be asked about, so a pool chooses the encoder in their place.
+        encoders = default_encoders(splits.pool, request.preset, splits.train)[:1]
+    elif splits.named:
+        encoders = [Candidate(usual_encoder(splits.train, request.preset))]
+    else:
+        encoders = default_encoders(splits.train, request.preset, splits.pool)
+    return EncoderChoice(splits.train, encoders, lambda encoder: plan_with(encoder, splits, request, args))
+
+
+def announced(plan: Plan, splits: Splits) -> Plan:
+    """After the notices that depend on the plan's encoder."""
+    rows, processor = splits.train, plan.base.processor
+    if reason := plan.record.settings.get(REASON):
+        notice(f"The encoder is {reason}")
+    for warning in splits.warnings(processor):
+        notice(warning)
+    notice_cuts(rows.source, plan.task.cut_rows(rows, processor), len(rows), processor)
+    return plan
+
+
+def checked_plan(splits: Splits, request: Request) -> Plan:
+    return announced(checked_plans(splits, request).best(), splits)
+
+
+def drawn(whole: Splits, request: Request) -> Splits:
+    """The rows after `holdout` and `shots`."""
+    return whole.by_speaker(request.data).drawn(request.run.holdout, request.run.shots, request.run.seed)
+
+
 def planned(whole: Splits, request: Request) -> tuple[Splits, Plan]:
-    """The rows after `holdout` and `shots`, and the plan for them."""
-    splits = whole.by_speaker(request.data).drawn(request.run.holdout, request.run.shots, request.run.seed)
-    return splits, checked_plan(splits, request)
+    return (splits := drawn(whole, request)), checked_plan(splits, request)

@@ -17,7 +17,7 @@ from transformers import AutoModel, AutoModelForSequenceClassification, AutoToke
 from .sets import ENGLISH_PAIRS, ENTITIES, OTHER_PAIRS, TEXTS, Row, path_of, rows_of
 
 TEXT_TOKENS, PAIR_TOKENS, BATCH_SIZE = 64, 128, 12
-LAYERS = (6, 8, 10, 12)
+LAYERS = (4, 6, 8, 10, 12)
 Features = dict[str, torch.Tensor]
 
 
@@ -31,8 +31,9 @@ def encode(tokenizer: Any, *texts: Any, length: int, **options: Any) -> Any:
 
 def pooled(model: Any, tokenizer: Any, rows: list[Row]) -> Features:
     inputs = encode(tokenizer, [row["text"] for row in rows], length=TEXT_TOKENS)
-    states = model(**inputs, output_hidden_states=True).hidden_states
-    return {f"layer{layer}": mean(states[layer], inputs.attention_mask) for layer in LAYERS}
+    output = model(**inputs, output_hidden_states=True)
+    means = {f"layer{layer}": mean(output.hidden_states[layer], inputs.attention_mask) for layer in LAYERS}
+    return means | {"pooler": output.pooler_output}  # LaBSE's own vector
 
 
 def aligned(model: Any, tokenizer: Any, rows: list[Row]) -> Features:

@@ -9,7 +9,7 @@ from typing import Any
 
 Row = dict[str, Any]
 
-TEXTS = ["lhsab", "sib200/sw", "nusax_jv", "korean_hate", "tweets/es", "ttc3600", "tweets/hi"]
+TEXTS = ["lhsab", "sib200/sw", "nusax_jv", "korean_hate", "tweets/es", "ttc3600", "tweets/hi", "trec", "sst2"]
 ENGLISH_PAIRS = ["rte", "mrpc", "banking77:same", "banking77:topic"]
 OTHER_PAIRS = ["xnli/hi", "sib200/sw:halves"]
 ENTITIES = ["crossner/ai", "conll2003"]

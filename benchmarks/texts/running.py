@@ -40,7 +40,7 @@ def fitted(train: Examples, test: Examples, seed: int, **options: Any) -> Run:
     if is_multilabel(test):  # by the model's own thresholds
         chosen = [{name: float(name in one["labels"]) for name in one["scores"]} for one in predictions]
         figures = scores(chosen, test) | {"ece": figures["ece"]}
-    return figures | {"seconds": seconds, "bf16": run.trainer.args.bf16}
+    return figures | {"seconds": seconds, "bf16": run.trainer.args.bf16, "encoder": run.record.base_model}
 
 
 def finished(figures: Run) -> Run:

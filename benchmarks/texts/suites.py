@@ -19,7 +19,7 @@ USUAL = {
     ENGLISH: "sentence-transformers/paraphrase-mpnet-base-v2",
     MULTILINGUAL: "sentence-transformers/paraphrase-multilingual-mpnet-base-v2",
 }
-TUNING_ROWS, NEVER_TUNED = 500, ("subj", "hwu64")
+TUNING_ROWS, NEVER_TUNED = 500, ("subj", "hwu64", "sib200/ta", "sib200/ja")
 INTENTS = 10
 
 
@@ -122,7 +122,13 @@ class Suite(NamedTuple):
 
 
 XNLI = Set("xnli/en", rows=600, train="validation")
+# By language. The first three are not among those that the multilingual MPNet was trained on.
+LANGUAGES = {
+    **{f"{name.replace('/', '-')}-16": name for name in ("sib200/sw", "sib200/ta", "nusax_jv", "sib200/ja")},
+    **{"korean_hate-16": "korean_hate", "tweets-es-16": "tweets/es"},
+}
 SETS = {
+    **{name: Set(folder, 16, encoder=MULTILINGUAL, test_rows=300) for name, folder in LANGUAGES.items()},
     **{f"{name}-{shots}": Set(name, shots) for name in ("trec", "sst2") for shots in (8, 16, 32)},
     **{f"{name}-2000": Set(name, rows=2000) for name in ("trec", "sst2")},
     "banking77-5": Set("banking77", 5),

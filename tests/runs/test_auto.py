@@ -14,7 +14,7 @@ from adapt_hf.data.splits import read_splits
 from adapt_hf.data.table import DataOptions
 from adapt_hf.recipes.names import rows_of_names
 from adapt_hf.runs.calibrating.held_out import held_half
-from adapt_hf.runs.calibrating.temperature import fit_calibration
+from adapt_hf.runs.calibrating.temperature import fit_temperature
 from adapt_hf.runs.machine import gains_from_bf16
 from tests import tiny
 
@@ -56,13 +56,15 @@ def test_many_unseen_rows_overrule_the_guess(factor, weight):
     rng, shares = np.random.default_rng(0), np.array([70, 20, 10])
     logits, log_shares = 2 * rng.normal(size=(5000, 3)), np.log(shares) - np.log(shares).mean()
     targets = np.array([rng.choice(3, p=row) for row in softmax(factor * logits + weight * log_shares, axis=1)])
-    found, offsets = fit_calibration(logits, targets, shares, 1.0, 0.5)
-    assert found == pytest.approx(factor, rel=0.1)
-    assert offsets == pytest.approx(weight * log_shares, abs=0.15)
+    found = fit_temperature(logits, targets, log_shares)
+    assert found == (pytest.approx(factor, rel=0.1), pytest.approx(weight, abs=0.15))
 
 
-def test_a_few_unseen_rows_that_are_all_right_do_not_make_it_certain():
-    assert 1 < fit_calibration(np.eye(2), np.arange(2), np.ones(2), 1.0, 0.0)[0] < 2
+@pytest.mark.parametrize("lead", [2, 4, 8])
+def test_eight_unseen_rows_that_are_all_right_promise_nine_in_ten(lead):
+    targets = np.arange(8) % 2
+    factor, _ = fit_temperature(lead * np.eye(2)[targets], targets, np.zeros(2))
+    assert softmax([factor * lead, 0])[0] == pytest.approx(0.9, abs=0.05)
 
 
 def test_a_held_out_run_is_never_judged_on_a_text_that_it_saw():

@@ -35,9 +35,9 @@ def model(encoder, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(("past", "shares"), [(0.5, [0.9, 0.5, 0.1]), (0.25, [0.85, 0.25, 0.05])])
-def test_familiarity_is_the_share_of_genuine_rows_that_are_stranger(past, shares):
-    steps = quantiles(np.linspace(0, 1, 2000), past)
+@pytest.mark.parametrize(("median_at", "shares"), [(0.5, [0.9, 0.5, 0.1]), (0.75, [0.85, 0.25, 0.05])])
+def test_familiarity_is_the_share_of_genuine_rows_that_are_stranger(median_at, shares):
+    steps = quantiles(np.linspace(0, 1, 2000), median_at)
     found = familiarity(torch.tensor([-1, 0.1, 0.5, 0.9, 2]), steps)
     assert found.tolist() == pytest.approx([1, *shares, 0], abs=0.01)
 

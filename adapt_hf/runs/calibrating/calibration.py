@@ -2,10 +2,9 @@
 
 A fine-tuned encoder is right about all its own rows, so they say nothing about how sure it should be. A second run
 trains on half of them, and its mistakes on the other half set the real model's probabilities, thresholds and
-familiarity. benchmarks/trust/ says where the constants come from.
+familiarity. benchmarks/trust/ measures each step.
 """
 
-import math
 from collections import Counter
 
 import numpy as np
@@ -15,30 +14,22 @@ from ...console import notice, without_notices
 from ...data.examples import Examples
 from ...data.sampling import sample_rows
 from ...models.losses import MULTI_LABEL
-from ...recipes.by_task import FEW_CLASSES
 from ...recipes.plan import Plan
 from ...runtime.answers import any_labels, one_class
 from ...scoring.scorecard import Scorecard, baselines_of
 from ..training import Run, TrainHooks
 from .entities import calibrate_entities
 from .held_out import HeldOut, held_out_run
-from .logits import LogitsAndDistances, logits_and_distances, quantiles, rescale
-from .temperature import fit_calibration, fit_yes_or_no, label_thresholds, margin
+from .logits import logits_and_distances, quantiles, rescale
+from .temperature import fit_temperature, fit_yes_or_no, label_thresholds, margin
 
-# The training rows that a model's own margin is measured on.
-MARGIN_ROWS = 32
-# Calibrated prototypes usually lead on their own training rows by this much, times the logarithm of the classes.
-USUAL_MARGIN = 3.0
-# The encoder learns a rare class's rows by heart, so unseen ones drift to the common classes by more than their shares
-# warrant. Loss weights hardly change that, since the loss is near 0 either way.
-USUAL_SHARE_WEIGHT = -0.25
-# Multi-label models drift in the same way. With no thresholds, this share of each label's log odds leaves its bias.
+# A model's margin and distances on its own training rows are measured on this many of them.
+OWN_ROWS = 32
+# An encoder that was trained on twice the rows keeps new ones nearer to their classes, so the held-out run's median
+# distance is taken for this quantile of the real model's.
+HELD_OUT_MEDIAN = 0.75
+# Logit adjustment (Menon et al., 2021): this share of a label's log odds is taken from its bias.
 RARE_LABEL_LIFT = 0.4
-# An encoder that was trained on more rows keeps new ones nearer to their classes. What is as strange as the median row
-# in the held-out run is passed by only this share of rows in the real one.
-PAST_THE_MEDIAN = 0.25
-# Up to this many held-out rows, the real model gains most from having those too.
-FEW_ROWS = 50
 
 
 def calibrate(plan: Plan, rows: Examples, run: Run, hooks: TrainHooks | None = None) -> np.ndarray | None:
@@ -53,90 +44,75 @@ def calibrate(plan: Plan, rows: Examples, run: Run, hooks: TrainHooks | None = N
     """
     if not len(rows):
         return None
-    rows, held, honest = plan.task.conform(rows, list(plan.outputs)), None, None
+    rows = plan.task.conform(rows, list(plan.outputs))
+    multi_label = plan.task.problem_type == MULTI_LABEL
     if plan.calibrates and run.trainer is not None:
         rows = plan.task.with_features(rows, run.trainer.train_dataset)
-    if plan.calibrates and (held := held_out_run(plan, rows, run, hooks)) is None:
-        notice("There are too few distinct rows to check the probabilities on, so they are only a guess.")
+    if not (held := plan.calibrates and held_out_run(plan, rows, run, hooks)):
+        if plan.calibrates:
+            notice("There are too few distinct rows to check the probabilities on, so they are only a guess.")
+        if multi_label and plan.lifts_rare_labels:  # there are no thresholds to favour them
+            rescale(run, 1.0, -RARE_LABEL_LIFT * logit(label_shares(plan, rows)))
+        return None
     with without_notices():
-        if plan.task.problem_type == MULTI_LABEL:
-            honest = calibrate_labels(plan, rows, run, held)
-            answers = any_labels(honest, plan.outputs, run.model.config.label_thresholds) if held else []
-        elif rows.kind == "tagging":
-            answers = calibrate_entities(run, held) if held else []
-        elif plan.calibrates:
-            honest = calibrate_classes(plan, rows, run, held)
-            answers = one_class(honest, plan.outputs)
-    if held is not None:
-        scores, name = Scorecard(plan.outputs).add(held.unseen.rows, answers).scores(), plan.task.headline.name
-        run.estimate = {"name": name, "value": scores[name], "interval": scores[f"{name}_interval"]}
-        run.estimate |= {"rows": len(held.unseen), "trained_on": len(held.seen)}
-        run.estimate |= baselines_of(scores)
-    return honest if held else None
-
-
-def calibrate_classes(plan: Plan, rows: Examples, run: Run, held: HeldOut | None) -> np.ndarray:
-    """How far new prototypes draw apart depends on the steps, so each model's logits count in its own margins."""
-    relative, even = run.model.config.head_type == "prototype" and not plan.continued, "class_weights" in plan.training
-    own = on_own_rows(run, rows)
-    logits, targets, gain = np.empty((0, len(plan.outputs))), np.empty(0), 1.0
-    unit = margin(own.logits) if relative else 1.0
-    if held is not None:
-        seen, (logits, distances) = on_own_rows(held.run, held.seen), logits_and_distances(held.run, held.unseen)
-        targets = np.array([plan.outputs.index(label) for label in held.unseen.column("label")])
-        if run.model.config.head_type == "prototype" and plan.freeze != "encoder":
-            # How far a model's own rows lie from its prototypes depends on the steps too.
-            steps = quantiles(distances + own.distances.mean() - seen.distances.mean(), PAST_THE_MEDIAN)
+        if rows.kind == "tagging":
+            logits, answers = None, calibrate_entities(run, held)
+        elif multi_label:
+            logits = calibrate_labels(plan, rows, run, held)
+            answers = any_labels(logits, plan.outputs, run.model.config.label_thresholds)
         else:
-            steps = quantiles(distances)
-        run.model.config.strangeness_quantiles = steps
-        if relative:
-            gain = real_gain(plan, logits, targets, margin(seen.logits))
-            # With twice the rows, the real model is less unsure of unseen ones than this one is.
-            logits = logits / (margin(seen.logits) ** (2 / 3) * margin(logits) ** (1 / 3))
-    shares = class_counts(plan, rows) + 1
-    guesses = (USUAL_MARGIN * math.log(len(shares)), USUAL_SHARE_WEIGHT) if relative else (1.0, float(even))
-    factor, offsets = fit_calibration(logits, targets, shares, *guesses)
-    if even:
-        # The judged rows have the data's own shares. Bayes' rule turns their odds into those of even classes.
-        offsets -= np.log(shares / shares.mean())
-    rescale(run, gain * factor / unit, offsets)
-    return factor * logits + offsets
+            logits = calibrate_classes(plan, rows, run, held)
+            answers = one_class(logits, plan.outputs)
+    scores, name = Scorecard(plan.outputs).add(held.unseen.rows, answers).scores(), plan.task.headline.name
+    run.estimate = {"name": name, "value": scores[name], "interval": scores[f"{name}_interval"]}
+    run.estimate |= {"rows": len(held.unseen), "trained_on": len(held.seen)} | baselines_of(scores)
+    return logits
 
 
-def real_gain(plan: Plan, logits: np.ndarray, targets: np.ndarray, own_margin: float) -> float:
-    """How much surer than the held-out run the real model may be. `logits` are that run's, of the unseen rows.
+def calibrate_classes(plan: Plan, rows: Examples, run: Run, held: HeldOut) -> np.ndarray:
+    """Set the temperature, the biases and the familiarity. Returns the held-out run's calibrated logits."""
+    logits, distances = logits_and_distances(held.run, held.unseen)
+    scale, median_at = 1.0, 0.5
+    if run.model.config.head_type == "prototype":
+        # The real run took more steps, which changes its logits and distances. Each run's own rows show by how much.
+        own = logits_and_distances(run, sample_rows(rows, OWN_ROWS, 0))
+        seen = logits_and_distances(held.run, sample_rows(held.seen, OWN_ROWS, 0))
+        scale = margin(seen.logits) / margin(own.logits)
+        if plan.freeze != "encoder":
+            distances = distances + own.distances.mean() - seen.distances.mean()
+            median_at = HELD_OUT_MEDIAN
+    run.model.config.strangeness_quantiles = quantiles(distances, median_at)
 
-    On few rows, the contrastive loss sharpens a model that has caught on, and only memorises for one that has not.
-    Catching on shows in the accuracy above chance, and in how much of its margin a model keeps on unseen rows.
-    """
-    classes = logits.shape[1]
-    above_chance = (np.mean(logits.argmax(1) == targets) * classes - 1) / (classes - 1)
-    skill = np.clip([above_chance, margin(logits) / own_margin], 0, 1).mean()
-    weight = min(1, plan.training.get("contrast", 0) / 10) * min(1, FEW_ROWS / len(targets))
-    return float(1 + weight * (0.85 * math.sqrt(math.log(min(classes, FEW_CLASSES))) * skill - 0.35))
+    targets = np.array([plan.outputs.index(label) for label in held.unseen.column("label")])
+    log_counts = np.log(class_counts(plan, rows) + 1)
+    log_counts -= log_counts.mean()
+    factor, weight = fit_temperature(logits, targets, log_counts)
+    if "class_weights" in plan.training:
+        weight -= 1  # Bayes' rule turns the odds among the data's own shares into those among even classes
+    rescale(run, factor * scale, weight * log_counts)
+    return factor * logits + weight * log_counts
 
 
-def calibrate_labels(plan: Plan, rows: Examples, run: Run, held: HeldOut | None) -> np.ndarray:
+def calibrate_labels(plan: Plan, rows: Examples, run: Run, held: HeldOut) -> np.ndarray:
     """The probabilities stay honest, and it is the thresholds that favour rare labels."""
-    shares = (class_counts(plan, rows) + 0.5) / (len(rows) + 1)
-    if held is None:
-        if plan.lifts_rare_labels:
-            rescale(run, 1.0, -RARE_LABEL_LIFT * logit(shares))
-        return np.empty((0, len(shares)))
+    shares = label_shares(plan, rows)
     logits = logits_and_distances(held.run, held.unseen).logits
     truth = np.array([[name in own for name in plan.outputs] for own in held.unseen.column("label")])
-    factor, share_weight, offset = fit_yes_or_no(logits, truth, logit(shares), 1.0)
-    offsets = share_weight * logit(shares) + offset
-    honest = factor * logits + offsets
+    factor, weight, offset = fit_yes_or_no(logits, truth, logit(shares), 1.0)
+    offsets = weight * logit(shares) + offset
     rescale(run, factor, offsets)
-    thresholds = label_thresholds(expit(honest))
+    logits = factor * logits + offsets
+    thresholds = label_thresholds(expit(logits))
     if "class_weights" in plan.training:
         # A label's share is the threshold at which its misses count as much as all its false alarms.
         thresholds = np.sqrt(thresholds * np.minimum(thresholds, shares))
     thresholds[[name in plan.rowless for name in plan.outputs]] = 0.5
     run.model.config.label_thresholds = thresholds.tolist()
-    return honest
+    return logits
+
+
+def label_shares(plan: Plan, rows: Examples) -> np.ndarray:
+    return (class_counts(plan, rows) + 0.5) / (len(rows) + 1)
 
 
 def class_counts(plan: Plan, rows: Examples) -> np.ndarray:
@@ -144,7 +120,3 @@ def class_counts(plan: Plan, rows: Examples) -> np.ndarray:
     counts = Counter(name for row in rows.rows for name in plan.task.reader.classes_of(row))
     unknown = 0 if plan.continued else counts.total() / len(counts)
     return np.array([counts.get(name, unknown) for name in plan.outputs], float)
-
-
-def on_own_rows(run: Run, rows: Examples) -> LogitsAndDistances:
-    return logits_and_distances(run, sample_rows(rows, MARGIN_ROWS, 0))

@@ -1,50 +1,46 @@
-"""From a model's logits on unseen rows to the few numbers that make its probabilities honest.
+"""Temperature scaling (Guo et al., 2017), Platt scaling and F1 thresholds, from a model's logits on unseen rows.
 
-Each fit starts from a guess, and strays from it only as far as the rows warrant.
+There may be only a handful of rows, so the log of the factor and each weight have a standard normal prior.
 """
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_expit, log_softmax
 
-# How far the factor, as a multiple of its guess, and the weight of the class shares are expected to stray. On this
-# scale, a few rows at chance can bring the factor near 0, but a few lucky ones cannot double it.
-SPREADS = np.array([0.35, 0.5])
-LOWEST_MULTIPLE = 0.02
-
 
 def margin(logits: np.ndarray) -> float:
-    """How far a row's highest logit lies above the mean of its others, on average."""
-    classes = logits.shape[1]
-    return max(float((logits.max(1) - logits.mean(1)).mean()) * classes / (classes - 1), 1e-3)
+    """How far a row's highest logit lies above the mean of its logits, on average."""
+    return max(float((logits.max(1) - logits.mean(1)).mean()), 1e-3)
 
 
-def fit_calibration(
-    logits: np.ndarray, targets: np.ndarray, shares: np.ndarray, factor: float, share_weight: float
-) -> tuple[float, np.ndarray]:
-    """The likeliest `factor` and `offsets` for `factor * logits + offsets`, starting from the two guesses.
+def fit_temperature(logits: np.ndarray, targets: np.ndarray, log_counts: np.ndarray) -> tuple[float, float]:
+    """The likeliest `factor` and `weight` for `factor * logits + weight * log_counts`.
 
-    The offsets are a multiple of the log of the classes' `shares`: one number, since few rows cannot fix one a class.
+    The biases are one multiple of the log of the classes' sizes, since a few rows cannot fix a bias for each class.
     """
-    guess, log_shares = np.array([1.0, share_weight]), np.log(shares) - np.log(shares).mean()
+    rows, classes = logits.shape
+    # Platt's smoothed targets: without them, a few rows that are all right would make the model certain.
+    smoothed = (rows * np.eye(classes)[targets] + 2 / classes) / (rows + 2)
 
     def penalised_nll(values: np.ndarray) -> float:
-        chances = log_softmax(values[0] * factor * logits + values[1] * log_shares, axis=1)
-        return np.square((values - guess) / SPREADS).sum() / 2 - chances[range(len(targets)), targets.astype(int)].sum()
+        log_chances = log_softmax(np.exp(values[0]) * logits + values[1] * log_counts, axis=1)
+        return np.square(values).sum() / 2 - (smoothed * log_chances).sum()
 
-    multiple, share_weight = minimize(penalised_nll, guess, bounds=[(LOWEST_MULTIPLE, None), (None, None)]).x
-    return float(multiple * factor), share_weight * log_shares
+    log_factor, weight = minimize(penalised_nll, np.zeros(2)).x
+    return float(np.exp(log_factor)), float(weight)
 
 
 def fit_yes_or_no(logits: np.ndarray, truth: np.ndarray, *others: np.ndarray | float) -> list[float]:
     """The likeliest weights of the `logits`, and of `others` that broadcast to them, in the log odds of the `truth`."""
     terms = np.stack(np.broadcast_arrays(logits, *others), -1)
-    guess, spreads = np.array([1.0, *[0.0] * len(others)]), SPREADS[[0, *[1] * len(others)]]
+
+    def weights(values: np.ndarray) -> np.ndarray:
+        return np.array([np.exp(values[0]), *values[1:]])
 
     def penalised_nll(values: np.ndarray) -> float:
-        return np.square((values - guess) / spreads).sum() / 2 - log_expit((2 * truth - 1) * (terms @ values)).sum()
+        return np.square(values).sum() / 2 - log_expit((2 * truth - 1) * (terms @ weights(values))).sum()
 
-    return minimize(penalised_nll, guess, bounds=[(LOWEST_MULTIPLE, None), *[(None, None)] * len(others)]).x.tolist()
+    return weights(minimize(penalised_nll, np.zeros(1 + len(others))).x).tolist()
 
 
 def best_expected_f1(chances: np.ndarray) -> float:

@@ -1,6 +1,8 @@
 from .cli.stock import StockScript as StockScript
 from .comparing.workflow import compare as compare
+from .discovering.workflow import discover as discover
 from .errors import AdaptError as AdaptError
+from .estimator import TextClassifier as TextClassifier
 from .exporting import export as export
 from .geometry.adapted import adapt as adapt
 from .geometry.curvature import estimate_curvature as estimate_curvature

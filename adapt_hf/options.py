@@ -112,6 +112,7 @@ class DataOptions(Options):
     text_column: str | None = option(None, "the column of texts, tokens or clips; a,b joins two texts", "NAME")
     pair_column: str | None = option(None, "the column of second sentences", "NAME")
     label_column: str | None = option(None, "the column of labels or tags", "NAME")
+    rename_labels: Any = option(None, "rename, merge and drop classes: old=new,other=new,unwanted=", "LIST")
     group_column: str | None = option(None, "what to hold out whole (default: the speakers of clips)", "NAME")
     encoding: str | None = option(None, "of a text file that is not UTF-8, such as cp1252", "NAME")
     no_header: bool = option(False, "the first row is data; columns are numbered from 0")

@@ -24,3 +24,9 @@ def encoder(tmp_path_factory):
 def own_cache(tmp_path_factory, monkeypatch):
     """The vectors that `suggest` keeps stay out of the user's cache."""
     monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path_factory.getbasetemp() / "assets"))
+
+
+@pytest.fixture(autouse=True)
+def messages_as_written(monkeypatch):
+    """With their flags, so that a test reads the same from Python as from the command line."""
+    monkeypatch.setattr("adapt_hf.errors.AdaptError.shows_flags", True)

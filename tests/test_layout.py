@@ -13,7 +13,7 @@ PACKAGE = Path(__file__).parents[1] / "adapt_hf"
 ORDER = [
     *("version", "runtime", "errors", "console", "importing", "options"),
     *("models", "geometry", "data", "scoring", "storage", "training", "tasks", "recipes", "runs"),
-    *("labelling", "inspecting", "reviewing", "comparing", "exporting", "cli"),
+    *("estimator", "labelling", "discovering", "inspecting", "reviewing", "comparing", "exporting", "cli"),
 ]
 MODULES = [path for path in PACKAGE.rglob("*.py") if path.parent != PACKAGE or not path.stem.startswith("__")]
 

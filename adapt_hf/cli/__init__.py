@@ -58,6 +58,7 @@ def exit_status(work: Callable[[], None], verbose: bool = False) -> int:
     """Do the work, and turn a user's mistake or a stop into one message and a status."""
     quieten_libraries(verbose)
     write_utf8()
+    showed_flags, AdaptError.shows_flags = AdaptError.shows_flags, True
     try:
         work()
         sys.stdout.flush()
@@ -77,4 +78,6 @@ def exit_status(work: Callable[[], None], verbose: bool = False) -> int:
         print(f"adapt-hf: Cannot write {place}: {error.strerror}. Free some disk space.", file=sys.stderr)
         drop_output()
         return 2
+    finally:
+        AdaptError.shows_flags = showed_flags
     return 0

@@ -16,7 +16,20 @@ from ..errors import AdaptError
 from ..options import GrowthOptions, OutputOptions, RunOptions
 from ..runtime.abstaining import KEYWORDS, Abstention
 from . import display
-from .parser import flags_for_sheet, options_in, parse_options
+from .parser import flags_for, flags_for_sheet, options_in, parse_options
+
+
+def discover(args: Namespace) -> None:
+    own, options = ("groups", "model", "seed"), options_in(args)
+    from ..discovering import workflow
+
+    found = workflow.discover(args.data, args.output, **{name: getattr(args, name) for name in own}, **options)
+    display.show_groups(found)
+    notice(f"The full report: {Path(args.output, 'report.html')}")
+    if found["groups"]:
+        labels, options = Path(args.output, "labels.csv"), options | ({"model": args.model} if args.model else {})
+        words = ["adapt-hf", "suggest", args.data, "--labels", str(labels), "--output", "round.xlsx"]
+        notice(f"Next, rename or delete the groups in {labels}, and run: {shlex.join(words + flags_for(options))}")
 
 
 def suggest(args: Namespace) -> None:
@@ -52,6 +65,7 @@ def abstaining_in(args: Namespace) -> dict[str, Any]:
 def predict(args: Namespace) -> None:
     abstaining = abstaining_in(args)
     from ..runs.predicting import load
+    from ..runs.predicting.summary import Summary
 
     if args.text and args.data:
         raise AdaptError("Give DATA or --text, not both.")
@@ -68,6 +82,8 @@ def predict(args: Namespace) -> None:
             raise AdaptError(f"{args.model} reads sentence pairs, so --text takes two texts for each row.")
         data = list(zip(data[::2], data[1::2], strict=True))
     predictions = predictor.stream(data, DataOptions(**options_in(args)), predictor.abstention(abstaining))
+    record = predictor.with_renames(getattr(args, "rename_labels", None)).record
+    predictions = (summary := Summary(record.class_counts if record else {})).watch(predictions)
     if shared and not args.first_process:
         deque(predictions, maxlen=0)
     elif args.output:
@@ -75,6 +91,12 @@ def predict(args: Namespace) -> None:
     else:
         for prediction in predictions:
             print(to_json(prediction))
+    if not args.text:
+        sys.stdout.flush()
+        words = ["adapt-hf", "discover", args.data or "DATA", "--model", args.model, "--output", "new-topics"]
+        options = {name: value for name, value in options_in(args).items() if name != "label_column"}
+        if lines := summary.lines(shlex.join(words + flags_for(options))):
+            notice("\n".join(lines))
     if shared:
         predictor.state.destroy_process_group()
 

@@ -56,6 +56,16 @@ def show_scores(scores: dict[str, Any]) -> None:
         show_table(table, ["label", *columns, "f1's interval"])
 
 
+def show_groups(found: dict[str, Any]) -> None:
+    if not (groups := found["groups"]):
+        print("No new topic was found.")
+        return
+    lacked = " that the model seems not to know" * found["new_only"]
+    print(f"{counted(len(groups), 'group')}{lacked}{', in a sample' * bool(found['sample'])}:")
+    for one in groups:
+        print(f"{one['size']:>7,}  {cell(one['name'])}: {cell(quoted(one['examples'][0], 70))}")
+
+
 def show_round(rows: list[dict[str, Any]], args: Any) -> None:
     output, done = Path(args.output), sum(row["label"] is not None for row in rows)
     new = next((index for index, row in enumerate(rows) if row["label"] is not None), len(rows))

@@ -97,6 +97,17 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
             own.add_argument(positional, metavar=positional.upper(), help=POSITIONALS[positional])
         return own
 
+    discover = command("discover", "Find which classes a pile of texts has, or which a trained model lacks.")
+    discover.add_argument("data", metavar="POOL", help=f"unlabelled rows: {DATA_HELP}")
+    flag = partial(add_flag, discover)
+    flag("--output", metavar="DIR", required=True, help="the folder for groups.json, labels.csv and report.html")
+    flag("--groups", metavar="N", type=int, help="how many groups to make (default: by the rows)")
+    flag(
+        "--model", metavar="NAME", help="a trained model, to show only what it lacks; or the encoder that compares rows"
+    )
+    flag("--seed", metavar="N", type=int, default=42, help="for sampling; the same as for suggest (default 42)")
+    add_options(discover, DataOptions, without="label_column group_column blank_labels")
+
     suggest = command("suggest", "Pick the unlabelled rows most worth labelling.")
     suggest.add_argument("data", metavar="POOL", help=f"unlabelled rows: {DATA_HELP}")
     flag = partial(add_flag, suggest)
@@ -214,9 +225,13 @@ def options_in(args: argparse.Namespace) -> dict[str, Any]:
 
 def flags_for_sheet(options: dict[str, Any]) -> list[str]:
     """The same options as flags, without those that said how to read the file which a sheet was made from."""
-    spent = ["encoding", "no_header", "blank_labels", "shots", "overwrite"]
+    spent = ["encoding", "no_header", "blank_labels", "rename_labels", "shots", "overwrite"]
     spent += ["text_column", "pair_column", "label_column"] * options.get("no_header", False)
-    flags = {f"--{name.replace('_', '-')}": value for name, value in options.items() if name not in spent}
+    return flags_for({name: value for name, value in options.items() if name not in spent})
+
+
+def flags_for(options: dict[str, Any]) -> list[str]:
+    flags = {f"--{name.replace('_', '-')}": value for name, value in options.items()}
     return [word for flag, value in flags.items() for word in ([flag] if value is True else [flag, str(value)])]
 
 

@@ -100,7 +100,7 @@ def compare(
         raise AdaptError(f"--seeds is {seeds} and --seed {seed}. Give one seed or more, all from 0 to {2**32 - 1}.")
 
     whole = read_splits(data, columns, eval, validation=holdout is None)
-    whole = with_known_labels(whole, stored.labels() if stored else [], asked.model)
+    whole = with_known_labels(whole, stored.labels() if stored else [], asked.model, columns.rename_labels)
     whole = whole.by_speaker(shared.data)
     holdout = HOLDOUT if holdout is None and whole.evaluation is None else holdout
     rows = digest([(part.rows, input_keys(part)) for part in (whole.train, whole.evaluation) if part])

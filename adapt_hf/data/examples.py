@@ -27,6 +27,7 @@ class Examples:
         originals: Each row's own fields, as the user stored them.
         labels: The class names or entity types, in the model's order. Empty for regression and unlabelled rows.
         columns: The user's column behind each field of a row. Several are joined by commas, as in the options.
+        labels_as_read: The `labels` before any were renamed; empty if there was no renaming.
     """
 
     source: str
@@ -35,6 +36,7 @@ class Examples:
     originals: list[dict[str, Any]]
     labels: list[str] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)
+    labels_as_read: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.rows)

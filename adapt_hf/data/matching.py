@@ -11,7 +11,7 @@ from .columns import column_list
 from .examples import Examples
 from .labels import natural_key, report_merges
 from .spelling import clean_label, label_key, lower_label
-from .text.numbered import NAMES, by_known_numbers
+from .text.numbered import by_known_numbers
 from .text.targets import LIST_MARKS, as_list
 
 
@@ -46,12 +46,6 @@ def match_labels(examples: Examples, known: list[str], abstaining: bool = False)
     name_of |= dict.fromkeys(unknown)
     rows = [_renamed(row, [name_of[label] for label in _names(row)]) for row in examples.rows]
     return replace(examples, rows=rows, labels=list(known))
-
-
-def depends_on_model_labels(examples: Examples) -> bool:
-    """Whether `reread_for` might change these rows, for some model."""
-    typed = {item for index in range(len(examples)) for item in _typed(examples, index)}
-    return examples.columns.get("label") == NAMES or any(label_key(item) != lower_label(item) for item in typed)
 
 
 def reread_for(examples: Examples, known: list[str]) -> Examples:

@@ -2,7 +2,7 @@
 
 import hashlib
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -60,8 +60,9 @@ def pool_of(
     without: Iterable[Examples],
     most: int,
     seed: int,
+    on_read: Callable[[Examples], None] = lambda part: None,
 ) -> Examples:
-    """`read_pool` for data that is already open."""
+    """`read_pool` for data that is already open. `on_read` is shown all rows that have an input, a part at a time."""
     known = {digest for examples in without for digest in input_hashes(examples, seed)}
     counts, sampled = _Counts(), False
     kept: dict[int, tuple[dict[str, Any], str, dict[str, Any]]] = {}
@@ -69,6 +70,7 @@ def pool_of(
     first = None
     with each_notice_once():
         for part in _parts(tables, options, like, counts):
+            on_read(part)
             first = first or part.select([0])
             shard = f"{part.source} " * (part.source != first.source)
             for digest, row, place, own in zip(

@@ -145,7 +145,7 @@ def _answers_in(table: Table, columns: list[str], column: str, field: str) -> An
     later = columns[columns.index(column) + 1 :]
     is_moved = sum(_field_of(name) == field for name in columns) == 1 and _SCORE not in str(later).lower()
     beside = {_field_of(name): name for name in (columns if is_moved else later)}
-    fields = {"label": ("score", "familiarity", COPY)}.get(field, (COPY,))
+    fields = {"label": ("score", "familiarity", "abstained", COPY)}.get(field, (COPY,))
     named = {name: beside[name] for name in fields if name in beside}
     scored = (name for name in beside if name.startswith(_SCORE) and field in ("label", "labels"))
     scores = {label_key(name.removeprefix(_SCORE)): beside[name] for name in scored}

@@ -9,7 +9,7 @@ from typing import Any
 from ..console import notice
 from ..errors import AdaptError, listed
 from .cells import cell_text, counted, quoted, unguarded
-from .columns import LABEL_NAMES, find_column, name_key
+from .columns import LABEL_NAMES, NOT_READ, find_column, name_key
 from .formats.editing import drop_rows, with_column, with_rows
 from .predictions import Answers, find_answers, flattened, label_names
 from .spelling import label_key
@@ -17,12 +17,18 @@ from .table import DataOptions, Table
 from .unlabelled import NoLabelledRows
 
 CHECKED = "label checked"
+# The column by which the labels file from `discover` is known.
+PROPOSED = f"rows in the group{NOT_READ}"
 LABEL_COLUMNS = (*LABEL_NAMES, "tags", "ner_tags", "spans", "entities")
 _UNCHECKED = ("", "0", "no", "n", "false", "☐")
 
 
 def without_predictions(table: Table, options: DataOptions) -> Table:
     """The table with people's labels alone. One whose only labels are unchecked predictions is refused."""
+    if PROPOSED in table.columns:
+        raise AdaptError(
+            f"{table.source} lists classes from adapt-hf discover, not labelled rows. Give it as --labels."
+        )
     table = flattened(table)
     if not (found := find_answers(table)):
         return table

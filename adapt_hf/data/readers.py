@@ -9,6 +9,7 @@ from ..runtime.schemes import entities_of
 from .entities.rows import looks_tagged, read_tagged
 from .entities.spans import TASK_NAMES
 from .examples import Examples
+from .renaming import Renames, renamed
 from .speech.clips import looks_like_clips, read_clips
 from .table import DataOptions, Table
 from .text.rows import read_texts, text_problem
@@ -39,7 +40,7 @@ class Reader:
     def read(self, table: Table, options: DataOptions, labelled: bool) -> Examples:
         if options.blank_labels not in (None, *self.blank_labels):
             raise AdaptError(f"--blank-labels is for multi-label rows, and the task is {self.name}. Leave it out.")
-        return self.read_rows(table, options, labelled)
+        return renamed(self.read_rows(table, options, labelled), Renames(options.rename_labels))
 
 
 def _of_texts(form: str, classes_of: Callable[[dict[str, Any]], list[str]], *choices: str) -> Reader:

@@ -5,7 +5,7 @@ Any of these takes `DATA@NAME` for one split or sheet.
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -53,14 +53,20 @@ def stream_inputs(data: Any, options: DataOptions, rows: int | None = 2000) -> I
     return (as_inputs(table, options) for table in splits[last](rows))
 
 
-def stream_pool(data: Any, options: DataOptions, rows: int = 2000) -> Iterator[Table]:
-    """Unlabelled rows to learn from, a table at a time: of data with splits, none that are there to be scored."""
+def stream_pool(
+    data: Any, options: DataOptions, rows: int = 2000, on_read: Callable[[Table], None] = lambda table: None
+) -> Iterator[Table]:
+    """Unlabelled rows to learn from, a table at a time: of data with splits, none that are there to be scored.
+
+    `on_read` is shown each table before any of its rows is left out.
+    """
     splits = _open(data, options, predicting=True).splits()
     first, *others = splits
     if others:
         notice(f"The unlabelled data has the splits {listed(splits)}. Using {first}. {naming(others[0])}")
     held, used = 0, 0
     for table in splits[first](rows):
+        on_read(table)
         column = None if without_split(data)[1] else split_column(table)
         kept = [column is None or split_of(cell_text(row[column])) in (None, "train") for row in table.rows]
         held, used = held + kept.count(False), used + kept.count(True)

@@ -13,6 +13,7 @@ from .examples import Examples
 from .formats.nested import with_flat_columns
 from .matching import reread_for
 from .readers import Reader, reader_of
+from .renaming import ModelRenames
 from .sampling import held_indices, sample_shots
 from .sources import load_evaluation, load_splits
 from .speech.speakers import by_speaker, telling_speakers
@@ -56,6 +57,10 @@ class Splits:
     def reread_for(self, known: list[str]) -> "Splits":
         evaluation = self.evaluation and reread_for(self.evaluation, known)
         return replace(self, train=reread_for(self.train, known), evaluation=evaluation)
+
+    def renamed_for(self, model: ModelRenames) -> "Splits":
+        evaluation = self.evaluation and model.applied_to(self.evaluation)
+        return replace(self, train=model.applied_to(self.train), evaluation=evaluation)
 
     def by_speaker(self, options: DataOptions) -> "Splits":
         """Clips are grouped by their speakers, unless the user has said what the groups are."""

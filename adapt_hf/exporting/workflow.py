@@ -79,7 +79,8 @@ def rows_to_check(source: Predictor, data: Any, data_options: dict[str, Any]) ->
     """With their labels, if they have any that the model knows."""
     options = DataOptions(**data_options)
     try:
-        (rows,) = scored_parts([load_evaluation(data, options)], partial(source.read, options=options, labelled=True))
+        parts = scored_parts([load_evaluation(data, options)], partial(source.read, options=options, labelled=True))
+        (rows,) = source.renames(options.rename_labels).checked(parts)
         rows = source.task.conform(rows, source.outputs)
     except AdaptError as error:
         with without_notices():

@@ -7,6 +7,7 @@ from typing import Any
 from ..console import each_notice_once, notice
 from ..data.pool import read_pool
 from ..data.readers import TEXT
+from ..data.renaming import Renames, old_labels
 from ..data.sources import stream_pool
 from ..data.splits import Splits, read_splits
 from ..data.table import DataOptions
@@ -23,6 +24,7 @@ def inspect_data(data: Any, options: DataOptions, model: str | None = None, geom
     with each_notice_once():
         splits, labelled = _read(data, options)
     rows = splits.train
+    Renames(options.rename_labels).refuse_unmatched(old_labels(rows, splits.evaluation))
     counts = Counter(name for names in splits.classes for name in names) if labelled else Counter()
     report = {
         "task": rows.kind,

@@ -17,6 +17,7 @@ from ..data.formats.tools import as_labelled
 from ..data.label_list import holds_other_values, read_label_list
 from ..data.pool import pool_of
 from ..data.readers import TAGGING, reader_of
+from ..data.renaming import Renames, old_labels
 from ..data.sources import load_evaluation, load_splits, stream_pool
 from ..data.spelling import label_key
 from ..data.splits import with_recorded_columns
@@ -49,6 +50,8 @@ class Material:
         names: The classes to offer, with their descriptions.
         task: The name of the task's `Reader`.
         label_column: The pool's column for labels, if it has one.
+        renames: Those of `--rename-labels`.
+        old_names: The names that the rows and the lists had before those.
     """
 
     pool: Examples
@@ -58,6 +61,8 @@ class Material:
     names: dict[str, str | None]
     task: str
     label_column: str | None
+    renames: Renames
+    old_names: list[str]
 
 
 def gather(
@@ -89,8 +94,9 @@ def gather(
     if held := {name: None for own in splits for name in own}:
         notice(f"The labelled data's {listed(held)} rows are neither offered nor carried into the new file.")
     offered = listed_names or dict(pair for one in (*labelled, *evaluation) for pair in drop_down_names(one).items())
-    like = next(iter(known), None)
-    sieve = _Sieve(chain([first], unlabelled), options, like, [*offered, *(n for one in known for n in one.labels)])
+    renames, old_names = Renames(options.rename_labels), [*offered, *old_labels(*known)]
+    offered, like = renames.described(offered), next(iter(known), None)
+    sieve = _Sieve(chain([first], unlabelled), options, like, [*offered, *old_names])
     # A sample that shrinks by the known rows gains no new ones, so a later round finds every vector in the cache.
     pool = pool_of(sieve, options, like, known, max(sizes[0], sizes[1] - sum(map(len, known))), seed)
     blank = without_each([rows for source in labelled if (rows := blank_rows(source, options, pool))], known)
@@ -103,7 +109,7 @@ def gather(
         cleared = [part.without(compress(range(len(part)), map(was_offered, part.originals))) for part in blank]
         withdrawn = set(all_ranks([own])) & set(all_ranks(cleared))
         own = without(own, [*known, *cleared])
-        earlier, blank = [*earlier, own], without_each(blank, [own])
+        earlier, blank, old_names = [*earlier, own], without_each(blank, [own]), [*old_names, *old_labels(own)]
     for part in filter(None, (*earlier, *scored)):
         if part.kind != pool.kind and pool:
             raise AdaptError(
@@ -120,7 +126,8 @@ def gather(
             f"The labelled rows also have {listed(map(quoted, others))}, which --labels lacks. They are offered too."
         )
     task = "text" if task == "pair" else task
-    return Material(pool, merged_rows(earlier), unfinished, merged_rows(scored), names, task, sieve.column)
+    earlier, scored = merged_rows(earlier), merged_rows(scored)
+    return Material(pool, earlier, unfinished, scored, names, task, sieve.column, renames, old_names)
 
 
 def _text_columns(model: str) -> dict[str, str]:

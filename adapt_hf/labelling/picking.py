@@ -56,6 +56,9 @@ def pick(material: Material, count: int, model: str | None, seed: int) -> Picks:
     # The doubts of a model that has seen only names say little about the rows.
     chosen = choose(vectors, known, sureness if labelled else None, count)
     if predictor:
+        from .novelty import with_new_topics
+
+        chosen = with_new_topics(chosen, predictor, pool, vectors, known)
         return Picks(chosen, *guesses_of(predictor, pool.select(chosen)), material)
     scores = [] if sureness is None else sureness[chosen].clip(0, 1).round(4).tolist()
     return Picks(chosen, [guesses[index] for index in chosen], scores, material)

@@ -21,9 +21,10 @@ TAGGED_FOR_EACH = 20
 QUICK: dict[str, Any] = {"preset": "fast", "max_steps": 30, "calibrate": False, "disable_tqdm": True}
 
 
-def open_trained(model: str, material: Material) -> tuple[Predictor, Material]:
+def open_trained(model: str, material: Material) -> tuple[Any, Material]:
     """The model, and the material with its classes. Where nothing is labelled yet, it also says the task."""
-    predictor, pool = load(model), material.pool
+    material = replace(material, old_names=[*material.old_names, *(stored := load(model)).renames(None).known])
+    predictor, pool = stored.with_renames(material.renames), material.pool
     task, kind = predictor.task.reader.name, getattr(predictor.record, "task", pool.kind)
     if kind != pool.kind or (material.labelled and task != material.task):
         ours, theirs = (task, material.task) if kind == pool.kind else (kind, pool.kind)

@@ -88,6 +88,7 @@ def suggest(
         material = replace(material, pool=material.pool.select(sorted(candidates)))
         picks = pick(material, rows, None if model is None else str(model), seed)
     material = picks.material
+    material.renames.refuse_unmatched(material.old_names)
     new = material.pool.select(picks.chosen)
     carried = material.scored if random else [*material.labelled, *material.unfinished]
     sheet = lay_out(material, new, picks.guesses, carried, path)

@@ -1,12 +1,21 @@
-"""Going on from a trained model: the labels that it gains, and those that it must not forget."""
+"""Going on from a trained model: the labels that it gains, that are renamed, and that it must not forget."""
 
+import copy
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
+
+import torch
 
 from ..console import notice
 from ..data.examples import Examples
+from ..data.renaming import ModelRenames
 from ..data.spelling import label_key
 from ..errors import AdaptError, UnusedOption, listed
-from ..tasks.base import Task
+from ..models.losses import MULTI_LABEL
+from ..storage.record import Record
+from ..tasks.base import Base, Task, label_fields, names_of
 from .base import Recipe, epoch_steps
 from .request import Request
 
@@ -19,6 +28,45 @@ IDLE_OPTIONS = ("curvature_learning_rate", "beta", "beta_annealing", "contrast")
 def _missing(names: list[str], among: list[str]) -> list[str]:
     keys = set(map(label_key, among))
     return [name for name in names if label_key(name) not in keys]
+
+
+def model_renames(task: Task, config: Any, given: Any) -> ModelRenames:
+    """`config` is that of the trained model which the run starts from, or `None` for a new model."""
+    classes = task.labels(names_of(config)) if config else []
+    return ModelRenames(given, classes, getattr(Record.of(config), "renamed", {}))
+
+
+def renamed_base(task: Task, base: Base, change: ModelRenames, rows: Examples) -> Base:
+    """The trained model with its classes renamed, merged and dropped. Its weights follow when they are loaded."""
+    config = copy.deepcopy(base.config)
+    if record := Record.of(config):
+        record.after(change).store(config)
+    if not change.changes_classes:
+        return base._replace(config=config)
+    renamed = task.renamed_outputs(names_of(config), change.of_classes)
+    if len(outputs := list(dict.fromkeys(filter(None, renamed)))) < 2:
+        raise AdaptError(f"--rename-labels leaves too few classes of {base.name}. Start from a plain encoder instead.")
+    merged = [name for name in outputs if renamed.count(name) > 1]
+    if task.problem_type == MULTI_LABEL and (rowless := _missing(merged, rows.labels)):
+        raise AdaptError(
+            f"A merged label must be learned anew, and {rows.source} lacks {listed(rowless)}. Add some rows."
+        )
+    if thresholds := getattr(config, "label_thresholds", None):
+        own = dict(zip(renamed, thresholds, strict=False))
+        config.label_thresholds = [0.5 if name in merged else own.get(name, 0.5) for name in outputs]
+    config.update(label_fields(outputs))
+    return base._replace(config=config, renamed=tuple(renamed))
+
+
+def class_counts(
+    task: Task, rows: Examples, outputs: list[str], kept: list[str], earlier: Record | None
+) -> dict[str, int]:
+    """The `kept` classes count as they did for the `earlier` model. If that did not count them, nothing is known."""
+    counts = Counter(label_key(name) for row in rows.rows for name in task.reader.classes_of(row))
+    before = earlier.class_counts if earlier else {}
+    if kept and not before:
+        return {}
+    return {name: before.get(name, 0) if name in kept else counts[label_key(name)] for name in task.labels(outputs)}
 
 
 def extended_outputs(needed: list[str], known: list[str]) -> list[str]:
@@ -64,3 +112,27 @@ def keeping(kept: list[str], recipe: Recipe, task: Task, rows: Examples, request
     training = {name: value for name, value in recipe.training.items() if not name.startswith(("adam_", "contrast"))}
     training |= {"max_steps": max(FEWEST_STEPS, EPOCHS * epoch_steps(len(rows))), "dropout": False}
     return replace(recipe, training=training, freeze="encoder")
+
+
+@torch.no_grad()
+def with_merged_outputs(trained: Any, config: Any, renamed: Sequence[str]) -> Any:
+    """The `trained` model under a config with the outputs' `renamed` names. Merged outputs are averaged."""
+    model = type(trained)(config).eval()
+    learned, old, new = trained.state_dict(), list(renamed), names_of(config)
+    for name, tensor in model.state_dict().items():
+        if (stored := learned[name]).shape == tensor.shape:
+            tensor.copy_(stored)
+        elif not stored.is_floating_point():  # which tag has which type follows from the config
+            continue
+        elif (len(stored), len(tensor)) == (len(old), len(new)):
+            tensor.copy_(_merged(stored, old, new))
+        else:  # a tagging head has what all types share, and then a row for each type
+            types = [own[2:] for own, tag in zip(old, names_of(trained.config), strict=True) if tag[:2] == "B-"]
+            tensor.copy_(torch.cat([stored[: -len(types)], _merged(stored[-len(types) :], types, model.head.types)]))
+    if hasattr(model, "embed"):
+        model.head.started.fill_(True)
+    return model
+
+
+def _merged(rows: torch.Tensor, old: list[str], new: list[str]) -> torch.Tensor:
+    return torch.stack([rows[torch.tensor([own == name for own in old])].mean(0) for name in new])

@@ -14,7 +14,7 @@ from ..storage.record import Record, publishable
 from ..tasks.base import Base, Task, names_of
 from .base import Context, Recipe
 from .by_task import RECIPES
-from .continued import extended_outputs, keeping, kept_labels
+from .continued import class_counts, extended_outputs, keeping, kept_labels, model_renames, renamed_base
 from .methods import ALIGNED, AUTO_HEAD, HEADS, head_fields, trained_head
 from .names import rows_of_names
 from .plan import Plan
@@ -31,6 +31,8 @@ def make_plan(task: Task, rows: Examples, request: Request, base: Base, typical:
     head = None if trained else head_fields(recipe.head, recipe.config, request.head)
     base, head = task.configure(base, typical or rows, request.run, head)
 
+    change = model_renames(task, base.config if trained else None, request.data.rename_labels)
+    base = renamed_base(task, base, change, rows) if trained else base
     known = names_of(base.config) if trained else []
     outputs = extended_outputs(task.outputs(rows), known)
     if kept := kept_labels(task, rows, task.labels(known), request.add_classes) if trained else []:
@@ -45,6 +47,8 @@ def make_plan(task: Task, rows: Examples, request: Request, base: Base, typical:
     weighted = task.problem_type == MULTI_LABEL and "class_weights" in training
 
     identity, record = describe(rows, request, base, recipe.head, head, {"freeze": freeze, **extras, **training})
+    record.class_counts = class_counts(task, rows, outputs, kept, Record.of(base.config))
+    record.renamed = change.remembered
     return Plan(
         task=task,
         method=request.method,
@@ -136,7 +140,7 @@ def describe(
     settings |= {key: head[key] for key in ("pooling", "normalize", "window_tokens") if key in head}
     settings = as_json(settings | ({"add_classes": True} if request.add_classes else {}))
     identity = Identity(
-        data=digest([rows.rows, input_keys(rows)]),
+        data=digest([rows.rows, input_keys(rows), *base.renamed]),
         options=as_json(request.model_options() | {"model": base.name}),
         # Stored runs know the aligned head by the method that was asked for.
         settings={"method": method.name("auto" if head_name == ALIGNED else head_name), "model": base.name, **settings},

@@ -76,7 +76,7 @@ def review(data: Any, output: str | Path, *, folds: int = 4, overwrite: bool = F
             f"{corrected} may hold your corrections, so it is not replaced. Move it, or give another --output."
         )
 
-    whole = with_known_labels(gather(data, request, scoring=False), [], request.run.model)
+    whole = with_known_labels(gather(data, request, scoring=False), [], request.run.model, request.data.rename_labels)
     if whole.evaluation:
         notice(f"{whole.evaluation.source} is left alone: review scores the training rows. evaluate scores others.")
     request = request.as_begun(stored.settings if stored and not overwrite else None)

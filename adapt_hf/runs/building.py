@@ -12,12 +12,13 @@ from ..data.examples import Examples
 from ..errors import AdaptError
 from ..models.configuration_adapt import AdaptVIBConfig
 from ..models.modeling_base import carry_over
+from ..recipes.continued import with_merged_outputs
 from ..recipes.methods import trained_head
 from ..recipes.plan import Plan
 from ..storage.loading import encoder_config, locate, read_config, read_weights, reading
 from ..storage.record import Record
 from ..storage.sentence_files import Usage, dense_weights, read_usage
-from ..tasks.base import Base, Task, label_fields
+from ..tasks.base import Base, Task, label_fields, names_of
 from ..training.packing import STACKS
 from .predicting.predictor import Predictor
 
@@ -65,6 +66,9 @@ def skeleton(task: Task, config: PreTrainedConfig, continued: bool = False) -> A
 
 def load_model(task: Task, base: Base, config: PreTrainedConfig, new_head: bool) -> PreTrainedModel:
     """The base's weights under this config."""
+    if base.renamed and not new_head:
+        (stored := copy.deepcopy(config)).update(label_fields(names_of(read_config(base.source))))
+        return with_merged_outputs(load_model(task, base._replace(renamed=()), stored, False), config, base.renamed)
     ours = isinstance(config, AdaptVIBConfig)
     model_class = task.model_class if ours else task.stock_class
     model = read_weights(model_class, base.source, config, new_head=new_head, dtype=torch.float32)

@@ -1,5 +1,7 @@
 """`train`: one plan, one set of rows, one trainer. It saves nothing."""
 
+import copy
+import reprlib
 import tempfile
 from collections.abc import Callable
 from contextlib import closing
@@ -20,9 +22,9 @@ from ..training.progress import Progress
 from ..training.replay import FeatureReplay, Uncentred
 from ..training.threads import on_free_cores
 from ..training.trainer import START_ROWS, AdaptTrainer, calling
-from .building import starting_model
+from .building import load_model, starting_model
 from .machine import build_arguments, refusing_options
-from .predicting.predictor import Predictor, load, summary
+from .predicting.predictor import Predictor, summary
 
 NO_EVALUATION = {"eval_strategy": "no", "eval_on_start": False, "load_best_model_at_end": False}
 
@@ -41,6 +43,11 @@ class Run(Predictor):
     metrics: dict[str, Any] = field(default_factory=dict)
     trainer: AdaptTrainer | None = None
     estimate: dict[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        name = self.task.headline.name
+        score = f", {name}={self.metrics[name]:.4g}" if self.metrics.get(name) is not None else ""
+        return f"Run(task={self.task.reader.name!r}, outputs={reprlib.repr(self.outputs)}{score})"
 
 
 @dataclass(frozen=True)
@@ -101,7 +108,8 @@ def build_trainer(plan: Plan, rows: Examples, settings: dict[str, Any], evaluati
     model.to(args.device)
     rows = task.conform(rows, outputs)
     if plan.kept and not task.replays_features:
-        rows = task.with_pseudo_labels(rows, plan.kept, load(plan.base.source).model, processor)
+        earlier = load_model(task, plan.base, copy.deepcopy(plan.base.config), new_head=False).to(args.device)
+        rows = task.with_pseudo_labels(rows, plan.kept, earlier, processor)
     dataset = task.encode_training(rows, processor, model, bool(plan.method.mixup_name))
     if plan.names:
         dataset = concatenate_datasets([dataset, task.encode(plan.names, processor, model.config)])

@@ -33,7 +33,7 @@ class Abstention:
         return self.min_familiarity is not None or self.min_score is not None
 
     def __call__(self, prediction: Prediction) -> Prediction:
-        """`score` and `scores` stay, so the likeliest label can still be read."""
+        """`score` and `scores` stay, so the likeliest label can still be read. `abstained` says why there is none."""
         if not self:
             return prediction
         if "label" not in prediction:
@@ -44,7 +44,8 @@ class Abstention:
                 "--min-score instead, or train a new model on labelled rows with the method auto."
             )
         strange = self.min_familiarity is not None and prediction["familiarity"] < self.min_familiarity
-        return {**prediction, "label": None} if strange or prediction["score"] < (self.min_score or 0) else prediction
+        reason = "unfamiliar" if strange else "unsure" if prediction["score"] < (self.min_score or 0) else None
+        return {**prediction, "label": None if reason else prediction["label"], "abstained": reason}
 
 
 NEVER = Abstention()

@@ -44,7 +44,7 @@ def script_inputs(args: argparse.Namespace, pairs: bool) -> Iterator[Any]:
 
 
 def run_script(model_class: type[Exported]) -> None:
-    args = script_parser().parse_args()
+    args, AdaptError.shows_flags = script_parser().parse_args(), True
     if hasattr(signal, "SIGPIPE"):
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # a reader such as `head` may stop early
     try:

@@ -14,7 +14,7 @@ from .judging import HEADLINES, MICRO_F1, Headline
 
 REPORT = "report.html"
 # The file by which a folder's report is known to be each command's.
-OWNERS = {"compare": "results.json", "review": "folds.json", "evaluate": "evaluation.json"}
+OWNERS = {"compare": "results.json", "review": "folds.json", "evaluate": "evaluation.json", "discover": "groups.json"}
 _PAGE_MARK = b"default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 # Beyond this a matrix is megabytes of empty cells, and the list of the commonest confusions says more.
 MATRIX_CLASSES = 100

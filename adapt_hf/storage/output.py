@@ -1,6 +1,7 @@
 """The folder that a run writes: locked, checked before training, resumed from, and filled without harm to a model."""
 
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -221,7 +222,14 @@ def locking_output(function: F) -> F:
     @wraps(function)
     def with_lock(*args: Any, **options: Any) -> Any:
         output: Any = args[1] if len(args) > 1 else options.get("output")
-        writes = output is not None and get_cpu_distributed_information().rank == 0
+        if output is None:
+            return function(*args, **options)
+        if not isinstance(output, str | os.PathLike):
+            raise AdaptError(
+                f"output is a folder, and cannot be a {type(output).__name__}. For texts X and labels y, use "
+                "adapt_hf.TextClassifier().fit(X, y)."
+            )
+        writes = get_cpu_distributed_information().rank == 0
         with locked(Path(output).expanduser()) if writes else nullcontext():
             return function(*args, **options)
 

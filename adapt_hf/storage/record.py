@@ -1,10 +1,12 @@
 """What `fit` writes about a run into the model's config, under `adapt_hf`."""
 
 import os
-from dataclasses import asdict, dataclass, field, fields
+from collections import Counter
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
+from ..data.renaming import ModelRenames
 from ..errors import AdaptError
 from ..version import __version__
 
@@ -63,6 +65,8 @@ class Record:
         fingerprint: A digest of the data and options, by which `resume` knows a finished run.
         digests: Of the starting model, the teacher and any other file that the run read, for the same purpose.
         traces: Of the training rows, and of an earlier model's: `evaluate` knows a set of them again by these.
+        class_counts: How often each class or entity type was among the training rows' labels.
+        renamed: The name that each former class has now, which is empty if it was dropped.
     """
 
     task: str
@@ -80,6 +84,8 @@ class Record:
     estimate: dict[str, Any] = field(default_factory=dict)
     traces: list[dict[str, Any]] = field(default_factory=list)
     never_predicted: list[str] = field(default_factory=list)
+    class_counts: dict[str, int] = field(default_factory=dict)
+    renamed: dict[str, str] = field(default_factory=dict)
     version: str = __version__
     format_version: int = FORMAT_VERSION
 
@@ -88,6 +94,12 @@ class Record:
         """The record in a config, or `None` for a model that `fit` did not train."""
         stored = getattr(config, "adapt_hf", None)
         return cls(**{key.name: stored[key.name] for key in fields(cls) if key.name in stored}) if stored else None
+
+    def after(self, change: ModelRenames) -> Self:
+        counts = Counter[str]()
+        for name, count in self.class_counts.items():
+            counts[change.of_classes.name(name)] += count
+        return replace(self, class_counts={name: counts[name] for name in counts if name}, renamed=change.remembered)
 
     def store(self, config: Any) -> None:
         config.adapt_hf = asdict(self)

@@ -38,6 +38,7 @@ class Base(NamedTuple):
     Attributes:
         name: As the user gave it, while `source` is what `from_pretrained` takes.
         hub_id: Its own, or that of the model that it was trained from.
+        renamed: If `config` has other classes than the weights, the new name of each stored output, or an empty one.
     """
 
     name: str
@@ -46,6 +47,7 @@ class Base(NamedTuple):
     config: PreTrainedConfig
     processor: Any
     usage: Usage
+    renamed: tuple[str, ...] = ()
 
 
 class Task(Scoring, ABC):

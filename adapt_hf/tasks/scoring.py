@@ -9,6 +9,7 @@ from ..data.cells import quoted
 from ..data.entities.rows import with_types
 from ..data.examples import Examples
 from ..data.matching import match_labels
+from ..data.renaming import Renames
 from ..data.spelling import label_key
 from ..errors import AdaptError, listed
 from ..runtime.entities import Decoder
@@ -24,6 +25,10 @@ class Scoring:
     def labels(self, outputs: Sequence[str]) -> list[str]:
         """The classes or entity types of a model with these outputs."""
         return list(outputs)
+
+    def renamed_outputs(self, outputs: Sequence[str], renames: Renames) -> list[str]:
+        """Each output's new name, which is empty if its class is dropped."""
+        return list(map(renames.name, outputs))
 
     def conform(self, examples: Examples, outputs: list[str]) -> Examples:
         """Labelled rows in the terms of a model with these outputs; refuses labels that it does not know."""
@@ -56,6 +61,9 @@ class EntityScoring(Scoring):
 
     def labels(self, outputs: Sequence[str]) -> list[str]:
         return Decoder(outputs).types
+
+    def renamed_outputs(self, outputs: Sequence[str], renames: Renames) -> list[str]:
+        return [renames.tag(tag) if not tag[2:] or renames.name(tag[2:]) else "" for tag in outputs]
 
     def conform(self, examples: Examples, outputs: list[str]) -> Examples:
         """A small training set often lacks a rare type, so an unknown one is scored and reported, not refused."""

@@ -36,7 +36,7 @@ def test_predict_keeps_order_and_fields_from_a_file_texts_and_standard_input(cli
     assert from_file[0]["score"] == max(from_file[0]["scores"].values())
     assert sum(from_file[0]["scores"].values()) == pytest.approx(1)
     assert all([row["scores"] for row in rows] == nearly([row["scores"] for row in from_file]) for rows in others)
-    assert cli("predict", trained, file, "--output", tmp_path / "out.csv") == (0, "", "")
+    assert cli("predict", trained, file, "--output", tmp_path / "out.csv")[:2] == (0, "")
     saved = list(csv.DictReader((tmp_path / "out.csv").read_text(encoding="utf-8-sig").splitlines()))
     assert (saved[1]["id"], saved[1]["label"]) == ("001", "billing")
 

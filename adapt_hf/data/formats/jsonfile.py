@@ -54,6 +54,11 @@ def _are_pages(items: list[Any]) -> bool:
 
 
 def object_records(document: Any, source: str, predicting: bool) -> Iterator[Record]:
+    if isinstance(document, dict) and {"groups", "rows", "new_only"} <= document.keys():
+        raise AdaptError(
+            f"{source} has groups from adapt-hf discover, which are proposals and not labels. "
+            "Give its labels.csv to adapt-hf suggest as --labels, and label the rows that it picks."
+        )
     if isinstance(document, dict) and len(document) == 1 and isinstance(inner := next(iter(document.values())), dict):
         document = inner if lists_texts(inner) else document
     if isinstance(document, dict) and _lists_classes(document, predicting):

@@ -112,6 +112,8 @@ def _memory_read(data: Any, source: str) -> Read:
         return partial(record_tables, arrow.dataset_records(data), source, class_names=arrow.class_names(data.features))
     if hasattr(data, "itertuples"):
         return partial(record_tables, arrow.frame_records(data), source)
+    if hasattr(data, "notna"):  # a Series, whose missing values are empty rows
+        data = (cell if filled else "" for cell, filled in zip(data, data.notna(), strict=True))
     if isinstance(data, Iterable) and not isinstance(data, str | bytes):
         return partial(record_tables, (as_record(item, source, f"row {n}") for n, item in enumerate(data)), source)
     raise AdaptError(

@@ -49,7 +49,8 @@ def fit(data: Any = None, output: str | Path | None = None, **options: Any) -> R
     elif saving.resume or saving.keep_checkpoints:
         raise AdaptError("resume and keep_checkpoints need an output folder.")
     whole = gather(data, request)
-    whole = with_known_labels(whole, folder.labels() if folder and saving.resume else [], request.run.model)
+    stored = folder.labels() if folder and saving.resume else []
+    whole = with_known_labels(whole, stored, request.run.model, request.data.rename_labels)
     if folder and saving.resume:
         splits, plan = planned_as_begun(whole, request, folder, saving.overwrite)
     else:

@@ -2,14 +2,16 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ...console import notice, without_notices
 from ...data.cells import quoted
-from ...data.matching import depends_on_model_labels
+from ...data.renaming import old_labels
 from ...data.spelling import label_key
 from ...data.splits import Splits
 from ...errors import AdaptError, listed
 from ...models.losses import MULTI_LABEL, REGRESSION
+from ...recipes.continued import model_renames
 from ...recipes.distillation import with_pool
 from ...recipes.encoders import Candidate, default_encoders, usual_encoder
 from ...recipes.methods import head_fields, trained_head
@@ -53,12 +55,13 @@ def adding_classes(request: Request) -> Request:
     return replace(request, data=replace(request.data, task=name), add_classes=True)
 
 
-def with_known_labels(splits: Splits, stored: list[str], model: str | Path | None) -> Splits:
+def with_known_labels(splits: Splits, stored: list[str], model: str | Path | None, renames: Any) -> Splits:
     """The rows as a `stored` run has their labels, or else as the trained `model` that training starts from has."""
-    if not stored and model and depends_on_model_labels(splits.train):
-        config = read_config(locate(model))
-        stored = names_of(config) if trained_head(TASKS[splits.reader.name], config) else []
-    return splits.reread_for(stored)
+    task, config = TASKS[splits.reader.name], read_config(locate(model)) if model else None
+    config = config if config and trained_head(task, config) else None
+    change = model_renames(task, config, renames)
+    change.given.refuse_unmatched([*old_labels(splits.train, splits.evaluation), *change.known])
+    return splits.renamed_for(change).reread_for(stored or (names_of(config) if config else []))
 
 
 def plan_from_names(task: Task, splits: Splits, request: Request, base: Base) -> Plan:
@@ -68,7 +71,7 @@ def plan_from_names(task: Task, splits: Splits, request: Request, base: Base) ->
     if request.method.head == "auto" and not trained_head(task, base.config):
         request = replace(request, head={"curvature": 1.0} | request.head)  # too few rows to estimate one from
     plan = make_plan(task, splits.train, request, base, typical=splits.pool)
-    return replace(plan, record=replace(plan.record, rows=0))
+    return replace(plan, record=replace(plan.record, rows=0, class_counts={}))
 
 
 def with_listed_names(plan: Plan, splits: Splits, request: Request) -> Plan:

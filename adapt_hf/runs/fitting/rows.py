@@ -10,6 +10,7 @@ from ...data.label_list import holds_other_values, name_texts, read_label_list
 from ...data.labels import natural_key
 from ...data.pool import read_pool
 from ...data.readers import MULTILABEL, TEXT
+from ...data.renaming import Renames, old_labels
 from ...data.sources import load_evaluation
 from ...data.spelling import label_key
 from ...data.splits import Splits, read_as_in_training, read_splits
@@ -27,7 +28,8 @@ POOL_ROWS, POOL_ROWS_A_LABEL = 2_000, 4
 def gather(data: Any, request: Request, scoring: bool = True) -> Splits:
     """Without `scoring`, evaluation rows are read only to keep them out of the pool."""
     asked, options = request.pool, request.data
-    names = {} if asked.labels is None else read_label_list(asked.labels, options.encoding)
+    as_listed = {} if asked.labels is None else read_label_list(asked.labels, options.encoding)
+    names = Renames(options.rename_labels).described(as_listed)
     if data is None:
         splits = names_alone(names, request)
     else:
@@ -35,6 +37,8 @@ def gather(data: Any, request: Request, scoring: bool = True) -> Splits:
             data, options, request.run.eval, request.run.holdout is None, text_columns_of(request.run.model)
         )
         splits = with_listed(splits, names, options.label_column) if names else splits
+    if options.rename_labels:
+        splits = replace(splits, train=replace(splits.train, labels_as_read=[*old_labels(splits.train), *as_listed]))
     if scoring:
         splits = without_training_rows(splits, request.run.allow_seen)
     if asked.unlabelled is None:

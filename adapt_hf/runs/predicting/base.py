@@ -12,6 +12,7 @@ from ...data.cells import quoted
 from ...data.examples import Examples
 from ...data.formats.parts import exists
 from ...data.matching import match_labels
+from ...data.renaming import ModelRenames
 from ...data.sources import load_evaluation, load_splits, stream_evaluation, stream_inputs, without_split
 from ...data.splits import for_other_table, read_as_in_training
 from ...data.table import DataOptions, Table
@@ -73,6 +74,15 @@ class BasePredictor(ABC):
             raise AdaptError(ONLY_CLASSES)
         return abstention
 
+    def renames(self, given: Any) -> ModelRenames:
+        return ModelRenames(given, self.task.labels(self.outputs), self.record.renamed if self.record else {})
+
+    def with_renames(self, given: Any) -> "BasePredictor":
+        """The model with its classes as `--rename-labels` has them."""
+        from .renamed import RenamedPredictor
+
+        return RenamedPredictor(self, change) if given and (change := self.renames(given)).changes_classes else self
+
     def stream(self, data: Any, options: DataOptions, abstention: Abstention = NEVER) -> Iterator[Prediction]:
         """The same, read and yielded a part at a time."""
         if isinstance(data, list) and not data:
@@ -81,8 +91,10 @@ class BasePredictor(ABC):
             raise AdaptError(
                 f"{quoted(data)}: no such file or folder. Give a text with --text, or in Python in a list."
             )
+        change, model = self.renames(options.rename_labels), self.with_renames(options.rename_labels)
+        change.given.refuse_unmatched(change.known)
         for examples in self._noting_cuts(self.read(table, options, False) for table in stream_inputs(data, options)):
-            for row, answer, original in zip(examples.rows, self.answer(examples), examples.originals, strict=True):
+            for row, answer, original in zip(examples.rows, model.answer(examples), examples.originals, strict=True):
                 yield {**unless_empty(row, abstention(answer)), "input": original}
 
     def evaluate(
@@ -121,13 +133,14 @@ class BasePredictor(ABC):
         known = (next(iter(load_splits(source, settings).values())) for source in sources)
         trained = [self.read(table, for_other_table(settings, table), True) for table in known]
         tables = stream_evaluation(data, settings) if perturb is None else [load_evaluation(data, settings)]
-        parts: Iterable[Examples] = own.checked(without_rows(scored_parts(tables, read), trained), SEEN_CURE)
+        parts: Iterable[Examples] = self.renames(settings.rename_labels).checked(scored_parts(tables, read))
+        parts = own.checked(without_rows(parts, trained), SEEN_CURE)
         scores: dict[str, Any] = {}
         if perturb is not None:
             (examples,) = parts
             examples, swapped = swap_synonyms(examples, SHARE if perturb_share is None else perturb_share)
             parts, scores = [examples], {"words_swapped": swapped}
-        scores |= self.score(parts, abstention, folder)
+        scores |= self.with_renames(settings.rename_labels).score(parts, abstention, folder)
         if folder:
             folder.write(scores, self.record, own.warning)
         return scores
@@ -155,7 +168,8 @@ class BasePredictor(ABC):
             return reader.read(table, options, labelled)
         if record.task in reader.choices:
             options = replace(options, task=record.task)
-        return read_as_in_training(reader, table, options, record.columns, record.task, labelled)
+        examples = read_as_in_training(reader, table, options, record.columns, record.task, labelled)
+        return self.renames(options.rename_labels).applied_to(examples) if record.renamed else examples
 
     def _noting_cuts(self, parts: Iterable[Examples]) -> Iterator[Examples]:
         """One notice for all the parts, after the last."""

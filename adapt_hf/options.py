@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
@@ -26,6 +27,7 @@ def one_of(*choices: str) -> Check:
     return Check(f"{', '.join(choices[:-1])} or {choices[-1]}", choices.__contains__)
 
 
+TEACHER_KEY = "ADAPT_HF_TEACHER_KEY"
 PRESETS = ("fast", "balanced", "best")
 POOLING = one_of("mean", "cls", "lasttoken", "max", "weightedmean", "aligned")
 SHARE = Check("a share between 0 and 1, such as 0.2", lambda share: 0 < share < 1)
@@ -89,19 +91,45 @@ class RunOptions(Options):
             raise AdaptError("Give --eval or --holdout, not both: each says which rows to score on.")
 
 
+def is_url(teacher: object) -> bool:
+    """Also one that lacks its scheme, so that it is never looked up as a model."""
+    return bool(re.match(r".*://|[\w.-]{2,}:(\d|[^/\\]*@)", str(teacher)))
+
+
+def checked_teachers(given: Any, teacher_model: str | None = None) -> tuple[str, ...]:
+    """One teacher or several, as a tuple. No message repeats a URL, which may hold a secret."""
+    teachers = tuple(dict.fromkeys(map(str, given if isinstance(given, list | tuple) else filter(None, [given]))))
+    urls = list(filter(is_url, teachers))
+    if any(re.search("[@?#]", url) for url in urls):
+        raise AdaptError(f"A teacher's URL may hold no user, password or query. Put the key in {TEACHER_KEY}.")
+    found = [re.fullmatch(r"(https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?)(/[!-~]*)?", url, re.I) for url in urls]
+    if not all(found):
+        raise AdaptError("A teacher's URL is the base of an OpenAI-compatible API, such as http://127.0.0.1:8080/v1.")
+    if len({one[1].lower() for one in found if one}) > 1 and os.environ.get(TEACHER_KEY):
+        raise AdaptError(f"{TEACHER_KEY} is the key of one server, and the teachers are on several. Give one of them.")
+    if teacher_model and not urls:
+        raise AdaptError("--teacher-model names a server's model. Give the server's URL with --teacher.")
+    return teachers
+
+
 @dataclass(frozen=True)
 class PoolOptions(Options):
     """What else to learn from"""
 
     unlabelled: Any = option(None, "rows without labels, which may be in the same file", "DATA", also="unlabeled")
     pool_rows: int | None = option(None, "the most unlabelled rows to use (default 2,000 or more)", "N", at_least(1))
-    teacher: str | Path | None = option(None, "a stronger encoder or a trained model, to label those rows", "MODEL")
+    teacher: Any = option(None, "a model or a server's URL, to label those rows; may be repeated", "MODEL", many=True)
+    teacher_model: str | None = option(None, "the model to ask at that URL (default: its only one)", "NAME")
+    instructions: str | None = option(None, "what a language model should know to label the rows", "TEXT")
     labels: Any = option(None, "the classes as A,B,C, or a file with a description of each", "LIST")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.unlabelled is None and (self.teacher or self.pool_rows):
-            raise AdaptError("--teacher and --pool-rows are for unlabelled rows. Give some with --unlabelled DATA.")
+        object.__setattr__(self, "teacher", checked_teachers(self.teacher, self.teacher_model))
+        if self.unlabelled is None and (self.teacher or self.instructions or self.pool_rows):
+            raise AdaptError(
+                "--teacher, --instructions and --pool-rows are for unlabelled rows. Give some with --unlabelled DATA."
+            )
 
 
 @dataclass(frozen=True)

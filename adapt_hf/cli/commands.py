@@ -35,7 +35,8 @@ def discover(args: Namespace) -> None:
 def suggest(args: Namespace) -> None:
     from ..labelling import workflow
 
-    own = ("labelled", "labels", "rows", "random", "model", "eval", "seed", "overwrite")
+    own = ["labelled", "labels", "rows", "random", "model", "eval", "seed", "overwrite"]
+    own += ["teacher", "teacher_model", "instructions"]
     rows = workflow.suggest(args.data, args.output, **{name: getattr(args, name) for name in own}, **options_in(args))
     display.show_round(rows, args)
 

@@ -60,6 +60,8 @@ def add_options(parser: argparse.ArgumentParser, *groups: type[Options], without
             add = partial(add_flag, group, dest=one.name, default=argparse.SUPPRESS, help=text)
             if one.type is bool:
                 add(f"--{flag}", action="store_true")
+            elif one.metadata.get("many"):
+                add(f"--{flag}", action="append", metavar=one.metadata["metavar"])
             elif bool in kinds:
                 add(f"--{flag}", nargs="?", const=True, type=truth, metavar="BOOL")
                 add(f"--no-{flag}", action="store_false", help="do not")
@@ -119,6 +121,9 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
     flag("--random", action="store_true", help="draw a fair sample to score on")
     several("--eval", help="rows kept for scoring, which are never offered; may be repeated")
     flag("--model", metavar="NAME", help="the encoder that compares rows; a trained model also makes the guesses")
+    several("--teacher", metavar="MODEL", help="a language model, a server's URL or a trained model, for the guesses")
+    flag("--teacher-model", metavar="NAME", help="the model to ask at that URL (default: its only one)")
+    flag("--instructions", metavar="TEXT", help="what a language model should know to label the rows")
     flag("--seed", metavar="N", type=int, default=42, help="for sampling; keep it from round to round (default 42)")
     flag("--overwrite", action="store_true", help="replace the output file")
     add_options(suggest, DataOptions, without="group_column")
@@ -232,7 +237,8 @@ def flags_for_sheet(options: dict[str, Any]) -> list[str]:
 
 def flags_for(options: dict[str, Any]) -> list[str]:
     flags = {f"--{name.replace('_', '-')}": value for name, value in options.items()}
-    return [word for flag, value in flags.items() for word in ([flag] if value is True else [flag, str(value)])]
+    pairs = [(flag, one) for flag, value in flags.items() for one in (value if isinstance(value, list) else [value])]
+    return [word for flag, value in pairs for word in ([flag] if value is True else [flag, str(value)])]
 
 
 def parse_options(flags: Sequence[str], dataclasses: Sequence[type], *groups: type[Options]) -> dict[str, Any]:

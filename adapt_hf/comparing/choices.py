@@ -18,7 +18,9 @@ REFUSED = {
     "allow_seen": "rows that were trained on cannot judge the methods. Leave it out.",
     "resume": "compare always resumes. Leave it out.",
     "load_best_model_at_end": "the rows that judge the methods must not choose their checkpoints. Leave it out.",
-    **dict.fromkeys(("unlabel", "pool_rows", "teacher", "labels"), "compare judges methods on labelled rows alone."),
+    **dict.fromkeys(
+        ("unlabel", "pool_rows", "teacher", "instructions", "labels"), "compare judges methods on labelled rows alone."
+    ),
     **dict.fromkeys(("keep_checkpoints", "save_", "push_to_hub", "hub_", "private", "language"), _NO_MODELS),
 }
 

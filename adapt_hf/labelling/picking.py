@@ -35,7 +35,7 @@ class Picks(NamedTuple):
 
 
 def pick(material: Material, count: int, model: str | None, seed: int) -> Picks:
-    pool, labelled = material.pool, _labelled(material, seed)
+    pool, labelled = material.pool, labelled_rows(material, seed)
     named = _named(material, labelled)
     encoders = (model,) if model else default_encoders(pool, labelled, named)
     vectors, known, of_names = features(encoders, pool, labelled, named)
@@ -72,7 +72,7 @@ def _is_trained(name: str) -> bool:
     return "adapt_hf" in fields or fields.get("model_type", "").startswith("adapt")
 
 
-def _labelled(material: Material, seed: int) -> Examples:
+def labelled_rows(material: Material, seed: int) -> Examples:
     """All labelled rows as one set."""
     rows = [row for part in material.labelled for row in part.rows]
     places = [place for part in material.labelled for place in part.places]

@@ -10,7 +10,7 @@ from ..data.examples import Examples
 from ..data.pool import input_hashes
 from ..data.table import DataOptions
 from ..errors import AdaptError, listed
-from ..options import SEED, with_keywords
+from ..options import SEED, checked_teachers, with_keywords
 from .earlier import sources_in
 from .material import gather
 from .picking import Picks, pick
@@ -35,6 +35,9 @@ def suggest(
     random: bool = False,
     model: str | Path | None = None,
     eval: Any = None,
+    teacher: Any = None,
+    teacher_model: str | None = None,
+    instructions: str | None = None,
     seed: int = 42,
     overwrite: bool = False,
     **options: Any,
@@ -50,6 +53,8 @@ def suggest(
         random: Draw a fair sample to score on. It has no guesses, and carries the rows of `eval`, not of `labelled`.
         model: The encoder that compares rows. A trained model also makes the first round's guesses.
         eval: Rows kept for scoring, or a list of such files. They are never offered.
+        teacher: A language model, a server's URL or a trained model, or a list of them. It makes the guesses, and rows
+            on which it disagrees with our own come first. `teacher_model` and `instructions` are as in `fit`.
         overwrite: Replace `output` if it exists.
 
     Raises:
@@ -64,8 +69,11 @@ def suggest(
         raise AdaptError(f"rows is {rows!r}; give a whole number from 1 to {MOST_ROWS:,}.")
     if not SEED.holds(seed):
         raise AdaptError(f"seed is {seed!r}; give {SEED.wanted}.")
-    if random and model is not None:
-        raise AdaptError("--random uses no model. Leave out --model.")
+    teachers = checked_teachers(teacher, teacher_model)
+    if random and (model is not None or teachers):
+        raise AdaptError(f"--random uses no model. Leave out {'--teacher' if teachers else '--model'}.")
+    if instructions and not teachers:
+        raise AdaptError("--instructions is for a language model. Give one with --teacher, or leave it out.")
     labelled, eval = sources_in(labelled), sources_in(eval)
     if path is not None:
         check_round(path, [pool, *labelled, *eval, labels], overwrite)
@@ -86,7 +94,13 @@ def suggest(
         if rows > len(for_rounds) and not eval:
             notice("Over half of the pool is used up. If you drew a sample from it with --random, give it as --eval.")
         material = replace(material, pool=material.pool.select(sorted(candidates)))
-        picks = pick(material, rows, None if model is None else str(model), seed)
+        encoder = None if model is None else str(model)
+        if teachers:
+            from .teaching import pick_with_teachers
+
+            picks = pick_with_teachers(material, rows, encoder, seed, teachers, teacher_model, instructions)
+        else:
+            picks = pick(material, rows, encoder, seed)
     material = picks.material
     material.renames.refuse_unmatched(material.old_names)
     new = material.pool.select(picks.chosen)

@@ -24,13 +24,16 @@ class SelfTrainingConfig(NamedTuple):
     Attributes:
         kept_share: The share of each predicted class to train on, most confident rows first.
         word_dropout: The share of a text's words that the student does not see.
+        epochs: With 0, the pool would not help, and no student is trained.
         warm_start: Whether the student starts from its teacher's weights.
+        second_opinion: The language model that is asked where the user names no teacher.
     """
 
     kept_share: float
     word_dropout: float
     epochs: int
     warm_start: bool = False
+    second_opinion: str | None = None
 
 
 class Distillation(NamedTuple):
@@ -38,15 +41,23 @@ class Distillation(NamedTuple):
 
     Attributes:
         held_out_pool: Unlabelled rows that the student does not train on, to measure it by.
-        teacher: The name of a trained model, or the plan to train one by.
+        teacher: The plan of our own model of the labelled rows. Without such rows, a named teacher needs none.
         training: The student's training arguments. The plan's own are for a run on the labelled rows alone.
+        others: The user's teachers: each a model's name or a URL, or for an encoder the plan to train it by.
+        descriptions: Of the classes, for a language model. So are `instructions`, and `teacher_model` for a server.
+        labelled_keys: Of all labelled rows, also those to score on, by `row_keys`.
     """
 
     pool: Examples
     held_out_pool: Examples
-    teacher: "Plan | str"
+    teacher: "Plan | None"
     config: SelfTrainingConfig
     training: Mapping[str, Any]
+    others: "tuple[Plan | str, ...]" = ()
+    descriptions: Mapping[str, str | None] = MappingProxyType({})
+    instructions: str | None = None
+    teacher_model: str | None = None
+    labelled_keys: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -135,7 +146,8 @@ class Plan:
         if own := stored.get("tokenizer"):
             base = base._replace(processor=with_length(with_prompt(base.processor, own["prompt"]), own["length"]))
         if student:
-            config = student.config._replace(**stored["student"].get("config", {}))
+            earlier = {"second_opinion": None, "epochs": student.config.epochs or 1}  # where a format lacks them
+            config = student.config._replace(**earlier | stored["student"].get("config", {}))
             student = student._replace(config=config, training=stored["student"]["training"] | given)
         names = None
         if stored["name_rows"]:

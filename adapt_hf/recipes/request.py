@@ -6,7 +6,8 @@ from typing import Any, Self
 
 from ..console import notice
 from ..errors import AdaptError, UnusedOption
-from ..options import RUN_GROUPS, DataOptions, ExtraOptions, HeadOptions, PoolOptions, RunOptions
+from ..options import RUN_GROUPS, DataOptions, ExtraOptions, HeadOptions, PoolOptions, RunOptions, is_url
+from ..storage.identity import digest
 from .methods import Method, parse_method
 
 # Trainer options that `fit` sets itself, and the option of ours to use instead.
@@ -47,8 +48,18 @@ class Request:
         shaping = ("freeze", "layers", "max_length", "prompt")
         own = {name: value for name, value in self.run.given().items() if name in shaping}
         own |= {"method": self.method.name(), "preset": self.preset, "seed": self.run.seed}
-        own |= {"teacher": self.pool.teacher, "add_classes": self.add_classes}
+        own |= {**self.teacher_options(), "add_classes": self.add_classes}
         return own | self.head | self.extras | self.model_training
+
+    def teacher_options(self) -> dict[str, str | None]:
+        """As they may be stored and published: a server's address and the instructions only by their digests."""
+        pool = self.pool
+        teachers = ", ".join(f"server {digest(name)[:8]}" if is_url(name) else name for name in pool.teacher)
+        given = {
+            "teacher_model": pool.teacher_model,
+            "instructions": pool.instructions and digest(pool.instructions)[:8],
+        }
+        return {"teacher": teachers or None} | {name: value for name, value in given.items() if value}
 
     def as_begun(self, stored: dict[str, Any] | None) -> Self:
         """With the encoder, preset and groups in a stored run's settings, where none were given."""

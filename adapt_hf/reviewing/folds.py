@@ -101,10 +101,10 @@ def with_steps(plan: Plan, share: float) -> Plan:
 
     A student keeps its steps, since its unlabelled rows are all still there.
     """
-    if plan.distillation and isinstance(plan.distillation.teacher, Plan):
-        plan = replace(
-            plan, distillation=plan.distillation._replace(teacher=with_steps(plan.distillation.teacher, share))
-        )
+    if student := plan.distillation:
+        own = student.teacher and with_steps(student.teacher, share)
+        others = tuple(with_steps(one, share) if isinstance(one, Plan) else one for one in student.others)
+        plan = replace(plan, distillation=student._replace(teacher=own, others=others))
     counts = {name: plan.training.get(name, 0) for name in ("max_steps", "warmup_steps")}
     fewer = {name: math.ceil(round(count * share, 6)) for name, count in counts.items() if count >= 1}
     return replace(plan, training={**plan.training, **fewer})

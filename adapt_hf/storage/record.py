@@ -67,6 +67,8 @@ class Record:
         traces: Of the training rows, and of an earlier model's: `evaluate` knows a set of them again by these.
         class_counts: How often each class or entity type was among the training rows' labels.
         renamed: The name that each former class has now, which is empty if it was dropped.
+        model_labelled_rows: How many more rows it trained on, which got their labels from the `teachers`.
+        teachers: Each one's `name` (`None` for our own model), the `rows` that it answered, and its `exam` if any.
     """
 
     task: str
@@ -86,6 +88,8 @@ class Record:
     never_predicted: list[str] = field(default_factory=list)
     class_counts: dict[str, int] = field(default_factory=dict)
     renamed: dict[str, str] = field(default_factory=dict)
+    model_labelled_rows: int = 0
+    teachers: list[dict[str, Any]] = field(default_factory=list)
     version: str = __version__
     format_version: int = FORMAT_VERSION
 

@@ -18,11 +18,12 @@ NEW_ROWS = [row | {"text": f"help {row['text']} today"} for row in tiny.rows(12,
 
 
 def stop_at(step):
-    return lambda args, state: state.global_step == step and ".teacher" not in args.output_dir
+    """In the run itself, and not in that of its teacher or its calibration."""
+    return lambda args, state: state.global_step == step and args.output_dir.endswith(("output", "stopped"))
 
 
 def retrain(folder, encoder, seed):
-    fit(tiny.rows(12, seed=7), folder, model=encoder, seed=seed, overwrite=True, **QUICK)
+    fit(tiny.rows(48, seed=7), folder, model=encoder, seed=seed, overwrite=True, method="probe", **QUICK)
     return folder
 
 

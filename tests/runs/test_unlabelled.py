@@ -6,7 +6,6 @@ from collections import Counter
 from dataclasses import replace
 from statistics import fmean
 
-import numpy as np
 import pytest
 from scipy.special import logit
 
@@ -16,9 +15,9 @@ from adapt_hf.options import DataOptions
 from adapt_hf.recipes import distillation as student
 from adapt_hf.recipes.distillation import SELF_TAUGHT
 from adapt_hf.runs.calibrating import calibration
-from adapt_hf.runs.calibrating import student as student_calibration
 from adapt_hf.runs.fitting import distillation
 from adapt_hf.runs.fitting.teacher import PseudoLabel, Teacher, most_confident, pseudo_label_of
+from adapt_hf.runs.teaching.teachers import respelled
 from tests import tiny
 from tests.release.test_stored_runs import stopped
 from tests.runs.conftest import write_csv
@@ -72,14 +71,21 @@ def test_each_task_learns_from_the_pool(kind, quick, lessons):
     assert len(run.predict(pool[:2])) == 2
 
 
-def test_clips_without_labels_are_a_pool(tmp_path, lessons):
+def test_clips_are_a_pool_only_for_a_named_teacher(tmp_path, lessons, caplog):
     sounds.write_classes(tmp_path / "labelled")
     for number in range(6):
         sounds.write(tmp_path / "pool" / f"{number}.wav", sounds.tone(300 + 200 * number, seed=50 + number))
     encoder = sounds.save_encoder(tmp_path / "encoder", "whisper")
-    run = fit(tmp_path / "labelled", unlabelled=tmp_path / "pool", model=encoder, max_steps=2, use_cpu=True)
-    assert run.record.settings["unlabelled_rows"] == 6
-    assert len(lessons[1]) >= 4 * len(lessons[0]) + 5
+    options = {"unlabelled": tmp_path / "pool", "model": encoder, "max_steps": 2, "use_cpu": True, "calibrate": False}
+    run = fit(tmp_path / "labelled", tmp_path / "alone", **options)
+    assert len(lessons) == 1 and "unlabelled_rows" not in run.record.settings and "is not used" in caplog.text
+    run = fit(tmp_path / "labelled", teacher=tmp_path / "alone", **options)
+    assert run.record.model_labelled_rows == 6 and len(lessons[2]) == 4 * len(lessons[0]) + 6
+
+
+def test_a_pool_of_fewer_rows_than_are_labelled_is_not_used(quick, lessons, caplog):
+    fit(tiny.rows(12), unlabelled=POOL[:8], calibrate=False, **quick)
+    assert len(lessons) == 1 and "fewer rows than are labelled" in caplog.text
 
 
 def test_one_file_may_hold_both_and_scored_rows_stay_out(cli, encoder, tmp_path, lessons):
@@ -119,7 +125,7 @@ def test_familiarity_is_measured_on_rows_that_the_student_did_not_see(quick, les
 def test_an_encoder_as_teacher_is_trained_and_the_student_keeps_its_own(quick, tmp_path, lessons):
     wide = tiny.save_encoder(tmp_path, hidden_size=32)
     run = fit(tiny.rows(12), unlabelled=POOL, teacher=wide, **quick)
-    assert len(lessons) == 2 and run.model.config.encoder_config.hidden_size == 16
+    assert len(lessons) == 3 and run.model.config.encoder_config.hidden_size == 16
     assert str(tmp_path) not in json.dumps(run.model.config.adapt_hf)
 
 
@@ -129,20 +135,11 @@ def test_calibration_and_the_estimate_rest_on_real_labels(quick):
 
 
 @pytest.mark.parametrize("pairs", [False, True])
-def test_a_student_that_is_surer_of_new_rows_has_its_logits_shrunk(pairs, quick, monkeypatch):
+def test_a_student_is_as_sure_as_the_calibrated_model_of_the_labelled_rows(pairs, quick):
     pool = blank(tiny.rows(260, seed=1, pairs=pairs))
-    stock = student_calibration.logits_and_distances
-
-    def spread(boost):
-        def boosted(run, rows):
-            found = stock(run, rows)
-            return found if "label" in rows.rows[0] else found._replace(logits=boost * found.logits)
-
-        monkeypatch.setattr(student_calibration, "logits_and_distances", boosted)
-        run = fit(tiny.rows(12, pairs=pairs), unlabelled=pool, calibrate=True, **quick)
-        return np.log([list(one["scores"].values()) for one in run.predict(pool[:5])]).std(1).mean()
-
-    assert spread(2) == pytest.approx(spread(1) / 2, rel=1e-3)
+    runs = (fit(tiny.rows(12, pairs=pairs), unlabelled=given, calibrate=True, **quick) for given in (None, pool))
+    alone, taught = (fmean(one["score"] for one in run.predict(pool)) for run in runs)
+    assert taught == pytest.approx(alone, abs=0.04)
 
 
 def test_a_multi_label_student_gives_each_label_as_often_as_its_teacher(quick):
@@ -186,7 +183,7 @@ def test_a_multi_label_student_resumes_from_a_stored_teacher(quick, tmp_path):
         rows = KINDS["several labels"](12, 0)
         return fit(rows, tmp_path / folder, unlabelled=POOL, **quick, **more).model.config.label_thresholds
 
-    stopped(run, lambda args, state: state.global_step == 2 and ".teacher" not in args.output_dir)
+    stopped(run, lambda args, state: state.global_step == 2 and args.output_dir.endswith("stopped"))
     assert run(resume=True) == pytest.approx(run("unbroken"))
     assert_same_weights(tmp_path / "stopped", tmp_path / "unbroken")
 
@@ -208,9 +205,8 @@ def test_a_stop_in_any_stage_resumes_to_the_same_model(stage, quick, unbroken, t
             patch.setattr(Teacher, "answer", lambda *_: signal.raise_signal(signal.SIGINT))
             run()
     else:
-        stopped(
-            run, lambda args, state: state.global_step == 2 and (".teacher" in args.output_dir) == (stage == "teacher")
-        )
+        folder = tmp_path / ".teacher" if stage == "teacher" else tmp_path
+        stopped(run, lambda args, state: state.global_step == 2 and args.output_dir == str(folder))
     with pytest.raises(AdaptError, match="unfinished run"):
         run()
     with pytest.raises(AdaptError, match="Cannot resume"):
@@ -287,5 +283,5 @@ def test_entities_become_tags_of_the_same_words():
         {"label": "PER", "start": 8, "end": 10, "score": 0.8},
     ]
     found.append({"label": "DATE", "start": 11, "end": 16, "score": 0.1})
-    guess = pseudo_label_of({"tokens": ["Ann", "Lee", "Bo", "today"]}, {"entities": found}, {"per": "PER"})
+    guess = pseudo_label_of({"tokens": ["Ann", "Lee", "Bo", "today"]}, respelled({"entities": found}, {"per": "PER"}))
     assert guess == ({"tags": ["B-PER", "I-PER", "B-PER", "O"]}, "PER", 0.8)

@@ -4,7 +4,8 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit
+from scipy.optimize import minimize_scalar
+from scipy.special import expit, softmax
 
 from ...data.examples import Examples
 from ...data.sampling import sample_rows
@@ -13,25 +14,35 @@ from ...recipes.plan import Distillation, Plan
 from ..training import Run, TrainHooks
 from .calibration import calibrate
 from .logits import logits_and_distances, quantiles, rescale
-from .temperature import margin
 
 # A model's mean answers, and how they spread, are measured on this many rows.
 MEASURED_ROWS = 300
 
 
-def calibrate_student(plan: Plan, distillation: Distillation, rows: Examples, run: Run, hooks: TrainHooks) -> None:
-    """As any model, and then so that it is as sure of unlabelled rows as the calibrated held-out run is of its own."""
-    # A student gives rare labels as readily as its teacher does.
-    honest = calibrate(replace(plan, lifts_rare_labels=False), rows, run, hooks)
-    if honest is None:
-        return
-    if plan.task.problem_type == MULTI_LABEL:
-        own = logits_and_distances(run, sample_rows(distillation.pool, MEASURED_ROWS, 0)).logits
-        factor = math.sqrt(honest.var(0).sum() / own.var(0).sum()) if own.var(0).any() else 1.0
-        rescale(run, factor, honest.mean(0) - factor * own.mean(0))
-    elif distillation.held_out_pool:
-        own = logits_and_distances(run, distillation.held_out_pool).logits
-        rescale(run, margin(honest) / margin(own), np.zeros(len(plan.outputs)))
+def calibrate_student(
+    plan: Plan, distillation: Distillation, rows: Examples, run: Run, hooks: TrainHooks, accuracy: float | None = None
+) -> None:
+    """`accuracy` is what people's labels lead us to expect of a model with one class a row, if they say."""
+    unseen = distillation.held_out_pool or sample_rows(distillation.pool, MEASURED_ROWS, 0)
+    if not (accuracy and distillation.held_out_pool):  # with both, a held-out run has nothing to add
+        # A student gives rare labels as readily as its teacher does.
+        honest = calibrate(replace(plan, lifts_rare_labels=False), rows, run, hooks)
+        if honest is not None and plan.task.problem_type == MULTI_LABEL:
+            own = logits_and_distances(run, unseen).logits
+            factor = math.sqrt(honest.var(0).sum() / own.var(0).sum()) if own.var(0).any() else 1.0
+            rescale(run, factor, honest.mean(0) - factor * own.mean(0))
+    if accuracy and plan.calibrates:
+        match_confidence(run, unseen, accuracy)
+
+
+def match_confidence(run: Run, unseen: Examples, accuracy: float) -> None:
+    """Set the temperature at which the mean probability of the predicted class is this `accuracy`."""
+    logits = logits_and_distances(run, unseen).logits
+
+    def gap(log_factor: float) -> float:
+        return abs(softmax(math.exp(log_factor) * logits, axis=1).max(1).mean() - accuracy)
+
+    rescale(run, math.exp(minimize_scalar(gap, bounds=(-5, 3)).x), np.zeros(logits.shape[1]))
 
 
 def match_thresholds(plan: Plan, run: Run, answered: Examples) -> None:

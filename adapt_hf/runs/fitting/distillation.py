@@ -10,14 +10,14 @@ from ...data.examples import Examples
 from ...data.sampling import sample_rows
 from ...errors import AdaptError
 from ...models.losses import MULTI_LABEL
-from ...recipes.distillation import TEACHER_EPOCHS, labelled_repeats
+from ...recipes.distillation import POOL_SETTINGS, TEACHER_EPOCHS, labelled_repeats
 from ...recipes.plan import Distillation, Plan
 from ..calibrating.calibration import calibrate
 from ..calibrating.logits import logits_and_distances, rescale
 from ..calibrating.student import MEASURED_ROWS, calibrate_student, match_thresholds, set_familiarity
-from ..predicting.predictor import Predictor, load
+from ..predicting.predictor import Predictor
 from ..training import Run, TrainHooks, train
-from .teacher import Teacher
+from .teacher import Teacher, examined_teacher, pseudo_label
 
 # A class that was trained on its name alone has low logits for all real rows. Its bias gains this share of the mean gap
 # between its logit and the top one.
@@ -38,36 +38,66 @@ def train_as_planned(plan: Plan, rows: Examples, hooks: TrainHooks | None = None
 
 def distil(plan: Plan, distillation: Distillation, rows: Examples, hooks: TrainHooks) -> Run:
     pool, config = distillation.pool, distillation.config
-    teacher = Teacher(model := teacher_model(plan, distillation, rows, hooks), plan.labels)
-    pseudo_labelled = word_dropout(teacher.pseudo_label(pool, config.kept_share), config.word_dropout, plan.seed)
-    all_rows = joined(plan, rows, pseudo_labelled)
-    sets_thresholds = plan.calibrates and plan.task.problem_type == MULTI_LABEL
-    sample = teacher.pseudo_label(sample_rows(pool, MEASURED_ROWS, 0)) if sets_thresholds else None
-    weights = model.model.state_dict() if config.warm_start else None
-    del teacher, model  # or it would stay in memory beside the student
+    if not config.epochs:
+        return without_pool(plan, train_as_planned(replace(plan, distillation=None), rows, hooks))
+    teacher = teacher_for(plan, distillation, rows, hooks)
+    all_failed = (distillation.others or config.second_opinion) and not teacher.others
+    answers = [] if all_failed else teacher.answer(pool)
+    if not any(answers):
+        if not teacher.own:
+            raise AdaptError(
+                f"The teacher gave none of these labels to any row of {pool.source}. Give another teacher."
+            )
+        notice(f"No teacher is of use, so {pool.source} is not used. The model is that of the labelled rows alone.")
+        return without_pool(plan, teacher.own)
+    taught = word_dropout(pseudo_label(pool, answers, config.kept_share), config.word_dropout, plan.seed)
+    all_rows = joined(plan, rows, taught)
+    record = replace(plan.record, teachers=teacher.records(), model_labelled_rows=len(taught))
+    weights = teacher.own.model.state_dict() if teacher.own and config.warm_start else None
+    estimate, accuracy = teacher.own.estimate if teacher.own else {}, expected_accuracy(teacher)
+    del teacher  # or it would stay in memory beside the student
 
-    student = replace(plan, training=distillation.training, names=plan.names and plan.names.repeated(TEACHER_EPOCHS))
-    run = train(student, all_rows, hooks, weights)
+    names = plan.names and plan.names.repeated(TEACHER_EPOCHS)
+    run = train(replace(plan, training=distillation.training, names=names, record=record), all_rows, hooks, weights)
+    run.estimate = estimate
     if plan.record.rows:
-        calibrate_student(plan, distillation, rows, run, hooks)
+        calibrate_student(plan, distillation, rows, run, hooks, accuracy)
     if distillation.held_out_pool:
         set_familiarity(run, distillation.held_out_pool)
     lift_rowless(plan, all_rows, run)
-    if sample:
-        match_thresholds(plan, run, sample)
+    if plan.calibrates and plan.task.problem_type == MULTI_LABEL:
+        match_thresholds(plan, run, sample_rows(pseudo_label(pool, answers), MEASURED_ROWS, 0))
     return run
 
 
-def teacher_model(plan: Plan, distillation: Distillation, rows: Examples, hooks: TrainHooks) -> Predictor:
-    if not isinstance(own := distillation.teacher, Plan):
-        return load(own)
-    if hooks.train_teacher:
-        model = hooks.train_teacher(own)
-    else:
-        model = train_as_planned(own, rows, TrainHooks(description="Teacher"))
-    if not plan.record.rows:
-        centre_on(distillation.pool, model)
-    return model
+def teacher_for(plan: Plan, distillation: Distillation, rows: Examples, hooks: TrainHooks) -> Teacher:
+    """Trains our own model and any encoder among the teachers, and holds the exam."""
+
+    def trained(own: Plan) -> Run:
+        if hooks.train_teacher:
+            run = hooks.train_teacher(own)
+        else:
+            run = train_as_planned(own, rows, TrainHooks(description="Teacher"))
+        assert isinstance(run, Run)
+        if not plan.record.rows:
+            centre_on(distillation.pool, run)
+        return run
+
+    return examined_teacher(plan, distillation, rows, trained)
+
+
+def expected_accuracy(teacher: Teacher) -> float | None:
+    """A student's, by people's labels alone: between our calibrated model's mean confidence and the best exam."""
+    if not (teacher.own and teacher.own.estimate and (own := teacher.own_confidence)):
+        return None
+    return (own + max([own, *(one.grade.score for one in teacher.others if one.grade)])) / 2
+
+
+def without_pool(plan: Plan, run: Run) -> Run:
+    """The run, with a record that claims no unlabelled rows."""
+    settings = {name: value for name, value in plan.record.settings.items() if name not in POOL_SETTINGS}
+    replace(plan.record, settings=settings).store(run.model.config)
+    return run
 
 
 def word_dropout(rows: Examples, share: float, seed: int) -> Examples:
@@ -81,11 +111,9 @@ def word_dropout(rows: Examples, share: float, seed: int) -> Examples:
 
 def joined(plan: Plan, rows: Examples, taught: Examples) -> Examples:
     """The labelled rows, repeated, and then those that the teacher labelled."""
-    if not taught:
-        raise AdaptError(f"The teacher gave none of these labels to any row of {taught.source}. Give another teacher.")
-    if plan.record.rows and len(taught) < len(rows):
-        notice(f"{taught.source} adds fewer rows than are labelled already, so expect little from it.")
-    rows = plan.task.conform(rows, list(plan.outputs)).repeated(labelled_repeats(len(rows), len(taught)))
+    # A name is a fair example of a text, but not of a pair or a sentence with entities.
+    repeats = labelled_repeats(len(rows), len(taught)) if plan.record.rows or rows.kind == "text" else 1
+    rows = plan.task.conform(rows, list(plan.outputs)).repeated(repeats)
     return replace(
         rows,
         rows=rows.rows + taught.rows,

@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from ...console import notice, without_notices
-from ...data.cells import quoted
+from ...data.cells import counted, quoted
+from ...data.readers import TEXT
 from ...data.renaming import old_labels
 from ...data.spelling import label_key
 from ...data.splits import Splits
 from ...errors import AdaptError, listed
-from ...models.losses import MULTI_LABEL, REGRESSION
+from ...models.losses import REGRESSION
+from ...options import is_url
 from ...recipes.continued import model_renames
 from ...recipes.distillation import with_pool
 from ...recipes.encoders import Candidate, default_encoders, usual_encoder
@@ -29,6 +31,9 @@ from ...training.curvature_texts import read_curvature_texts
 from ..building import open_base, skeleton
 from ..machine import build_arguments
 from ..predicting.base import notice_cuts
+from ..teaching.asking import is_language_model
+from ..teaching.served import host_of
+from ..teaching.teachers import check_task
 from .choosing import REASON, EncoderChoice
 
 STARTING_MODEL = "the starting model"
@@ -68,7 +73,7 @@ def plan_from_names(task: Task, splits: Splits, request: Request, base: Base) ->
     """With no labelled rows. The prototypes start at the classes' names, which leaves nothing more to learn."""
     training = request.training | ({} if request.sets_length else {"max_steps": 1})
     request = replace(request, extras={"calibrate": False, "name_rows": False}, training=training)
-    if request.method.head == "auto" and not trained_head(task, base.config):
+    if request.method.head == "auto" and splits.train.kind != "pair" and not trained_head(task, base.config):
         request = replace(request, head={"curvature": 1.0} | request.head)  # too few rows to estimate one from
     plan = make_plan(task, splits.train, request, base, typical=splits.pool)
     return replace(plan, record=replace(plan.record, rows=0, class_counts={}))
@@ -78,6 +83,8 @@ def with_listed_names(plan: Plan, splits: Splits, request: Request) -> Plan:
     """With the classes and descriptions of `--labels` as training rows."""
     if not splits.listed:
         return plan
+    if splits.train.kind != "text":  # only a language model reads them
+        return plan.depending_on(splits.listed)
     if request.extras.get("name_rows") is False:
         raise AdaptError("--labels trains on names and descriptions, and --no-name-rows forbids it. Leave one out.")
     spelled = {label_key(name): name for name in plan.outputs}
@@ -88,39 +95,53 @@ def with_listed_names(plan: Plan, splits: Splits, request: Request) -> Plan:
     return plan.depending_on(described, name_rows=plan.names is not None)
 
 
-def teacher_of(plan: Plan, splits: Splits, request: Request) -> Plan | str:
-    """A trained model that has our labels, or else the plan of a run on the labelled rows alone."""
-    if name := request.pool.teacher:
-        config = read_config(locate(name, refresh=bool(trained_head(plan.task, read_config(locate(name))))))
-        if (
-            plan.task.supports_config(config)
-            and getattr(Record.of(config), "task", plan.record.task) == plan.record.task
-        ):
-            theirs = plan.task.labels(names_of(config))
-            keys = set(map(label_key, theirs))
-            if lacking := [quoted(label) for label in splits.train.labels if label_key(label) not in keys]:
-                raise AdaptError(
-                    f"The teacher {name} has the labels {listed(theirs)}, and lacks {listed(lacking)}. "
-                    "Give a model that was trained on the same labels, or a plain encoder."
-                )
-            return str(name)
-        # What was asked of the student, such as a rate or a prompt, would not suit another encoder.
-        shared = {key: value for key, value in request.training.items() if key in SHARED_WITH_TEACHER}
-        own = Request.of({"model": name, "seed": plan.seed, **shared})
-        with without_notices():
-            plan = checked_plan(replace(splits, evaluation=None), own)
-    # Calibration does not change which rows a teacher is surest of. Multi-label needs its thresholds, though.
-    return replace(plan, calibrates=plan.calibrates and plan.task.problem_type == MULTI_LABEL)
+def teachers_of(plan: Plan, splits: Splits, request: Request) -> tuple[Plan | None, tuple[Plan | str, ...]]:
+    """The plan of our own model, and the user's teachers, as in `Distillation`."""
+    asked = request.pool
+    language_models = list(filter(is_language_model, asked.teacher))
+    for name in language_models:
+        check_task(host_of(name) if is_url(name) else name, plan.task.reader.name)
+    if not language_models and (
+        asked.instructions or (splits.listed and plan.record.rows and splits.train.kind != "text")
+    ):
+        flag = "--instructions" if asked.instructions else "For this task, --labels"
+        raise AdaptError(f"{flag} is for a language model. Give one with --teacher, or leave it out.")
+    for name in filter(is_url, asked.teacher):
+        exam = "It is examined on the labelled rows first. If it passes, up" if plan.record.rows else "Up"
+        notice(f"{host_of(name)} is a teacher. {exam} to {counted(len(splits.pool or ()), 'unlabelled row')} go there.")
+    others = tuple(
+        name if name in language_models else model_or_plan(name, plan, splits, request) for name in asked.teacher
+    )
+    return None if others and splits.named else plan, others
+
+
+def model_or_plan(name: str, plan: Plan, splits: Splits, request: Request) -> Plan | str:
+    """A trained model that has our labels, or else the plan to train the encoder on the labelled rows."""
+    config = read_config(locate(name, refresh=bool(trained_head(plan.task, read_config(locate(name))))))
+    if plan.task.supports_config(config) and getattr(Record.of(config), "task", plan.record.task) == plan.record.task:
+        theirs = plan.task.labels(names_of(config))
+        keys = set(map(label_key, theirs))
+        if lacking := [quoted(label) for label in splits.train.labels if label_key(label) not in keys]:
+            raise AdaptError(
+                f"The teacher {name} has the labels {listed(theirs)}, and lacks {listed(lacking)}. "
+                "Give a model that was trained on the same labels, or a plain encoder."
+            )
+        return name
+    if splits.named and (splits.train.kind != "text" or splits.reader is not TEXT):
+        raise AdaptError(f"{name} cannot learn this task from names. Give a language model, or some labelled rows.")
+    # What was asked of the student, such as a rate or a prompt, would not suit another encoder.
+    shared = {key: value for key, value in request.training.items() if key in SHARED_WITH_TEACHER}
+    with without_notices():
+        return checked_plan(replace(splits, evaluation=None), Request.of({"model": name, "seed": plan.seed, **shared}))
 
 
 def earlier_models(plan: Plan, request: Request) -> list[OwnRows]:
-    """The starting model and the teacher, where they have been trained on labelled rows before."""
-    configs = {STARTING_MODEL: plan.base.config}
-    if request.pool.teacher:
-        configs["the teacher"] = read_config(locate(request.pool.teacher))
+    """The starting model and the teachers, where they have been trained on labelled rows before."""
+    configs = [(STARTING_MODEL, plan.base.config)]
+    configs += [("the teacher", read_config(locate(name))) for name in request.pool.teacher if not is_url(name)]
     return [
         OwnRows(name, getattr(Record.of(config), "traces", []), request.run.allow_seen)
-        for name, config in configs.items()
+        for name, config in configs
         if Record.of(config) or (plan.continued if name == STARTING_MODEL else plan.task.supports_config(config))
     ]
 
@@ -179,7 +200,7 @@ def plan_with(encoder: Candidate, splits: Splits, request: Request, args: AdaptA
         plan = with_listed_names(make_plan(task, rows, request, base), splits, request)
     plan = with_unseen_rows(plan, splits, request)
     if splits.pool and request.pool.unlabelled is not None:
-        plan = with_pool(plan, rows, splits.pool, request, teacher_of(plan, splits, request))
+        plan = with_pool(plan, splits, request, *teachers_of(plan, splits, request))
     check_plan(plan, splits, args)
     return plan
 

@@ -9,7 +9,7 @@ from ...data.cells import quoted
 from ...data.label_list import holds_other_values, name_texts, read_label_list
 from ...data.labels import natural_key
 from ...data.pool import read_pool
-from ...data.readers import MULTILABEL, TEXT
+from ...data.readers import MULTILABEL, TAGGING, TEXT
 from ...data.renaming import Renames, old_labels
 from ...data.sources import load_evaluation
 from ...data.spelling import label_key
@@ -36,7 +36,7 @@ def gather(data: Any, request: Request, scoring: bool = True) -> Splits:
         splits = read_splits(
             data, options, request.run.eval, request.run.holdout is None, text_columns_of(request.run.model)
         )
-        splits = with_listed(splits, names, options.label_column) if names else splits
+        splits = with_listed(splits, names, options.label_column, bool(asked.teacher)) if names else splits
     if options.rename_labels:
         splits = replace(splits, train=replace(splits.train, labels_as_read=[*old_labels(splits.train), *as_listed]))
     if scoring:
@@ -62,17 +62,28 @@ def names_alone(names: dict[str, str | None], request: Request) -> Splits:
         raise AdaptError(f"With no labelled rows there is no use for {listed(unusable)}. Leave it out, or give DATA.")
     if not request.pool.teacher and (request.method.head != "auto" or request.method.mixup_name):
         raise AdaptError("Names alone need the method auto. Leave --method out, or give DATA.")
-    if options.task not in (None, "text") or options.pair_column:
-        raise AdaptError("Names alone serve one class for each single text. Other tasks need some labelled rows.")
+    task = options.task or ("pair" if options.pair_column else "text")
+    reader = next((one for one in (TEXT, MULTILABEL, TAGGING) if task in one.choices), None)
+    if reader is None or ((task != "text" or options.pair_column) and not request.pool.teacher):
+        raise AdaptError(
+            "Names alone serve one class for each single text; with a --teacher, also pairs, several labels and "
+            "entities. Other tasks need some labelled rows."
+        )
     if not request.pool.teacher:
         check_described(names, names)
     texts = {name: name for name in sorted(names, key=natural_key)} | name_texts(names)
-    rows = named_rows("--labels", texts, False, {"text": "text", "label": "label"}, 1)
+    rows = named_rows("--labels", texts, reader is MULTILABEL, {"text": "text", "label": "label"}, 1)
+    if reader is TAGGING:
+        tagged = [{"tokens": [name], "tags": [f"B-{name}"]} for name in texts]
+        rows = replace(rows, rows=tagged, originals=tagged, columns={"text": "text"})
+    elif task == "pair" or options.pair_column:
+        pairs = [row | {"text_pair": row["text"]} for row in rows.rows]
+        rows = replace(rows, rows=pairs, originals=pairs, columns=rows.columns | {"text_pair": "text_pair"})
     if run.eval is None:
-        return Splits(TEXT, rows, named=True)
+        return Splits(reader, rows, listed=names, named=True)
     table = load_evaluation(run.eval, options)
-    (scored,) = scored_parts([table], lambda one: read_as_in_training(TEXT, one, options, {}, "text"))
-    return Splits(TEXT, rows, scored, "a separate evaluation set", named=True)
+    (scored,) = scored_parts([table], lambda one: read_as_in_training(reader, one, options, {}, rows.kind))
+    return Splits(reader, rows, scored, "a separate evaluation set", listed=names, named=True)
 
 
 def check_described(names: dict[str, str | None], rowless: Iterable[str]) -> None:
@@ -85,9 +96,14 @@ def check_described(names: dict[str, str | None], rowless: Iterable[str]) -> Non
         )
 
 
-def with_listed(splits: Splits, names: dict[str, str | None], label_column: str | None) -> Splits:
-    """The listed classes join those of the rows, whose spelling is kept."""
+def with_listed(splits: Splits, names: dict[str, str | None], label_column: str | None, taught: bool) -> Splits:
+    """The listed classes join those of the rows, whose spelling is kept. A teacher also reads those of other tasks."""
     rows = splits.train
+    if taught and rows.kind in ("pair", "tagging"):
+        keys = set(map(label_key, rows.labels))
+        if rowless := [quoted(name) for name in names if label_key(name) not in keys]:
+            raise AdaptError(f"{rows.source} has no row for {listed(rowless)}. Label one, or take it out of --labels.")
+        return replace(splits, listed=names)
     if rows.kind != "text" or splits.reader not in (TEXT, MULTILABEL):
         raise AdaptError("--labels describes the classes of single texts, which these rows are not. Leave it out.")
     if label_column is None and holds_other_values(rows.columns["label"], rows.column("label"), names):

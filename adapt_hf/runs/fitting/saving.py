@@ -32,12 +32,15 @@ def stop(message: str, signal_number: int, frame: object = None) -> None:
 
 
 def scored(run: Run, plan: Plan, splits: Splits) -> Run:
-    """The run with its scores, which also go into the record of a model that was trained just now."""
-    run.metrics = {} if splits.evaluation is None else run.score([splits.evaluation])
-    if run.trainer is not None:
-        record = replace(plan.record, scores=summary(run.metrics), estimate=run.estimate)
-        replace(record, never_predicted=run.metrics.get("never_predicted", [])).store(run.model.config)
+    """A run that was trained just now, with its scores, which also go into its record."""
+    run.metrics = metrics_of(run, splits)
+    record = replace(record_of(run.model), scores=summary(run.metrics), estimate=run.estimate)
+    replace(record, never_predicted=run.metrics.get("never_predicted", [])).store(run.model.config)
     return run
+
+
+def metrics_of(run: Run, splits: Splits) -> dict[str, Any]:
+    return {} if splits.evaluation is None else run.score([splits.evaluation])
 
 
 @dataclass
@@ -48,6 +51,7 @@ class FolderRun:
         arguments: The user's training arguments, with those for logging and saving.
         checkpoint: The one that the run goes on from.
         signals: The handlers of Ctrl-C and SIGTERM. Each stage lays its own over that of the stage before.
+        teachers: How many it has trained.
     """
 
     folder: OutputFolder
@@ -58,11 +62,12 @@ class FolderRun:
     description: str = "Training"
     checkpoint: Path | None = field(default=None, init=False)
     signals: ExitStack = field(default_factory=ExitStack, init=False)
+    teachers: int = field(default=0, init=False)
 
     def run(self) -> Run:
         if self.options.resume:
             if finished := self.finished_run():
-                return scored(finished, self.plan, self.splits)
+                return replace(finished, metrics=metrics_of(finished, self.splits))
             self.find_checkpoint()
         elif PartialState().is_main_process:
             self.folder.drop_teacher()
@@ -103,13 +108,15 @@ class FolderRun:
             notice(f"{folder.path} has no whole checkpoint; starting from the beginning.")
 
     def train_teacher(self, plan: Plan) -> Run:
-        """The teacher is a run of its own in a subfolder, and goes on from whatever is there."""
+        """A teacher is a run of its own in a subfolder, and goes on from whatever is there."""
         PartialState().wait_for_everyone()
         if PartialState().is_main_process:
             self.folder.claim(self.checkpoint)
             self.folder.claim_teacher(self.plan.marker())
         PartialState().wait_for_everyone()
-        folder, splits = OutputFolder(self.folder.path / TEACHER), replace(self.splits, evaluation=None)
+        self.teachers += 1
+        path = self.folder.path / TEACHER / (str(self.teachers) if self.teachers > 1 else "")
+        folder, splits = OutputFolder(path), replace(self.splits, evaluation=None)
         options = OutputOptions(resume=folder.holds_model() or bool(folder.whole_checkpoints()), overwrite=True)
         arguments = {name: value for name, value in self.arguments.items() if name.startswith("save_")}
         teacher = FolderRun(folder, plan, splits, arguments, options, "Teacher").run()
@@ -135,13 +142,13 @@ class FolderRun:
                 stop(CALIBRATING, received[-1])
 
     def save(self, run: Run) -> None:
-        assert run.trainer is not None
-        folder, keep = self.folder, self.options.keep_checkpoints
-        if run.trainer.args.should_save:
+        """The run has no trainer if it is our own model, read back after no teacher passed."""
+        folder, keep, args = self.folder, self.options.keep_checkpoints, run.trainer and run.trainer.args
+        if args.should_save if args else PartialState().is_main_process:
             with folder.replacing_model() as draft:
                 save_model(run.model, run.processor, draft)
                 save_card(write_card(run.model, record_of(run.model)), folder.path, draft)
-            if not keep and run.trainer.args.save_strategy != "no" and checkpoints_in(folder.path):
+            if not keep and args and args.save_strategy != "no" and checkpoints_in(folder.path):
                 notice("Removing the checkpoints of the finished run; --keep-checkpoints keeps them.")
             folder.release(keep)
-        run.trainer.accelerator.wait_for_everyone()
+        PartialState().wait_for_everyone()

@@ -46,7 +46,7 @@ def by_preset(*encoders: tuple[str, str]) -> dict[str, tuple[str, str]]:
 # Each is a pair: for English, and for other languages.
 FAST = (MINILM, MULTILINGUAL_MINILM)
 ENCODERS = {
-    "text": by_preset(FAST, ("intfloat/e5-base-v2", MULTILINGUAL_MPNET), ("intfloat/e5-large-v2", MULTILINGUAL_MPNET)),
+    "text": by_preset(FAST, ("intfloat/e5-base-v2", MULTILINGUAL_MPNET)),
     "many classes": by_preset(FAST, (MPNET, MULTILINGUAL_MPNET)),
     "pair": by_preset(FAST, ("sentence-transformers/paraphrase-mpnet-base-v2", MULTILINGUAL_MPNET)),
     "tagging": by_preset(FAST, ("FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base")),

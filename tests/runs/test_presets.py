@@ -75,7 +75,7 @@ def test_uncalibrated_rare_labels_gain_by_default_and_more_with_balanced_weights
     [
         (2, 5, "fast", "all-MiniLM-L6-v2"),
         (2, 5, None, "e5-base-v2"),
-        (2, 5, "best", "e5-large-v2"),
+        (2, 5, "best", "e5-base-v2"),
         (9, 5, None, "all-mpnet-base-v2"),
         (9, 5, "best", "all-mpnet-base-v2"),
         (2, 400, None, "all-MiniLM-L6-v2"),
@@ -93,7 +93,7 @@ def test_the_encoder_follows_from_the_preset_and_the_rows(classes, words, preset
     ]
     with pytest.raises(LookupError, match=name):
         fit(rows, preset=preset)
-    assert ("the same model as the default" in caplog.text) == ((classes, preset) == (9, "best"))
+    assert ("the same model as the default" in caplog.text) == ((words, preset) == (5, "best"))
 
 
 def test_layers_that_train_after_all_get_the_lower_rate(deep, tmp_path):

@@ -208,7 +208,7 @@ def _check_classes(cells: list[Any], chances: list[Row], others: list[Row]) -> t
     return ours, [edited(label_key(unguarded(cell)), own) for cell, own in zip(cells, chances, strict=True)]
 
 
-def _check_labels(cells: list[Any], chances: list[Row], others: list[Row]) -> tuple[bool, Edits]:
+def _check_labels(cells: list[Any], chances: list[Any], others: list[Row]) -> tuple[bool, Edits]:
     """Each label has a threshold, so no row without it scores higher than a row with it."""
     rows = [(set(map(label_key, label_names(cell))), own) for cell, own in zip(cells, chances, strict=True)]
     lowest: dict[str, float] = {}

@@ -78,7 +78,7 @@ def _prompted(stored: dict[str, Any], prompt: str) -> dict[str, Any]:
 
     def template(*names: str) -> Iterator[dict[str, Any]]:
         """The pieces of a sample's encoding: each special token, and in place of each text the prompt and its name."""
-        sample, texts = plain.encode(*("a" for _ in names)), iter(names)
+        sample, texts = plain.encode("a", "a" if names[1:] else None), iter(names)
         tokens = zip(sample.special_tokens_mask, sample.type_ids, sample.sequence_ids, sample.ids, strict=True)
         for (special, type_id, _), run in groupby(tokens, lambda token: token[:3]):
             for token_id in [token[3] for token in run] if special else opening:

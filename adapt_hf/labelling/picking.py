@@ -51,6 +51,8 @@ def pick(material: Material, count: int, model: str | None, seed: int) -> Picks:
             return Picks(*pick_sentences(tagger, pool, vectors, known, count, seed), material)
     if material.task == "tagging":
         return Picks(choose(vectors, known, None, count), [None] * count, [], material)
+    if named and not labelled:  # or the name that lies nearest to texts at large would take nearly all rows
+        of_names = of_names - of_names.mean(0)
     labels = labelled.column("label") + named.column("label")
     guesses, sureness = _guesses(material, np.concatenate([known, of_names]), labels, vectors)
     # The doubts of a model that has seen only names say little about the rows.

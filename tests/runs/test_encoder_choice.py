@@ -47,14 +47,13 @@ def test_the_language_orders_the_candidates(texts, preset, titles):
     assert (vectors.default_encoders(rows) == (encoders.LABSE,)) == titles[0].startswith("LaBSE")
 
 
-@pytest.mark.parametrize(("pool", "name"), [(SWAHILI, "LaBSE"), (GERMAN, MPNET), (None, MPNET)])
-def test_with_names_alone_the_language_of_the_pool_decides(pool, name, monkeypatch):
+def test_names_alone_take_the_usual_encoder(monkeypatch):
     def asked_for(name):
         raise LookupError(name)
 
     monkeypatch.setattr("adapt_hf.runs.building.locate", asked_for)
-    with pytest.raises(LookupError, match=name):
-        fit(labels="malipo,usafirishaji", unlabelled=pool and [{"text": text} for text in pool])
+    with pytest.raises(LookupError, match=MPNET):
+        fit(labels="billing,delivery", unlabelled=[{"text": text} for text in SWAHILI])
 
 
 def blind_to(folder, words):

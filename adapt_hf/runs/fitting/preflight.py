@@ -210,11 +210,9 @@ def checked_plans(splits: Splits, request: Request) -> EncoderChoice:
     args = check_request(TASKS[splits.reader.name], splits, request)
     if request.run.model:
         encoders = [Candidate(str(request.run.model))]
-    elif splits.named and splits.pool:
-        # Names are not like the rows that the model will be asked about, so a pool chooses the encoder in their place.
-        encoders = default_encoders(splits.pool, request.preset, splits.train)[:1]
     elif splits.named:
-        encoders = [Candidate(usual_encoder(splits.train, request.preset))]
+        # Names are not like the rows that the model will be asked about, so a pool chooses the encoder in their place.
+        encoders = [Candidate(usual_encoder(splits.pool or splits.train, request.preset, splits.train))]
     else:
         encoders = default_encoders(splits.train, request.preset, splits.pool)
     return EncoderChoice(splits.train, encoders, lambda encoder: plan_with(encoder, splits, request, args))

@@ -12,9 +12,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch.nn import functional as F
-from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModel, AutoTokenizer
 
-from .sets import ENGLISH_PAIRS, ENTITIES, OTHER_PAIRS, TEXTS, Row, path_of, rows_of
+from adapt_hf.recipes.encoders import LABSE, MULTILINGUAL_MINILM, MULTILINGUAL_MPNET
+
+from .sets import TEXTS, Row, path_of, rows_of
 
 TEXT_TOKENS, PAIR_TOKENS, BATCH_SIZE = 64, 128, 12
 LAYERS = (4, 6, 8, 10, 12)
@@ -31,9 +33,8 @@ def encode(tokenizer: Any, *texts: Any, length: int, **options: Any) -> Any:
 
 def pooled(model: Any, tokenizer: Any, rows: list[Row]) -> Features:
     inputs = encode(tokenizer, [row["text"] for row in rows], length=TEXT_TOKENS)
-    output = model(**inputs, output_hidden_states=True)
-    means = {f"layer{layer}": mean(output.hidden_states[layer], inputs.attention_mask) for layer in LAYERS}
-    return means | {"pooler": output.pooler_output}  # LaBSE's own vector
+    states = model(**inputs, output_hidden_states=True).hidden_states
+    return {f"layer{layer}": mean(states[layer], inputs.attention_mask) for layer in LAYERS}
 
 
 def aligned(model: Any, tokenizer: Any, rows: list[Row]) -> Features:
@@ -59,40 +60,17 @@ def joint(model: Any, tokenizer: Any, rows: list[Row]) -> Features:
     return means | {"first": states[-1][:, 0], "pooler": model.pooler(states[-1])}
 
 
-def words(model: Any, tokenizer: Any, rows: list[Row]) -> Features:
-    """The first token of each word."""
-    inputs = encode(tokenizer, [row["tokens"] for row in rows], length=512, is_split_into_words=True)
-    states = model(**inputs, output_hidden_states=True).hidden_states
-    places = [(i, inputs.word_ids(i).index(word)) for i, row in enumerate(rows) for word in range(len(row["tokens"]))]
-    return {f"layer{layer}": states[layer][tuple(torch.tensor(places).T)] for layer in LAYERS}
-
-
-MPNET = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
-NLI = "cross-encoder/nli-deberta-v3-base"
-# By short name: the encoder, how it reads, and its sets.
-PASSES: dict[str, tuple[str, Callable[..., Features], list[str]]] = {
-    "minilm": ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", pooled, TEXTS),
-    "mpnet": (MPNET, pooled, TEXTS),
-    "labse": ("sentence-transformers/LaBSE", pooled, TEXTS),
-    "aligned-en": ("sentence-transformers/paraphrase-mpnet-base-v2", aligned, ENGLISH_PAIRS),
-    "nli": (NLI, joint, ENGLISH_PAIRS),
-    "aligned": (MPNET, aligned, OTHER_PAIRS),
-    "mnli": ("MoritzLaurer/mDeBERTa-v3-base-mnli-xnli", joint, [*OTHER_PAIRS, "rte", "mrpc"]),
-    "roberta": ("FacebookAI/roberta-base", words, ENTITIES),
-    "nli-words": (NLI, words, ENTITIES),
-    "tagger": ("dslim/bert-base-NER", words, ["crossner/ai"]),  # it was trained on conll2003
-    "bert": ("google-bert/bert-base-cased", words, ["crossner/ai"]),
-}
+ENCODERS = {"minilm": MULTILINGUAL_MINILM, "mpnet": MULTILINGUAL_MPNET, "labse": LABSE}
 
 
 @torch.inference_mode()
 def features_of(read: Callable[..., Features], model: Any, tokenizer: Any, rows: list[Row]) -> dict[str, np.ndarray]:
-    """Batches hold rows of like length. The result is in the order of the rows, and of their words."""
-    texts = [" ".join([row.get("text", ""), row.get("text_pair", ""), *row.get("tokens", ())])[:1000] for row in rows]
+    """Batches hold rows of like length. The result is in the order of the rows."""
+    texts = [f"{row['text']} {row.get('text_pair', '')}"[:1000] for row in rows]
     order = np.argsort([len(ids) for ids in tokenizer(texts).input_ids], kind="stable")
     batches = (order[start : start + BATCH_SIZE] for start in range(0, len(rows), BATCH_SIZE))
     parts = [read(model, tokenizer, [rows[index] for index in batch]) for batch in batches]
-    back = np.argsort(np.repeat(order, [len(rows[index].get("tokens", [0])) for index in order]), kind="stable")
+    back = np.argsort(order)
     return {name: torch.cat([part[name] for part in parts]).numpy()[back] for name in parts[0]}
 
 
@@ -102,14 +80,15 @@ def main() -> None:
     parser.add_argument("cache", type=Path)
     args = parser.parse_args()
     args.cache.mkdir(parents=True, exist_ok=True)
-    for encoder, (source, read, sets) in PASSES.items():
-        if missing := [name for name in sets if not path_of(args.cache, name, encoder).exists()]:
-            auto = AutoModelForSequenceClassification if read is joint else AutoModel
-            model = auto.from_pretrained(source, dtype=torch.float32)
-            tokenizer = AutoTokenizer.from_pretrained(source, **({"add_prefix_space": True} if read is words else {}))
+    for encoder, source in ENCODERS.items():
+        if missing := [name for name in TEXTS if not path_of(args.cache, name, encoder).exists()]:
+            model, tokenizer = AutoModel.from_pretrained(source), AutoTokenizer.from_pretrained(source)
         for name in missing:
+            rows = rows_of(args.data, name)
+            names = [{"text": label} for label in sorted({row["label"] for row in rows})]
+            np.savez(path_of(args.cache, name, f"{encoder}-names"), **features_of(pooled, model, tokenizer, names))
             start = time.process_time()
-            features = features_of(read, model, tokenizer, rows_of(args.data, name))
+            features = features_of(pooled, model, tokenizer, rows)
             seconds = time.process_time() - start
             np.savez(path_of(args.cache, name, encoder), seconds=seconds, **features)
             print(f"{encoder} on {name}: {seconds:.0f} s", flush=True)

@@ -1,18 +1,29 @@
 """Ridge fits on frozen features. Each draw labels some rows, and scores on the set's other rows."""
 
+from itertools import compress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
-from seqeval.metrics import f1_score
-from sklearn.linear_model import RidgeClassifier, RidgeCV
+from sklearn.linear_model import RidgeCV
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.preprocessing import normalize
+
+from adapt_hf.data.examples import Examples
+from adapt_hf.recipes.encoders import LABSE, MULTILINGUAL_MPNET, default_encoders
+from adapt_hf.runs.fitting.choosing import PENALTIES, likeliest
 
 from .sets import Row, path_of, rows_of
 
 DRAWS = 20
-PENALTIES = (0.1, 0.3, 1, 3, 10, 30)
+FEATURES = {
+    "MiniLM": "minilm.layer12",
+    "MPNet": "mpnet.layer12",
+    **{f"LaBSE, layer {layer}": f"labse.layer{layer}" for layer in (4, 6, 8, 10, 12)},
+    "MPNet and LaBSE 6 together": "mpnet.layer12 + labse.layer6",
+}
+CANDIDATES = {MULTILINGUAL_MPNET: "MPNet", LABSE: "LaBSE, layer 6"}
 
 
 class Fit(NamedTuple):
@@ -43,47 +54,40 @@ def fit_classes(inputs: np.ndarray, rows: list[Row], labelled: np.ndarray) -> Fi
     return Fit(100 * score, -ridge.best_score_)
 
 
-def fit_words(inputs: np.ndarray, rows: list[Row], labelled: np.ndarray) -> Fit:
-    """Each word gets a type or none, and a run of one type is an entity."""
-    tags = np.array([tag for row in rows for tag in row["tags"]])
-    ridge = RidgeClassifier().fit(inputs[labelled], np.char.replace(tags[labelled], "B-", "I-"))
-    ends = np.cumsum([len(row["tags"]) for row in rows])[:-1]
-    sentences = zip(*(np.split(column, ends) for column in (tags, ridge.predict(inputs), labelled)), strict=True)
-    true, guessed = zip(*((a.tolist(), b.tolist()) for a, b, seen in sentences if not seen.any()), strict=True)
-    return Fit(100 * f1_score(list(true), list(guessed)), np.nan)
-
-
 def draw(rows: list[Row], size: int, seed: int) -> np.ndarray:
-    """A mask of `size` rows a class, or of the words of `size` sentences."""
-    rng, groups = np.random.default_rng(seed), np.array([row.get("label", "") for row in rows])
-    chosen = [rng.choice(np.flatnonzero(groups == group), size, replace=False) for group in np.unique(groups)]
-    return np.isin(np.arange(len(rows)), chosen).repeat([len(row.get("tags", [0])) for row in rows])
+    """A mask of `size` rows a class."""
+    rng, classes = np.random.default_rng(seed), np.array([row["label"] for row in rows])
+    chosen = [rng.choice(np.flatnonzero(classes == one), size, replace=False) for one in np.unique(classes)]
+    return np.isin(np.arange(len(rows)), chosen)
 
 
-def encoders_in(rules: list[str]) -> set[str]:
-    return {word.split(".")[0] for rule in rules for word in rule.split() if "." in word}
-
-
-def measure(data: Path, cache: Path, name: str, rules: list[str], size: int) -> dict[str, dict]:
-    """Each rule's mean score, and the standard error of its gap to the first rule.
-
-    The rule `a or b` takes, in each draw, whichever has the lower leave-one-out squared error on the labelled rows.
-    """
+def measure(data: Path, cache: Path, name: str, size: int) -> dict[str, Any]:
+    """The mean score of each of `FEATURES`, and of the product's two ways to choose between `CANDIDATES`."""
     rows = rows_of(data, name)
-    stored = {encoder: dict(np.load(path_of(cache, name, encoder))) for encoder in encoders_in(rules)}
-    fit, candidates = fit_words if "tags" in rows[0] else fit_classes, [rule.split(" or ") for rule in rules]
-    scores, firsts = [], []
+    stored = {encoder: dict(np.load(path_of(cache, name, encoder))) for encoder in ("minilm", "mpnet", "labse")}
+    scores, chosen = [], []
     for seed in range(DRAWS):
         labelled = draw(rows, size, seed)
-        fits = {one: fit(joined(stored, one, labelled), rows, labelled) for one in set().union(*candidates)}
-        chosen = [own[np.argmin([fits[one].leave_one_out_error for one in own])] for own in candidates]
-        scores.append([fits[one].score for one in chosen])
-        firsts.append([one == own[0] for one, own in zip(chosen, candidates, strict=True)])
-    table = np.array(scores)
-    errors = (table - table[:, :1]).std(0, ddof=1) / DRAWS**0.5
-    return {
-        "scores": dict(zip(rules, table.mean(0).round(1).tolist(), strict=True)),
-        "errors": dict(zip(rules, errors.round(1).tolist(), strict=True)),
-        "first_chosen": {rule: int(n) for rule, n in zip(rules, np.sum(firsts, 0), strict=True) if " or " in rule},
-        "seconds": {encoder: round(float(own["seconds"])) for encoder, own in sorted(stored.items())},
-    }
+        fits = {title: fit_classes(joined(stored, one, labelled), rows, labelled) for title, one in FEATURES.items()}
+        texts = [{"text": row["text"]} for row in compress(rows, labelled)]
+        # Also for the English sets, and for documents, of which the features hold only the start.
+        with patch("adapt_hf.recipes.encoders.usual_encoder", return_value=MULTILINGUAL_MPNET):
+            candidates = default_encoders(Examples(name, texts, [""] * len(texts), texts), "balanced")
+        errors = {one: fits[CANDIDATES[one.name]].leave_one_out_error for one in candidates}
+        chosen.append(likeliest(errors, len(texts)).name)
+        fits["By language"], fits["By language and rows"] = (
+            fits[CANDIDATES[one]] for one in (candidates[0].name, chosen[-1])
+        )
+        scores.append([fit.score for fit in fits.values()])
+    return {"scores": dict(zip(fits, np.mean(scores, 0).round(1).tolist(), strict=True)), "labse": chosen.count(LABSE)}
+
+
+def measure_names(data: Path, cache: Path, name: str) -> dict[str, Any]:
+    """With no labels, each row gets the class whose English name is nearest. Rows and names are centred apart."""
+    classes, scores = np.unique([row["label"] for row in rows_of(data, name)], return_inverse=True)[1], {}
+    for title in ("MiniLM", *CANDIDATES.values()):
+        encoder, layer = FEATURES[title].split(".")
+        rows, names = (np.load(path_of(cache, name, own))[layer] for own in (encoder, f"{encoder}-names"))
+        guesses = ((rows - rows.mean(0)) @ normalize(names - names.mean(0)).T).argmax(1)
+        scores[title] = round(100 * balanced_accuracy_score(classes, guesses), 1)
+    return {"scores": scores}

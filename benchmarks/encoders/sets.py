@@ -10,10 +10,7 @@ from typing import Any
 Row = dict[str, Any]
 
 TEXTS = ["lhsab", "sib200/sw", "nusax_jv", "korean_hate", "tweets/es", "ttc3600", "tweets/hi", "trec", "sst2"]
-ENGLISH_PAIRS = ["rte", "mrpc", "banking77:same", "banking77:topic"]
-OTHER_PAIRS = ["xnli/hi", "sib200/sw:halves"]
-ENTITIES = ["crossner/ai", "conll2003"]
-TEXT_ROWS, PAIR_ROWS, SENTENCES, TOPICS = 420, 300, 300, 5
+TEXT_ROWS, PAIR_ROWS, TOPICS = 420, 300, 5
 
 
 def training_rows(data: Path, folder: str) -> list[Row]:
@@ -63,8 +60,6 @@ def halves(rows: list[Row]) -> list[Row]:
 def rows_of(data: Path, name: str) -> list[Row]:
     folder, _, made = name.partition(":")
     rows = training_rows(data, folder)
-    if name in ENTITIES:
-        return rows[:SENTENCES]
     if made:
         rows = {"same": same_class, "topic": topics, "halves": halves}[made](rows)
     return balanced(rows, TEXT_ROWS if name in TEXTS else PAIR_ROWS)

@@ -80,6 +80,7 @@ def keywords_of(texts: Sequence[str], groups: np.ndarray) -> list[list[str]]:
     lengths, keywords = np.array([len(term) for term in terms]), []
     for own in (groups == group for group in range(groups.max() + 1)):
         here = np.asarray(counts[own].sum(0))[0]
+        here[here < min(2, own.sum() // 4)] = 0  # one row's words say nothing of a group
         inside, outside = here / own.sum(), (everywhere - here + 1) / ((~own).sum() + 1)
         # A term's part in the Kullback-Leibler divergence. Of two that are nearly equal, the longer says more.
         scores = inside * np.log((inside + 1e-9) / (outside if not own.all() else 1e-9)) * lengths**0.2

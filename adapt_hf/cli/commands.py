@@ -20,7 +20,7 @@ from .parser import flags_for, flags_for_sheet, options_in, parse_options
 
 
 def discover(args: Namespace) -> None:
-    own, options = ("groups", "model", "seed"), options_in(args)
+    own, options = ("groups", "model", "teacher", "teacher_model", "seed"), options_in(args)
     from ..discovering import workflow
 
     found = workflow.discover(args.data, args.output, **{name: getattr(args, name) for name in own}, **options)

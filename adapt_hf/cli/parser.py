@@ -107,6 +107,8 @@ def build_parser() -> tuple[Parser, dict[str, Parser]]:
     flag(
         "--model", metavar="NAME", help="a trained model, to show only what it lacks; or the encoder that compares rows"
     )
+    flag("--teacher", metavar="MODEL", help="a language model or a server's URL, to name the groups")
+    flag("--teacher-model", metavar="NAME", help="the model to ask at that URL (default: its only one)")
     flag("--seed", metavar="N", type=int, default=42, help="for sampling; the same as for suggest (default 42)")
     add_options(discover, DataOptions, without="label_column group_column blank_labels")
 

@@ -16,6 +16,8 @@ from ..runtime.answers import Prediction
 
 KEYWORDS, EXAMPLES, NAME_WORDS = 8, 5, 2
 MOST_CHARACTERS, MOST_NAME_CHARACTERS = 300, 60
+# A small model may repeat the keywords in place of a name.
+MOST_WRITTEN_WORDS = 5
 NAMING = (
     "These are the keywords and some typical texts of one group of texts. "
     "Answer with only a name for the group's topic, of one to four words, in the language of the texts."
@@ -113,7 +115,8 @@ def names_of(groups: list[dict[str, Any]], written: Sequence[str | None], taken:
     """A name that a teacher has `written`, or else the first keywords. None is another's, or is `taken`."""
     names, keys = [], set(map(label_key, taken))
     for number, (group, own) in enumerate(zip_longest(groups, written), 1):
-        words = " ".join(_NAME_WORD.findall(own)) if own and len(own) <= MOST_NAME_CHARACTERS else ""
+        is_name = own and len(own) <= MOST_NAME_CHARACTERS and len(own.split()) <= MOST_WRITTEN_WORDS
+        words = " ".join(_NAME_WORD.findall(own or "")) if is_name else ""
         name = words or " ".join(group["keywords"][:NAME_WORDS])[:MOST_NAME_CHARACTERS] or f"group {number}"
         while label_key(name) in keys:
             name = f"{name} {number}"

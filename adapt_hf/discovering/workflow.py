@@ -13,9 +13,10 @@ from ..errors import AdaptError, listed
 from ..labelling.grouping import find_groups
 from ..labelling.novelty import SHOWN, new_topics
 from ..labelling.vectors import default_encoders, features
-from ..options import SEED, with_keywords
+from ..options import SEED, checked_teachers, with_keywords
+from ..runs.teaching.asking import open_language_model, short_texts
 from ..runtime.answers import Prediction
-from .describing import describe, names_of
+from .describing import NAMING, describe, names_of
 from .folder import DiscoveryFolder, map_of
 from .pile import read_pile
 
@@ -31,6 +32,8 @@ def discover(
     *,
     groups: int | None = None,
     model: str | Path | None = None,
+    teacher: str | Path | None = None,
+    teacher_model: str | None = None,
     seed: int = 42,
     **options: Any,
 ) -> dict[str, Any]:
@@ -41,6 +44,8 @@ def discover(
         output: A folder for `groups.json`, `labels.csv` and `report.html`.
         groups: How many to make. By default the rows decide.
         model: A trained model: only the groups that it lacks are shown. Or an encoder, to compare the rows with.
+        teacher: A language model or a server's URL, to name the groups.
+        teacher_model: The model to ask at that URL.
 
     Raises:
         AdaptError: The data or the options cannot work.
@@ -52,7 +57,10 @@ def discover(
         raise AdaptError(f"groups is {groups!r}; give a whole number above 0.")
     if not SEED.holds(seed):
         raise AdaptError(f"seed is {seed!r}; give {SEED.wanted}.")
+    if len(teachers := checked_teachers(teacher, teacher_model)) > 1:
+        raise AdaptError("One teacher names the groups. Give --teacher once.")
     folder = None if output is None else DiscoveryFolder(output, pool)
+    namer = open_language_model(teachers[0], teacher_model) if teachers else None
     trained = None if model is None else _open_trained(model, settings)
     if settings.rename_labels and not trained:
         raise AdaptError("discover reads no labels, so --rename-labels needs a trained --model. Leave it out.")
@@ -82,7 +90,9 @@ def discover(
         " ".join([text, row.get("text_pair", "")]).strip() for text, row in zip(rows.texts, rows.rows, strict=True)
     ]
     described = describe(texts, vectors, found, answers)
-    names = names_of(described, [], trained.outputs if trained else [])
+    shown = ["\n".join([", ".join(one["keywords"]), *one["examples"]]) for one in described]
+    written = short_texts(namer, NAMING, shown, noun="group") if namer else []
+    names = names_of(described, written, trained.outputs if trained else [])
     named = [{"name": name, "size": size, **one} for name, (_, size), one in zip(names, sizes, described, strict=True)]
     result = {
         "sample": len(rows) if pile.is_sample else None,
@@ -91,7 +101,7 @@ def discover(
         "rows": numbers,
     }
     if folder:
-        page = {"map": map_of(vectors, found, texts, seed), "teacher": None}
+        page = {"map": map_of(vectors, found, texts, seed), "teacher": namer and namer.name}
         folder.write(result, rows.source, **page, looked_at=len(numbers) - pile.indices.count(None))
     return result
 

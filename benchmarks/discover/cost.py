@@ -11,7 +11,7 @@ import tempfile
 from itertools import cycle, islice
 from pathlib import Path
 
-from adapt_hf.data.outputs import write_predictions
+from adapt_hf.data.outputs.delimited import write_separated
 
 from ..streaming import cost
 from .sets import classes
@@ -20,8 +20,8 @@ from .sets import classes
 def main(data: str, model: str | None = None) -> None:
     texts = [text for own in classes(Path(data), "banking77").values() for text in own]
     with tempfile.TemporaryDirectory() as folder:
-        rows = ({"text": f"{text} {n}"} for n, text in enumerate(islice(cycle(texts), 200_000)))
-        write_predictions(rows, pool := Path(folder, "pool.csv"))
+        rows = ([f"{text} {n}"] for n, text in enumerate(islice(cycle(texts), 200_000)))
+        write_separated(["text"], rows, pool := Path(folder, "pool.csv"))
         for command, output in (("suggest", "round.csv"), ("discover", "topics")):
             os.environ["HF_ASSETS_CACHE"] = str(Path(folder, command))
             flags = ["--output", str(Path(folder, output)), *(["--model", model] if model else [])]

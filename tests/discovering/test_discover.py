@@ -11,6 +11,7 @@ from adapt_hf import AdaptError
 from adapt_hf.discovering import pile
 from adapt_hf.labelling import novelty, workflow
 from adapt_hf.runs import embedding
+from benchmarks.unlabelled.server import serving
 from tests import tiny
 from tests.runs.conftest import write_csv
 
@@ -46,6 +47,16 @@ def test_the_labels_file_goes_to_suggest_and_train_and_no_file_passes_for_labell
         patch.setattr(embedding, "embed", lambda *_: pytest.fail("the rows are in the cache"))
         assert len(adapt_hf.suggest(inbox, rows=5)) == 5
     assert {row["guess (not read)"] for row in adapt_hf.suggest(inbox, labels="found/labels.csv", rows=5)} <= set(names)
+
+
+def test_a_teacher_names_the_groups_from_their_examples(cli, inbox):
+    with serving(lambda request: '"Parcels, late".') as server:
+        assert cli("discover", inbox, "--output", "found", "--groups", 2, "--teacher", server.url).status == 0
+    groups = json.loads(Path("found/groups.json").read_bytes())["groups"]
+    assert [one["name"] for one in groups] == ["Parcels late", "Parcels late 2"]
+    assert {text for text in TEXTS for request in server.requests if text in request.texts[0].splitlines()} == {
+        text for one in groups for text in one["examples"]
+    }
 
 
 def test_only_its_own_untouched_files_are_replaced(cli, inbox):

@@ -115,6 +115,7 @@ class ModelRenames:
     Attributes:
         of_classes: Those that change its classes. One that it has been through already is not applied again.
         remembered: All that it remembers afterwards.
+        of_rows: Those of these that were not given, and whose old name no class has taken since.
         known: The names that a rename may refer to.
     """
 
@@ -126,6 +127,9 @@ class ModelRenames:
         self.changes_classes = self.classes != classes
         followed = {old: new and self.of_classes.name(new) for old, new in done.items() if not self.given.among([old])}
         self.remembered = {old: new for old, new in (followed | self.given).items() if label_key(old) != label_key(new)}
+        others = Renames({old: new for old, new in self.remembered.items() if old not in self.given})
+        self._reused = Renames({old: others[old] for old in others.among(self.classes)})
+        self.of_rows = Renames({old: new for old, new in others.items() if old not in self._reused})
 
     def checked(self, parts: Iterable[Examples]) -> Iterator[Examples]:
         """Pass the rows on, and then refuse a name that neither they nor the model had."""
@@ -137,11 +141,9 @@ class ModelRenames:
 
     def applied_to(self, examples: Examples) -> Examples:
         """Rows that were read with the given renames, now also with the remembered ones."""
-        others = Renames({old: new for old, new in self.remembered.items() if old not in self.given})
-        reused = others.among(self.classes)
-        if unclear := [quoted(old) for old in others.among(examples.labels) if old in reused]:
+        if unclear := list(map(quoted, self._reused.among(examples.labels))):
             notice(
                 f"{examples.source}: {listed(unclear)} named another class before the model's labels were renamed. "
                 "If these rows are older than that, give the same --rename-labels."
             )
-        return renamed(examples, Renames({old: new for old, new in others.items() if old not in reused}))
+        return renamed(examples, self.of_rows)

@@ -60,7 +60,8 @@ class Splits:
 
     def renamed_for(self, model: ModelRenames) -> "Splits":
         evaluation = self.evaluation and model.applied_to(self.evaluation)
-        return replace(self, train=model.applied_to(self.train), evaluation=evaluation)
+        listed = model.of_rows.described(self.listed)
+        return replace(self, train=model.applied_to(self.train), evaluation=evaluation, listed=listed)
 
     def by_speaker(self, options: DataOptions) -> "Splits":
         """Clips are grouped by their speakers, unless the user has said what the groups are."""

@@ -1,5 +1,6 @@
 """What a round starts from: the unlabelled rows, the labelled ones, and the names to offer."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, compress
@@ -17,7 +18,7 @@ from ..data.formats.tools import as_labelled
 from ..data.label_list import holds_other_values, read_label_list
 from ..data.pool import pool_of
 from ..data.readers import TAGGING, reader_of
-from ..data.renaming import Renames, old_labels
+from ..data.renaming import ModelRenames, Renames, old_labels
 from ..data.sources import load_evaluation, load_splits, stream_pool
 from ..data.spelling import label_key
 from ..data.splits import with_recorded_columns
@@ -120,6 +121,9 @@ def gather(
     if not (pool := without(pool, unfinished)):
         raise sieve.all_labelled()
     task = reader_of(sieve.first, options).name if options.task else task or pool.kind
+    if remembered := None if model is None else _remembered(str(model), renames):
+        earlier, scored = (list(map(remembered.applied_to, parts)) for parts in (earlier, scored))
+        offered = remembered.of_rows.described(offered)
     names = with_names(offered, [name for part in (*earlier, *scored) for name in part.labels])
     if listed_names and (others := list(names)[len(offered) :]):
         notice(
@@ -137,6 +141,16 @@ def _text_columns(model: str) -> dict[str, str]:
     from ..storage.loading import text_columns_of
 
     return text_columns_of(model)
+
+
+def _remembered(model: str, given: Renames) -> ModelRenames | None:
+    """For a model whose classes have been renamed. Its config is on this machine by now."""
+    config = (folder := folder_of(model)) and folder / "config.json"
+    stored = json.loads(config.read_bytes()) if config and config.is_file() else {}
+    if not (record := stored.get("adapt_hf") or {}).get("renamed"):
+        return None
+    classes = [name[2:] if record["task"] == "tagging" else name for name in stored["id2label"].values()]
+    return ModelRenames(given, list(dict.fromkeys(filter(None, classes))), record["renamed"])
 
 
 class _Sieve:

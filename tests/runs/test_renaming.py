@@ -73,6 +73,9 @@ def test_a_model_is_renamed_as_it_trains_on_and_remembers_it(cli, trained, tmp_p
     run = adapt_hf.fit(tiny.rows(9, seed=4), second, model=first, rename_labels="orders=shop", **STILL)
     assert run.record.renamed == {"billing": "shop", "delivery": "shop", "orders": "shop"}
     assert list(adapt_hf.load(second).evaluate(old)["per_class"]) == ["shop", "login"]
+    assert adapt_hf.fit(old, model=second, labels="billing,login", **STILL).outputs == ["shop", "login"]
+    rows = adapt_hf.suggest(["my card", "my code", "the parcel"], labelled=old, labels="billing", model=second, rows=1)
+    assert {row["label"] for row in rows} == {None, "shop", "login"}
 
 
 def test_a_swap_is_not_applied_twice(trained, caplog):

@@ -12,7 +12,7 @@ import tempfile
 from itertools import cycle, islice, product
 from pathlib import Path
 
-from adapt_hf.data.outputs import write_predictions
+import pandas as pd
 
 from ..streaming import cost
 from ..texts.suites import SETS
@@ -27,7 +27,8 @@ def main(data: str, model: str | None = None) -> None:
         def measure(title: str, count: int, suffix: str, *flags: str) -> None:
             if not (pool := Path(folder, f"{count}.{suffix}")).exists():
                 texts = (f"{row['text']} {n}" for n, row in enumerate(islice(cycle(rows), count)))
-                write_predictions(({"text": text} for text in texts), pool)
+                frame = pd.DataFrame({"text": texts})
+                (frame.to_excel if suffix == "xlsx" else frame.to_csv)(pool, index=False)
             megabytes, seconds = cost("suggest", str(pool), "--output", str(output), "--overwrite", *flags)
             print(f"{title}, {count:,} rows in .{suffix}: {seconds:.1f} s, {megabytes:.0f} MB", flush=True)
 
@@ -35,7 +36,7 @@ def main(data: str, model: str | None = None) -> None:
         with output.open(encoding="utf-8-sig", newline="") as file:
             texts = [row["text"] for row in csv.DictReader(file)]
         answers = ({"text": text, "label": rows[int(text.split()[-1]) % len(rows)]["label"]} for text in texts)
-        write_predictions(answers, labelled)
+        pd.DataFrame(answers).to_csv(labelled, index=False)
         for suffix in ("csv", "xlsx"):
             measure("Second round", 20_000, suffix, "--labelled", str(labelled), *encoder)
         # Only reading sees the whole pool, and the encoder's memory would hide any growth in it.

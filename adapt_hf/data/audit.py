@@ -2,6 +2,7 @@
 
 import difflib
 import random
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -118,7 +119,9 @@ def _shared_groups(train: Examples, evaluation: Examples) -> str | None:
 
 def _sample(texts: Sequence[str]) -> list[str]:
     chosen = random.Random(0).sample(list(texts), min(len(texts), _SAMPLE_TEXTS))
-    return [text[:_SAMPLE_CHARS] for text in chosen if text.strip()]
+    # An emoji is spelled by its name, in tokens that say nothing of the language.
+    plain = ("".join(char for char in text[:_SAMPLE_CHARS] if unicodedata.category(char) != "So") for text in chosen)
+    return [text for text in plain if text.strip()]
 
 
 def _foreign_text(sample: list[str], tokenizer: Any) -> str | None:

@@ -5,6 +5,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import AutoTokenizer, PreTrainedTokenizerFast, pipeline
 
 import adapt_hf
+from adapt_hf.data.audit import unreadable_text
 from adapt_hf.tasks.emoji import with_emoji_names
 from adapt_hf.tasks.tokenizing import with_prompt
 from tests import tiny
@@ -39,6 +40,10 @@ def test_known_emoji_stay():
     spelling = with_emoji_names(PreTrainedTokenizerFast(tokenizer_object=backend, unk_token="<unk>"))
     assert "".join(spelling.tokenize("a😍😡b")) == "▁a😍▁pouting▁face▁b"
     assert with_emoji_names(plain := tokenizer_of("bytes")) is plain
+
+
+def test_spelled_emoji_are_not_taken_for_a_foreign_script():
+    assert unreadable_text(["my late parcel 😍", "😍"], with_emoji_names(tiny.tokenizer())) is None
 
 
 def test_a_prompt_can_still_be_replaced():

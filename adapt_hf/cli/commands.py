@@ -1,5 +1,6 @@
 """One function a command. Each imports its own workflow, so that none waits for the others' libraries."""
 
+import gc
 import os
 import shlex
 import sys
@@ -82,6 +83,8 @@ def predict(args: Namespace) -> None:
         if len(data) % 2:
             raise AdaptError(f"{args.model} reads sentence pairs, so --text takes two texts for each row.")
         data = list(zip(data[::2], data[1::2], strict=True))
+    # Rows hold no cycles, and collecting garbage as often as usual takes an eighth of a tiny model's time.
+    gc.set_threshold(100_000)
     predictions = predictor.stream(data, DataOptions(**options_in(args)), predictor.abstention(abstaining))
     record = predictor.with_renames(getattr(args, "rename_labels", None)).record
     predictions = (summary := Summary(record.class_counts if record else {})).watch(predictions)

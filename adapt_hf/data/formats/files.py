@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from ...console import notice
@@ -103,13 +103,13 @@ def record_tables(
     columns: dict[str, None] = {}
     records = without_survey_headers(records, source)
     while batch := list(islice(records, rows)):
-        for _, row in batch:
-            columns.update(dict.fromkeys(row))
+        places, cells = zip(*batch, strict=True)
+        columns |= dict.fromkeys(chain.from_iterable(cells))
         yield Table(
             source=source,
             columns=list(columns),
-            rows=[columns | row for _, row in batch],
-            places=[place for place, _ in batch],
+            rows=[columns | row for row in cells],
+            places=list(places),
             class_names=class_names or {},
             folder=None if folder is None else str(folder),
         )

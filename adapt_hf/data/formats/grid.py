@@ -38,7 +38,7 @@ def known_names(cells: Iterable[str], options: DataOptions) -> int:
 
 
 def is_blank(cells: Iterable[str]) -> bool:
-    return not any(cell.strip() for cell in cells)
+    return not "".join(cells).strip()
 
 
 def grid_records(
@@ -62,7 +62,7 @@ def grid_records(
         header, body = [str(number) for number in range(width)], head
     else:
         at = _sorted_in(head, _header_index([cells for _, cells in head], options), filled, options)
-        titles = at and _count_titles([cells for _, cells in head], at, [bool(gaps[place]) for place, _ in head])
+        titles = at and _count_titles([cells for _, cells in head], at, [place in gaps for place, _ in head])
         if at:
             above = listed((f"{place} ({quoted(next(filter(str.strip, own)))})" for place, own in head[:titles]), 3)
             skipped = f" Skipped above it: {above}." * (titles > 0)
@@ -79,14 +79,18 @@ def grid_records(
     used = [bool(name) or any(not is_blank(cells[n : n + 1]) for _, cells in body) for n, name in enumerate(header)]
     blank_row = dict.fromkeys(compress(names, used), "")
     may_repeat = not options.no_header and known_names(header, options) > 1
-    repeats, spilled = [], []
+    repeats, spilled, plain_width = [], [], len(header) if all(header) else None
 
     def blanks_above(place: str | None) -> list[Record]:
         gap = gaps.pop(place, [])
         return [(empty, dict(blank_row)) for empty in gap] if predicting and len(blank_row) == 1 else []
 
     for place, cells in _without_total(chain(body, filled), source):
-        yield from blanks_above(place)
+        if gaps:
+            yield from blanks_above(place)
+        if len(cells) == plain_width and cells[0].strip() != header[0]:  # nothing below applies
+            yield place, dict(zip(names, cells))  # noqa: B905 (a keyword doubles its time)
+            continue
         if may_repeat and [cell.strip() for cell in cells] == header:
             repeats.append(place)
             continue
@@ -123,7 +127,8 @@ def _filled(rows: Iterable[GridRow], gaps: dict[str | None, list[str]]) -> Itera
             gap.append(place)
             written = len(gap) if cells == [""] else written
         else:
-            gaps[place], gap, written = gap, [], 0
+            if gap:
+                gaps[place], gap, written = gap, [], 0
             yield place, cells
     gaps[None] = gap[:written]
 

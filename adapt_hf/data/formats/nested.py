@@ -56,7 +56,12 @@ def leaf_paths(table: Table) -> list[str]:
         else:
             yield path
 
-    cells = ((name, parse_object(row[name])) for row in table.rows[:_SAMPLE_ROWS] for name in table.columns)
+    cells = (
+        (name, parse_object(cell))
+        for row in table.rows[:_SAMPLE_ROWS]
+        for name in table.columns
+        if type(cell := row[name]) is not str or "{" in cell
+    )
     paths = dict.fromkeys(path for name, cell in cells if isinstance(cell, dict) for path in below(name, cell))
     parents = {path.rpartition(".")[0] for path in paths}
     return [path for path in paths if path not in table.columns and path not in parents]
@@ -81,6 +86,8 @@ def _spelled(table: Table, name: str, paths: list[str]) -> str | None:
     if same := called(paths, [name]):
         return same[0]
     path = name.strip()
+    if not f"{path}.".startswith(tuple(f"{column}." for column in table.columns)):
+        return None
     cells = cells_at(table.rows, path)
     is_empty_list = any(row.get(path.partition(".")[0]) == [] for row in table.rows) and table.for_scoring
     return path if is_empty_list or any(cell not in (None, []) for cell in cells) else None

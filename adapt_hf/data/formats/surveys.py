@@ -31,8 +31,10 @@ def without_survey_headers(records: Iterator[Record], source: str) -> Iterator[R
         count = max(with_ids, default=int(bool(rows) and _words_questions(rows[0])))
     if count:
         notice(f"{source}: skipped the rest of the survey's header, on {listed(place for place, _ in head[:count])}.")
-    for place, row in chain(head[count:], records):
-        yield place, {names.get(name, name): cell for name, cell in row.items()} if names else row
+    answers = chain(head[count:], records)
+    if not names:
+        return answers
+    return ((place, {names.get(name, name): cell for name, cell in row.items()}) for place, row in answers)
 
 
 def lists_choices(row: dict[str, Any]) -> bool:

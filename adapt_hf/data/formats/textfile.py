@@ -67,7 +67,7 @@ def text_pieces(path: Path, encoding: str | None) -> Iterator[str]:
 def whole_lines(pieces: Iterable[str], source: str) -> Iterator[str]:
     """Refuse a line past the limit at its first piece, before the rest of it is read."""
     for number, line in enumerate(pieces, 1):
-        if len(line.rstrip("\r\n")) > MAX_ROW_CHARS:
+        if len(line) > MAX_ROW_CHARS and len(line.rstrip("\r\n")) > MAX_ROW_CHARS:
             raise row_too_long(source, f"line {number}")
         yield line
 
@@ -84,7 +84,7 @@ def decode(stream: Any, source: str, encoding: str | None) -> Iterator[str]:
     number = 1
     try:
         while piece := text.readline(MAX_ROW_CHARS + 2):
-            if _BAD_BYTE.search(piece):
+            if not piece.isascii() and _BAD_BYTE.search(piece):
                 raise _not_text(f"{source}, line {number}", name)
             if "\0" in piece:
                 raise AdaptError(

@@ -19,7 +19,7 @@ class Tool(NamedTuple):
 
     wrote: Callable[[Table, DataOptions], bool]
     labelled: Callable[[Table, DataOptions], Table]
-    inputs: Callable[[Table, DataOptions], Table] = lambda table, options: table
+    inputs: Callable[[Table, DataOptions], Table] | None = None
 
 
 # A table goes to the first that recognises it. doccano's leave the fewest traces.
@@ -58,5 +58,7 @@ def as_labelled(table: Table, options: DataOptions) -> Table:
 
 def as_inputs(table: Table, options: DataOptions) -> Table:
     table = flattened(table)
-    table = tool.inputs(table, options) if (tool := tool_of(table, options)) else table
+    # Some tools are known only by a look at every cell, which predict is spared unless the table may need changing.
+    if table.rows and any(tool.inputs and tool.wrote(table, options) for tool in TOOLS):
+        table = tool.inputs(table, options) if (tool := tool_of(table, options)) and tool.inputs else table
     return with_flat_columns(table, options, labelled=False)

@@ -1,36 +1,34 @@
-"""Predictions as JSON Lines. They wait on disk in this form for every other format too."""
+"""Predictions as JSON Lines."""
 
 import json
 import math
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 _LINE_BREAKING = re.compile("[\x85\u2028\u2029\ud800-\udfff]")
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 
 
 def to_json(obj: Any) -> str:
     """One line of strict JSON, with text in any script left readable."""
-    line = json.dumps(plain_json(obj), ensure_ascii=False, allow_nan=False)
-    return _LINE_BREAKING.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
-
-
-@contextmanager
-def spooled(items: Iterable[Any], folder: Path) -> Iterator[IO[bytes]]:
-    """The items, one a line, in a file without a name, of which a killed process leaves nothing."""
-    with tempfile.TemporaryFile(dir=folder) as file:
-        file.writelines(to_json(item).encode() + b"\n" for item in items)
-        file.seek(0)
-        yield file
+    try:
+        line = _ENCODER.encode(obj)
+    except (TypeError, ValueError):
+        line = _ENCODER.encode(plain_json(obj))
+    return line if line.isascii() else _LINE_BREAKING.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
 
 
 def write_lines(predictions: Iterable[dict[str, Any]], path: Path) -> None:
-    with spooled(predictions, path.parent) as lines, path.open("xb") as file:
-        shutil.copyfileobj(lines, file)
+    """They wait in a file without a name, of which a killed process leaves nothing."""
+    with tempfile.TemporaryFile(dir=path.parent) as lines:
+        lines.writelines(to_json(prediction).encode() + b"\n" for prediction in predictions)
+        lines.seek(0)
+        with path.open("xb") as file:
+            shutil.copyfileobj(lines, file)
 
 
 def plain_json(value: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..cells import whole_characters
 from .jsonlines import to_json
-from .rows import flat_rows, gathered
+from .rows import gathered, parts_of
 
 
 def write_parquet(predictions: Iterable[dict[str, Any]], path: Path) -> None:
@@ -22,10 +22,10 @@ def write_parquet(predictions: Iterable[dict[str, Any]], path: Path) -> None:
         (pa.float64(), {"int", "float"}),
         (pa.list_(pa.string()), {"texts"}),
     ]
-    with gathered(flat_rows(predictions, join_labels=False), path.parent) as grid:
+    with gathered(parts_of(predictions, join_labels=False), path.parent) as grid:
         kinds: list[set[str]] = [set() for _ in grid.header]
         for batch in grid.batches():
-            for found, cells in zip(kinds, zip(*batch, strict=True), strict=True):
+            for found, cells in zip(kinds, batch, strict=True):
                 found.update(_kind(cell) for cell in cells if cell is not None)
         schema = pa.schema(
             (whole_characters(name), next((one for one, holds in types if found <= holds), pa.string()))
@@ -35,9 +35,7 @@ def write_parquet(predictions: Iterable[dict[str, Any]], path: Path) -> None:
             for batch in grid.batches():
                 columns = [
                     [_stored(cell, as_text) for cell in cells]
-                    for as_text, cells in zip(
-                        map(pa.types.is_string, schema.types), zip(*batch, strict=True), strict=True
-                    )
+                    for as_text, cells in zip(map(pa.types.is_string, schema.types), batch, strict=True)
                 ]
                 writer.write_table(pa.table(columns, schema=schema))
 

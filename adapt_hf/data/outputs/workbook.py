@@ -10,7 +10,7 @@ from ...errors import AdaptError
 from ..cells import cell_text, quoted, whole_characters
 from ..formats.workbook import ANSWERS_SHEET, NAMES_SHEET
 from .jsonlines import to_json
-from .rows import Row, flat_rows, gathered
+from .rows import Row, flat_rows, gathered, parts_of_rows
 
 MAX_ROWS = 1_048_575
 MAX_COLUMNS = 16_384
@@ -27,7 +27,7 @@ class TooLarge(AdaptError):
 def write_workbook(predictions: Iterable[dict[str, Any]], path: Path) -> None:
     from openpyxl import Workbook
 
-    with gathered(_within_limits(flat_rows(predictions)), path.parent) as grid:
+    with gathered(parts_of_rows(_within_limits(flat_rows(predictions))), path.parent) as grid:
         if len(grid.header) > MAX_COLUMNS:
             raise _too_large(f"The predictions have {len(grid.header):,} columns", f"{MAX_COLUMNS:,} columns")
         book = Workbook(write_only=True)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from ...console import notice
 from ...errors import AdaptError, listed
 from ...runtime.fields import join_texts, text_in
+from ...runtime.words import whole
 from .. import unlabelled
 from ..cells import cell_text, counted, quoted, whole_characters
 from ..columns import TITLE_NAMES, called, column_list
@@ -69,8 +70,10 @@ def read_texts(table: Table, options: DataOptions, problem: str | None, joinable
     names = {"text": roles.text} | ({"text_pair": roles.pair} if roles.pair else {})
     columns = {field: ",".join(own) for field, own in names.items()}
     inputs = {field: _read_columns(table, own) for field, own in names.items()}
-    rows: list[dict[str, Any]] = [dict(zip(inputs, texts, strict=True)) for texts in zip(*inputs.values(), strict=True)]
-    no_text = {index for index, row in enumerate(rows) if not all(text.strip() for text in row.values())}
+    rows: list[dict[str, Any]] = [{"text": text} for text in inputs["text"]]
+    for row, second in zip(rows, inputs.get("text_pair", ()), strict=False):
+        row["text_pair"] = second
+    no_text = {index for texts in inputs.values() for index, text in enumerate(texts) if not text.strip()}
     if problem is None:
         if no_text:
             places = listed(table.places[index] for index in sorted(no_text))
@@ -151,6 +154,9 @@ def _read_columns(table: Table, columns: list[str]) -> list[str]:
 
 
 def _read_column(table: Table, column: str) -> list[str]:
+    cells = [row[column] for row in table.rows]
+    if set(map(type, cells)) == {str} and whole(joined := "".join(cells)) == joined:
+        return cells
     texts, broken = [], []
     for row, place in zip(table.rows, table.places, strict=True):
         rich = isinstance(row[column], dict) and not {"text", "content"}.isdisjoint(row[column])

@@ -28,7 +28,8 @@ def one_of(*choices: str) -> Check:
 
 
 TEACHER_KEY = "ADAPT_HF_TEACHER_KEY"
-PRESETS = ("fast", "balanced", "best")
+# `TINY` is a model of another kind, and the others are encoders by size.
+TINY, PRESETS = "tiny", ("fast", "balanced", "best")
 POOLING = one_of("mean", "cls", "lasttoken", "max", "weightedmean", "aligned")
 SHARE = Check("a share between 0 and 1, such as 0.2", lambda share: 0 < share < 1)
 SEED = Check(f"a whole number from 0 to {2**32 - 1}", lambda seed: 0 <= seed < 2**32)
@@ -76,7 +77,7 @@ class RunOptions(Options):
     holdout: float | None = option(None, "score on this share of the data, and train on the rest", "SHARE", SHARE)
     allow_seen: bool = option(False, "also score rows that the model was trained on, which flatter it")
     shots: int | None = option(None, "keep K rows a class, drawn by the seed", "K", at_least(1))
-    preset: str | None = option(None, "fast, balanced (the default) or best", "NAME", one_of(*PRESETS))
+    preset: str | None = option(None, "tiny, fast, balanced (the default) or best", "NAME", one_of(TINY, *PRESETS))
     model: str | Path | None = option(None, "an encoder in place of the preset's, or a model to go on from", "NAME")
     layers: int | None = option(None, "keep only the encoder's first N layers", "N", at_least(1))
     prompt: str | None = option(None, "what goes before each text (default: the encoder's own)", "TEXT")

@@ -116,6 +116,12 @@ def show_run(run: Any, output: str, seconds: float) -> None:
     if pool := record.settings.get("unlabelled_rows"):
         rows += f" and {counted(pool, 'unlabelled row')}"
     print(f"Saved {output}: {record.method} training{encoder} on {rows}.{took}")
+    if agreed := record.agreement:
+        print(
+            f"It agrees with its teacher on {agreed['share']:.0%} of {agreed['rows']:,} unlabelled rows that it did "
+            f"not learn from.\nIt answers {agreed['rows_a_second']:,.0f} rows a second, and the teacher "
+            f"{agreed['teacher_rows_a_second']:,.1f}."
+        )
     if is_verbose() and (curvature := getattr(run.model, "curvature", 0)):
         print(f"Curvature: {curvature:.3f}")
     if run.metrics:

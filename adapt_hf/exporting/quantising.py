@@ -21,6 +21,8 @@ SMOOTHING = 0.5
 GELU_MIN, GELU_ZERO_POINT = -0.17, 12
 # Smaller tables save nothing worth their error.
 MIN_TABLE_SIZE = 256
+# A table up to this size is dequantised once, as onnxruntime loads it. A larger one is, row by row, in each lookup.
+MAX_FOLDED_SIZE = 2**23
 
 
 class ChannelStats:
@@ -137,6 +139,10 @@ class Quantiser:
         chunks = zip(np.array_split(table, 64), np.array_split(scales, 64), strict=True)
         parts = [np.concatenate([np.rint(rows / own).astype(np.int8) for rows, own in chunks]), scales]
         op = NodeBuilder(self.graph, users[0], f"{value.name}.int8")
-        if users[0].op_type == "Gather" and users[0].attributes.get_int("axis", 0) == 0:
+        if (
+            table.size > MAX_FOLDED_SIZE
+            and users[0].op_type == "Gather"
+            and users[0].attributes.get_int("axis", 0) == 0
+        ):
             value, parts = users[0].outputs[0], [op("Gather", part, users[0].inputs[1]) for part in parts]
         value.replace_all_uses_with(op("Mul", op("Cast", parts[0], to=int(ir.DataType.FLOAT)), parts[1]))

@@ -10,6 +10,7 @@ from torch import Tensor
 from ..data.limits import MAX_ROW_CHARS
 from ..errors import AdaptError
 from ..models.alignment import aligned_features
+from ..models.configuration_adapt import is_tiny
 from ..runs.predicting.predictor import Predictor
 from ..tasks.tagging import takes_shapes, window_length
 from ..training.features import backbone
@@ -34,6 +35,8 @@ def text_settings(source: Predictor) -> dict[str, Any]:
             "window_length": window_length(tokenizer, config),
             "entity_calibration": getattr(config, "entity_calibration", None),
         }
+    if is_tiny(config):
+        settings["opening_tokens"] = config.opening_tokens
     return settings | {
         "padding_side": tokenizer.padding_side,
         "added_tokens": len(tokenizer("a", "a")["input_ids"]),

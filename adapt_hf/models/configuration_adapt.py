@@ -6,7 +6,35 @@ from transformers import AutoConfig, PreTrainedConfig
 
 from .shipping import ShipsCode
 
-FORMAT_VERSION = 2
+# Only a model with `TokenVectors` is stamped with the second, so that earlier releases still open any other.
+FORMAT_VERSION, NEWEST_FORMAT = 2, 3
+
+
+class TokenVectorsConfig(PreTrainedConfig):
+    """The config of `TokenVectors`, as an `encoder_config`.
+
+    Args:
+        token_vectors: How many of the tokenizer's `vocab_size` tokens have a vector.
+        pair_vectors: How many pairs of tokens may have one.
+        pair_hashes: A pair is known by a hash below this, so a few unseen pairs get another's vector.
+        weighted_positions: Every later position has the weight of the last of these.
+    """
+
+    model_type = "adapt_token_vectors"
+
+    vocab_size: int = 30_522
+    hidden_size: int = 64
+    token_vectors: int = 30_522
+    pair_vectors: int = 2**14
+    pair_hashes: int = 2**18
+    weighted_positions: int = 16
+    num_hidden_layers: int = 0
+    max_position_embeddings: int = 2**15
+
+
+def is_tiny(config: PreTrainedConfig) -> bool:
+    """Whether it is the config of `TokenVectors`, or of a model on top of them."""
+    return (getattr(config, "encoder_config", None) or config).model_type == TokenVectorsConfig.model_type
 
 
 class AdaptVIBConfig(ShipsCode, PreTrainedConfig):
@@ -63,15 +91,17 @@ class AdaptVIBConfig(ShipsCode, PreTrainedConfig):
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self, **kwargs: Any) -> None:
-        if self.format_version > FORMAT_VERSION:
+        if self.format_version > NEWEST_FORMAT:
             raise ValueError(
                 f"This model has format version {self.format_version}, and this adapt-hf reads up to "
-                f"{FORMAT_VERSION}. Upgrade adapt-hf."
+                f"{NEWEST_FORMAT}. Upgrade adapt-hf."
             )
         if not isinstance(self.encoder_config, PreTrainedConfig):
-            self.encoder_config = AutoConfig.for_model(
-                **self.encoder_config or {"model_type": self.default_encoder_type}
-            )
+            stored = self.encoder_config or {"model_type": self.default_encoder_type}
+            ours = stored["model_type"] == TokenVectorsConfig.model_type
+            self.encoder_config = TokenVectorsConfig(**stored) if ours else AutoConfig.for_model(**stored)
+        if is_tiny(self.encoder_config):
+            self.format_version = NEWEST_FORMAT
         super().__post_init__(**kwargs)
 
     @classmethod

@@ -10,13 +10,14 @@ from torch import Tensor, nn
 from transformers import MODEL_MAPPING, AutoModel, PreTrainedModel
 from transformers.utils import ModelOutput
 
-from .configuration_adapt import AdaptVIBConfig
+from .configuration_adapt import AdaptVIBConfig, is_tiny
 from .familiarity import familiarity
 from .head import Head
 from .head_linear import LinearHead
 from .head_printed import PrintedHead
 from .head_prototype import PrototypeHead
 from .losses import MULTI_LABEL, SINGLE_LABEL, is_target, summed_loss, summed_over_targets
+from .token_vectors import TokenVectors
 
 HEADS = {"prototype": PrototypeHead, "printed": PrintedHead, "linear": LinearHead}
 # The encoder-decoders that make their decoder's input from `input_ids`, and so can stand in for an encoder.
@@ -66,6 +67,8 @@ class EncoderModel(PreTrainedModel):
 
     def build_encoder(self) -> PreTrainedModel:
         config = self.config.encoder_config
+        if is_tiny(config):
+            return TokenVectors(config)
         if "decoder_input_ids" in inspect.signature(MODEL_MAPPING[type(config)].forward).parameters and (
             config.model_type not in FEED_THEIR_DECODER or getattr(self.config, "word_shapes", False)
         ):

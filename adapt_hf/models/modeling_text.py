@@ -10,7 +10,7 @@ from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import ModelOutput
 
 from .alignment import SIMILARITIES, aligned_features, sentences_apart
-from .configuration_adapt import AdaptVIBConfig
+from .configuration_adapt import AdaptVIBConfig, is_tiny
 from .modeling_base import AdaptVIBOutput, EncoderModel, HeadedModel
 from .pooling import POOLINGS, Dense, pooled
 from .windows import UNSTATED, Windows, longest_input
@@ -78,6 +78,8 @@ class BertForAdaptVIB(HeadedModel):
 
     def text_features(self, **inputs: Any) -> tuple[Tensor, ModelOutput]:
         encoded, config = self.base_model(**inputs, return_dict=True), self.config
+        if is_tiny(config):
+            return self.scaled(encoded.pooler_output.float()), encoded
         states = encoded.last_hidden_state.float()
         mask = inputs.get("attention_mask", states.new_ones(states.shape[:2]))
         vectors = pooled(states, mask, config.pooling, 0 if config.pools_prompt else config.opening_tokens)

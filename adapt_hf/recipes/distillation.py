@@ -10,6 +10,7 @@ from ..data.examples import Examples, input_keys
 from ..data.label_list import name_texts
 from ..data.spelling import label_key
 from ..data.splits import Splits
+from ..models.configuration_adapt import is_tiny
 from ..models.losses import MULTI_LABEL
 from ..options import is_url
 from ..scoring.judging import ACCURACY
@@ -19,6 +20,7 @@ from .encoders import DOCUMENT_CHARS
 from .plan import Distillation, Plan, SelfTrainingConfig
 from .planning import rows_per_step
 from .request import Request
+from .tiny import TINY_STUDENT
 
 # A student with its teacher's encoder and inputs would only copy it. Word dropout makes it learn from the other words.
 SELF_TAUGHT = SelfTrainingConfig(kept_share=0.7, word_dropout=0.25, epochs=1)
@@ -49,9 +51,9 @@ def labelled_repeats(labelled: int, pseudo_labelled: int) -> int:
 
 
 def held_out_indices(plan: Plan, pool: Examples) -> list[int]:
-    """None unless the model gives a familiarity, as our heads do for one class a row."""
+    """None unless the model gives a familiarity, as our heads do for one class a row, or is a tiny one."""
     count = min(MOST_HELD_OUT, len(pool) // 10)
-    if not plan.head or plan.task.headline != ACCURACY or count < FEWEST_HELD_OUT:
+    if not (is_tiny(plan.base.config) or (plan.head and plan.task.headline == ACCURACY)) or count < FEWEST_HELD_OUT:
         return []
     return sorted(random.Random(plan.seed).sample(range(len(pool)), count))
 
@@ -78,9 +80,9 @@ def with_pool(plan: Plan, splits: Splits, request: Request, own: Plan | None, ot
     rows, pool, asked = splits.train, splits.pool, request.pool
     assert pool is not None
     training, held = dict(plan.training), held_out_indices(plan, pool)
-    config = chosen_config(own or plan, splits, pool, bool(others))
+    config = TINY_STUDENT if is_tiny(plan.base.config) else chosen_config(own or plan, splits, pool, bool(others))
     if BATCH not in request.training and pool.kind == "text" and fmean(map(len, pool.texts)) < DOCUMENT_CHARS:
-        training[BATCH] = BATCH_SIZE
+        training[BATCH] = max(BATCH_SIZE, training[BATCH])
     if not request.sets_length:
         taught = math.ceil(config.kept_share * (len(pool) - len(held)))
         epoch = taught + labelled_repeats(len(rows), taught) * len(rows) + TEACHER_EPOCHS * len(plan.names or ())

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..console import notice
 from ..data.examples import Examples
 from ..data.language import is_english, uncovered_language
-from ..options import PRESETS
+from ..options import PRESETS, TINY
 from .by_task import FEW_CLASSES
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -68,7 +68,7 @@ def default_encoders(rows: Examples, preset: str, *others: Examples | None) -> l
     `others` are the rest of what the run reads, which has a say in the language alone.
     """
     usual = Candidate(usual_encoder(rows, preset, *others))
-    alternatives = ALTERNATIVES.get((rows.kind, usual.name), [])
+    alternatives = [] if preset == TINY else ALTERNATIVES.get((rows.kind, usual.name), [])
     if alternatives and rows.kind == "text" and (language := uncovered_language(rows, *others)):
         remark = f"{usual.title} was not trained on the rows' language, which seems to be {language}."
         alternatives = [one._replace(prior=one.prior + UNCOVERED_LOG_ODDS, remark=remark) for one in alternatives]
@@ -77,7 +77,7 @@ def default_encoders(rows: Examples, preset: str, *others: Examples | None) -> l
 
 
 def usual_encoder(rows: Examples, preset: str, *others: Examples | None) -> str:
-    kind = rows.kind
+    kind, preset = rows.kind, "fast" if preset == TINY else preset
     if kind == "text":
         kind = "many classes" if len(rows.labels) > FEW_CLASSES else kind
         if fmean(map(len, rows.texts)) > DOCUMENT_CHARS:

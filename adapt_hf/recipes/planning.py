@@ -7,6 +7,7 @@ from typing import Any
 from ..console import notice
 from ..data.examples import Examples, input_keys
 from ..errors import AdaptError, UnusedOption, listed
+from ..models.configuration_adapt import is_tiny
 from ..models.losses import MULTI_LABEL
 from ..storage.identity import Identity, as_json, digest, input_digests
 from ..storage.loading import encoder_config
@@ -19,6 +20,7 @@ from .methods import ALIGNED, AUTO_HEAD, HEADS, head_fields, trained_head
 from .names import rows_of_names
 from .plan import Plan
 from .request import Request
+from .tiny import tiny
 
 # A recipe's steps shrink with a larger batch (or more processes), but not below this many.
 FEWEST_STEPS = 60
@@ -87,7 +89,7 @@ def choose_recipe(task: Task, rows: Examples, request: Request, base: Base, trai
         preset=request.preset,
         asked_freeze=request.run.freeze,
     )
-    return RECIPES[task.reader.name](context)
+    return tiny(context, bool(trained)) if is_tiny(base.config) else RECIPES[task.reader.name](context)
 
 
 def rows_per_step(training: dict[str, Any]) -> int:

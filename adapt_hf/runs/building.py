@@ -10,7 +10,7 @@ from transformers import PreTrainedConfig, PreTrainedModel, set_seed
 
 from ..data.examples import Examples
 from ..errors import AdaptError
-from ..models.configuration_adapt import AdaptVIBConfig
+from ..models.configuration_adapt import AdaptVIBConfig, TokenVectorsConfig
 from ..models.modeling_base import carry_over
 from ..recipes.continued import with_merged_outputs
 from ..recipes.methods import trained_head
@@ -21,6 +21,7 @@ from ..storage.sentence_files import Usage, dense_weights, read_usage
 from ..tasks.base import Base, Task, label_fields, names_of
 from ..training.packing import STACKS
 from .predicting.predictor import Predictor
+from .token_vectors import new_tiny_model
 
 
 def open_base(task: Task, name: str, rows: Examples, layers: int | None = None) -> Base:
@@ -87,6 +88,8 @@ def load_model(task: Task, base: Base, config: PreTrainedConfig, new_head: bool)
 def starting_model(plan: Plan, rows: Examples) -> Predictor:
     """The plan's model before its first step, with all of the plan's outputs."""
     set_seed(plan.seed)
+    if isinstance(plan.base.config, TokenVectorsConfig):
+        return Predictor(plan.task, new_tiny_model(plan, rows), plan.base.processor)
     model = load_model(plan.task, plan.base, config := plan.config(), new_head=not plan.continued)
     if new := plan.outputs[config.num_labels :]:
         if isinstance(config, AdaptVIBConfig):

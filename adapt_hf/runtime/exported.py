@@ -13,7 +13,7 @@ import numpy as np
 import onnxruntime
 
 from .abstaining import Abstention
-from .answers import Prediction, row_answers, unless_empty
+from .answers import Prediction, Row, finished, row_answers
 from .errors import AdaptError
 
 # The config's entry that tells how to run the graph, and the newest version of it that this code reads.
@@ -21,8 +21,6 @@ EXPORT_KEY, EXPORT_VERSION = "adapt_hf_export", 1
 # On a CPU this fused operator takes three times as long as its parts.
 SLOW_FUSIONS = ["SkipLayerNormFusion"]
 CGROUP = Path("/sys/fs/cgroup")
-
-Row = dict[str, Any]
 
 
 def crc_of(path: Path) -> int:
@@ -131,10 +129,14 @@ class Exported:
         """
         if isinstance(inputs, str | bytes | dict):
             raise AdaptError("predict takes a list of inputs. Put a single one in a list.")
-        abstention, given = Abstention.asked(abstain, min_familiarity, min_score), list(map(self.as_row, inputs))
-        rows = list(map(self.checked, given))
-        answers = map(unless_empty, rows, map(abstention, self.answer(rows) if rows else []))
-        return [{**answer, "input": row} for answer, row in zip(answers, given, strict=True)]
+        abstention = Abstention.asked(abstain, min_familiarity, min_score)
+        given, rows = self.read(list(inputs))
+        return finished(rows, self.answer(rows), given, abstention) if rows else []
+
+    def read(self, inputs: list[Any]) -> tuple[list[Row], list[Row]]:
+        """The inputs as rows, and those rows checked."""
+        given = list(map(self.as_row, inputs))
+        return given, list(map(self.checked, given))
 
     def as_row(self, given: Any) -> Row:
         if isinstance(given, dict):

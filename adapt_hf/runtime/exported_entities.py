@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .answers import Prediction
+from .answers import Prediction, Row
 from .entities import Decoder, entity_answer, words_of
 from .errors import AdaptError
-from .exported import Row
 from .exported_tokens import ExportedTokens
 from .word_windows import scored_words
 from .words import paragraph_starts, word_offsets

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .answers import Prediction
+from .answers import Prediction, Row
 from .audio import Clip, load_clip
 from .errors import AdaptError
-from .exported import Exported, Row
+from .exported import Exported
 
 
 class ExportedSpeech(Exported):

@@ -1,14 +1,18 @@
 """An export that gives a text, or a pair of texts, one answer."""
 
 import logging
-from itertools import accumulate, groupby
+from bisect import bisect
+from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
-from .answers import Prediction
+import numpy as np
+
+from .answers import Prediction, Row
 from .errors import AdaptError, listed
-from .exported import Row
 from .exported_tokens import ExportedTokens
-from .fields import field_names, row_text
+from .fields import field_names, joined_texts, may_overflow, row_text
+from .word_cache import WordCache
 
 # Tokens take about a hundred bytes for each character, so only this many are worked on at once.
 CHARACTERS_AT_ONCE = 1_000_000
@@ -20,6 +24,11 @@ class ExportedTexts(ExportedTokens):
         # `pairs` is None where the model does not say what it was trained on.
         self.fields = ("text",) if self.settings["pairs"] is False else ("text", "text_pair")
         self.columns = (self.config.get("adapt_hf") or {}).get("columns") or {}
+        opening = self.settings.get("opening_tokens")  # only of a tiny model
+        self.words = None if opening is None else WordCache(self.token_ids, opening)
+
+    def token_ids(self, text: str) -> list[int]:
+        return self.tokenizer.encode_batch([text])[0].ids
 
     def as_in_training(self, row: Row) -> Row:
         """The texts in the fields that the model was trained on, such as a subject and a body, if the row has those."""
@@ -38,21 +47,21 @@ class ExportedTexts(ExportedTokens):
         names = self.fields if self.settings["pairs"] or "text_pair" in row else ["text"]
         return dict(zip(names, self.checked_texts([row.get(name) for name in names], " and ".join(names)), strict=True))
 
-    def predict(self, *args: Any, **options: Any) -> list[Prediction]:
-        predictions = super().predict(*args, **options)
-        if cut := self.cut_rows([self.checked(one["input"]) for one in predictions]):
+    def read(self, inputs: list[Any]) -> tuple[list[Row], list[Row]]:
+        if set(map(type, inputs)) == {str} and not self.settings["pairs"]:
+            given, texts = [{"text": text} for text in inputs], self.checked_texts(inputs, "text", max)
+            rows = given if texts == inputs else [{"text": text} for text in texts]
+        else:
+            given, rows = super().read(inputs)
+        if cut := self.cut_rows(rows):
             numbers, limit = listed([index + 1 for index in cut], 3), self.model_max_length
             logging.getLogger("adapt_hf").warning(f"Cut to the limit of {limit} tokens: input {numbers}.")
-        return predictions
+        return given, rows
 
     def cut_rows(self, rows: list[Row]) -> list[int]:
-        """The indices of those whose end is not read. In ASCII, a token stands for a character at least."""
-        room = self.model_max_length - self.settings["added_tokens"]
-        return [
-            index
-            for index, texts in enumerate(map(self.texts_of, rows))
-            if (sum(map(len, texts)) > room or not all(map(str.isascii, texts))) and self.overflows(texts)
-        ]
+        """The indices of those whose end is not read."""
+        long = may_overflow(rows, self.model_max_length - self.settings["added_tokens"])
+        return [index for index in long if self.overflows(self.texts_of(rows[index]))]
 
     def overflows(self, texts: Any) -> bool:
         given = [texts if len(texts) > 1 else texts[0]]
@@ -64,16 +73,26 @@ class ExportedTexts(ExportedTokens):
         return (row["text"], row["text_pair"]) if "text_pair" in row else (row["text"],)
 
     def answer(self, rows: list[Row]) -> list[Prediction]:
-        texts = list(map(self.texts_of, rows))
-        ends = list(accumulate(sum(map(len, own)) for own in texts))
-        answers: dict[int, Prediction] = {}
-        for _, group in groupby(range(len(rows)), lambda index: ends[index] // CHARACTERS_AT_ONCE):
-            part = list(group)
-            encoded = self.tokenizer.encode_batch([texts[i] if len(texts[i]) > 1 else texts[i][0] for i in part])
-            inputs = [
+        ends, start, answers = list(accumulate(map(len, joined_texts(rows)))), 0, []
+        while start < len(rows):
+            stop = bisect(ends, ends[start] + CHARACTERS_AT_ONCE)
+            indices, outputs = zip(*self.outputs_of(rows[start:stop]), strict=True)
+            order = np.concatenate(indices).argsort()
+            answers += self.answers_of(
+                {name: np.concatenate([one[name] for one in outputs])[order] for name in outputs[0]}
+            )
+            start = stop
+        return answers
+
+    def outputs_of(self, rows: list[Row]) -> Iterator[tuple[list[int], dict[str, np.ndarray]]]:
+        """The indices of each batch's rows, and the graph's outputs for them."""
+        if self.words is not None:
+            batches = self.words.batches([row["text"] for row in rows], self.model_max_length)
+            return ((indices, self.run(batch)) for indices, batch in batches)
+        encoded = self.tokenizer.encode_batch([own if len(own) > 1 else own[0] for own in map(self.texts_of, rows)])
+        return self.run_rows(
+            [
                 {"input_ids": one.ids, "attention_mask": one.attention_mask, "token_type_ids": one.type_ids}
                 for one in encoded
             ]
-            for indices, outputs in self.run_rows(inputs):
-                answers.update(zip([part[index] for index in indices], self.answers_of(outputs), strict=True))
-        return [answers[index] for index in range(len(rows))]
+        )

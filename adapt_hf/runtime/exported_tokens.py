@@ -1,6 +1,7 @@
 """What the exports that read text share: the tokenizer, and batches of like length."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -41,10 +42,11 @@ class ExportedTokens(Exported):
         self.tokenizer = stored.compile() if hasattr(stored, "compile") else stored
         self.model_max_length: int = self.settings["max_length"]
 
-    def checked_texts(self, texts: list[Any], field: str) -> list[str]:
-        if not all(isinstance(text, str) for text in texts):
+    def checked_texts(self, texts: list[Any], field: str, total: Callable[..., int] = sum) -> list[str]:
+        """One row's texts or, with `max` as the `total` of their lengths, one of each row."""
+        if not all(map(isinstance, texts, repeat(str))):
             raise AdaptError(f"Each input needs a string for {field}.")
-        if sum(map(len, texts)) > (limit := self.settings["max_characters"]):
+        if total(map(len, texts)) > (limit := self.settings["max_characters"]):
             raise AdaptError(f"An input is longer than the limit of {limit:,} characters. Split it into several.")
         return list(map(whole, texts))
 

@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+# An emoji of three or four bytes may be spelled out as its name.
+TOKENS_AN_EXTRA_BYTE = 8
+
 
 def field_names(recorded: str) -> list[str]:
     """The names in `subject,body`, as a model records them. A comma before a space is part of a name."""
@@ -51,3 +54,21 @@ def row_text(row: dict[str, Any], recorded: str) -> str | None:
     names = [recorded] if recorded in row else field_names(recorded)
     values = [value_at(row, name) for name in names if name in row or value_at(row, name) is not None]
     return join_texts(map(text_in, values)) if values else None
+
+
+def joined_texts(rows: list[dict[str, Any]]) -> list[str]:
+    """Of checked rows, for measuring them."""
+    return [row["text"] + row["text_pair"] if "text_pair" in row else row["text"] for row in rows]
+
+
+def may_overflow(rows: list[dict[str, Any]], room: int) -> list[int]:
+    """The rows that must be tokenized to know if they have over `room` tokens. ASCII has one a character at most."""
+    return [
+        index
+        for index, text in enumerate(joined_texts(rows))
+        if len(text) > room
+        or (
+            not text.isascii()
+            and len(text) + TOKENS_AN_EXTRA_BYTE * (len(text.encode(errors="replace")) - len(text)) > room
+        )
+    ]

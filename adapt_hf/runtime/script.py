@@ -36,7 +36,7 @@ def script_inputs(args: argparse.Namespace, pairs: bool) -> Iterator[Any]:
         return
     for number, line in enumerate(args.inputs or sys.stdin.buffer, 1):
         try:
-            text = line if isinstance(line, str) else line.decode("utf-8-sig").rstrip("\r\n")
+            text = line if isinstance(line, str) else line.decode().removeprefix("\ufeff").rstrip("\r\n")
             if text.strip() or not args.jsonl:
                 yield json.loads(text) if args.jsonl else text
         except ValueError as error:
@@ -45,14 +45,15 @@ def script_inputs(args: argparse.Namespace, pairs: bool) -> Iterator[Any]:
 
 def run_script(model_class: type[Exported]) -> None:
     args, AdaptError.shows_flags = script_parser().parse_args(), True
+    encoder = json.JSONEncoder(ensure_ascii=False, check_circular=False)
     if hasattr(signal, "SIGPIPE"):
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # a reader such as `head` may stop early
     try:
         model = model_class(threads=args.threads)
         inputs = script_inputs(args, bool(model.settings.get("pairs")))
         while part := list(islice(inputs, LINES_AT_ONCE)):
-            for prediction in model.predict(part, args.abstain, args.min_familiarity, args.min_score):
-                sys.stdout.buffer.write(json.dumps(prediction, ensure_ascii=False).encode(errors="replace") + b"\n")
+            lines = map(encoder.encode, model.predict(part, args.abstain, args.min_familiarity, args.min_score))
+            sys.stdout.buffer.write("\n".join([*lines, ""]).encode(errors="replace"))
             sys.stdout.buffer.flush()
     except AdaptError as error:
         print(f"predict.py: {error}", file=sys.stderr)

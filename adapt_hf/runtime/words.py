@@ -89,7 +89,7 @@ def is_unspaced(word: str) -> bool:
 
 def whole(text: str) -> str:
     """The text with U+FFFD for each lone surrogate, which tokenizers refuse."""
-    return _SURROGATE.sub("\ufffd", text)
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def word_offsets(text: str) -> list[tuple[int, int]]:

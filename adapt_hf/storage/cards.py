@@ -16,6 +16,7 @@ from transformers import PreTrainedModel
 
 from ..console import notice
 from ..errors import AdaptError
+from ..models.configuration_adapt import is_tiny
 from ..models.losses import problem_of
 from ..runtime.fields import field_names
 from .record import Record
@@ -134,6 +135,7 @@ def write_card(model: PreTrainedModel, record: Record, details: Details | None =
         text_columns=field_names(record.columns.get("text", "text")),
         labels=[config.id2label[index] for index in range(config.num_labels)],
         problem=problem_of(config),
+        tiny=is_tiny(config),
         ours=head is not None,
         curvature=getattr(model, "curvature", 0),
         geometry=None if head is None or not head.start_geometry.any() else head.start_geometry.tolist(),

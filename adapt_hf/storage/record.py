@@ -69,6 +69,8 @@ class Record:
         renamed: The name that each former class has now, which is empty if it was dropped.
         model_labelled_rows: How many more rows it trained on, which got their labels from the `teachers`.
         teachers: Each one's `name` (`None` for our own model), the `rows` that it answered, and its `exam` if any.
+        agreement: For a tiny model, the `share` of so many unseen `rows` on which it gave its teacher's answer, its
+            `rows_a_second` and the `teacher_rows_a_second`.
     """
 
     task: str
@@ -90,6 +92,7 @@ class Record:
     renamed: dict[str, str] = field(default_factory=dict)
     model_labelled_rows: int = 0
     teachers: list[dict[str, Any]] = field(default_factory=list)
+    agreement: dict[str, Any] = field(default_factory=dict)
     version: str = __version__
     format_version: int = FORMAT_VERSION
 

@@ -1,8 +1,11 @@
 """One class, any number of labels, or a number, for each text or sentence pair."""
 
+import copy
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 
+import torch
 from datasets import Dataset, concatenate_datasets
 from torch import Tensor
 from transformers import AutoModelForSequenceClassification, DataCollatorWithPadding, PreTrainedConfig, PreTrainedModel
@@ -10,14 +13,20 @@ from transformers import AutoModelForSequenceClassification, DataCollatorWithPad
 from ..data.examples import Examples
 from ..errors import AdaptError
 from ..models import BertForAdaptVIB
+from ..models.configuration_adapt import is_tiny
 from ..models.losses import MULTI_LABEL, REGRESSION, problem_of
 from ..options import RunOptions
-from ..training.features import like_length_batches, row_features
+from ..runtime.fields import may_overflow
+from ..runtime.word_cache import WordCache
+from ..training.features import evaluating, like_length_batches, row_features
 from .base import NEEDS_PAIRS, Base, RowTask, names_of
 from .scoring import MultiLabelScoring, RegressionScoring
 from .text_inputs import inputs_of_new, inputs_of_trained
 from .text_windows import WINDOWS_A_ROW, drawn_windows
-from .tokenizing import load_tokenizer
+from .tokenizing import edges_of, load_tokenizer
+
+# The field of a row that has a teacher's probability for each output, to train on in place of its label.
+SOFT_LABEL = "soft_label"
 
 
 class TextTask(RowTask):
@@ -47,20 +56,24 @@ class TextTask(RowTask):
 
     def cut_rows(self, examples: Examples, processor: Any) -> list[str]:
         limit, spare = processor.model_max_length, len(processor("a", "a")["input_ids"])
-        # In ASCII a token stands for a character at least, so most rows need not be tokenized to know that they fit.
+        columns = inputs_of(examples)
         return [
-            place
-            for place, texts in zip(examples.places, zip(*inputs_of(examples), strict=True), strict=True)
-            if (sum(map(len, texts)) + spare > limit or not all(map(str.isascii, texts)))
-            and len(processor(*texts, verbose=False)["input_ids"]) > limit
+            examples.places[index]
+            for index in may_overflow(examples.rows, limit - spare)
+            if len(processor(*(texts[index] for texts in columns), verbose=False)["input_ids"]) > limit
         ]
 
     def encode(self, examples: Examples, processor: Any, config: PreTrainedConfig) -> Dataset:
         def encoded(part: Examples) -> Dataset:
-            labels = {"labels": self.targets(part, config)} if "label" in part.rows[0] else {}
+            labels = {"labels": targets(part, config)} if "label" in part.rows[0] else {}
             return Dataset.from_dict({**processor(*inputs_of(part), truncation=True), **labels})
 
+        targets = self.soft_targets if any(SOFT_LABEL in row for row in examples.rows) else self.targets
         return concatenate_datasets([encoded(part) for part in examples.in_parts()])
+
+    def soft_targets(self, examples: Examples, config: PreTrainedConfig) -> list[Any]:
+        names, classes_of = names_of(config), self.reader.classes_of
+        return [row.get(SOFT_LABEL) or [float(name in classes_of(row)) for name in names] for row in examples.rows]
 
     def encode_training(
         self, examples: Examples, processor: Any, model: PreTrainedModel, mixed: bool = False
@@ -77,8 +90,11 @@ class TextTask(RowTask):
         return row_features(model, tokenized(examples, processor), self.collator(processor), self.prediction_batch_size)
 
     def forward(self, model: PreTrainedModel, processor: Any, examples: Examples) -> Iterator[tuple[Any, Any]]:
-        rows = tokenized(examples, processor)
-        batches = like_length_batches(model, rows, self.collator(processor), self.prediction_batch_size, "Predicting")
+        if is_tiny(model.config):
+            batches = word_batches(model, processor, examples)
+        else:
+            rows, size = tokenized(examples, processor), self.prediction_batch_size
+            batches = like_length_batches(model, rows, self.collator(processor), size, "Predicting")
         return ((indices, model(**batch)) for indices, batch in batches)
 
 
@@ -114,6 +130,22 @@ def tokenized(examples: Examples, tokenizer: Any) -> list[dict[str, Any]]:
     """Without labels, and without a `Dataset`, which takes as long to build as one row takes to answer."""
     columns = tokenizer(*inputs_of(examples), truncation=True)
     return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+
+
+@lru_cache(maxsize=1)
+def word_cache_of(tokenizer: Any) -> WordCache:
+    """With a copy of the fast tokenizer, since transformers sets its padding anew in each call."""
+    own = copy.deepcopy(tokenizer.backend_tokenizer)
+    own.no_padding()
+    own.no_truncation()
+    return WordCache(lambda word: own.encode(word).ids, edges_of(tokenizer)[0])
+
+
+def word_batches(model: Any, tokenizer: Any, examples: Examples) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
+    """`like_length_batches` for a tiny model."""
+    with evaluating(model):
+        for indices, batch in word_cache_of(tokenizer).batches(examples.column("text"), tokenizer.model_max_length):
+            yield indices, {name: torch.from_numpy(cells).to(model.device) for name, cells in batch.items()}
 
 
 def inputs_of(examples: Examples) -> list[list[str]]:

@@ -7,6 +7,7 @@ from ..data.examples import Examples
 from ..data.limits import MAX_ROW_TOKENS
 from ..data.sampling import sample_rows
 from ..errors import AdaptError
+from ..models.configuration_adapt import is_tiny
 from ..models.windows import DEFAULT_MAX_LENGTH, longest_input
 from ..options import RunOptions
 from ..storage.loading import encoder_config
@@ -70,7 +71,9 @@ def inputs_of_new(base: Base, rows: Examples, options: RunOptions, head: dict[st
     fields |= {"opening_tokens": opening, "closing_tokens": closing}
     if not tokenizer.init_kwargs.get("prompt"):
         fields["pools_prompt"] = True
-    if head and rows.kind == "text":
+    if is_tiny(base.config):
+        length, tokenizer.padding_side, tokenizer.truncation_side = most, "right", "right"
+    elif head and rows.kind == "text":
         one_pass = asked and asked <= most
         fields["window_tokens"] = asked if one_pass else window_size(rows, tokenizer, length, opening + closing)
         length = most = MAX_ROW_TOKENS

@@ -9,6 +9,7 @@ from ...console import notice
 from ...data.examples import Examples
 from ...data.sampling import sample_rows
 from ...errors import AdaptError
+from ...models.configuration_adapt import is_tiny
 from ...models.losses import MULTI_LABEL
 from ...recipes.distillation import POOL_SETTINGS, TEACHER_EPOCHS, labelled_repeats
 from ...recipes.plan import Distillation, Plan
@@ -18,6 +19,7 @@ from ..calibrating.student import MEASURED_ROWS, calibrate_student, match_thresh
 from ..predicting.predictor import Predictor
 from ..training import Run, TrainHooks, train
 from .teacher import Teacher, examined_teacher, pseudo_label
+from .tiny import distil_tiny
 
 # A class that was trained on its name alone has low logits for all real rows. Its bias gains this share of the mean gap
 # between its logit and the top one.
@@ -41,6 +43,8 @@ def distil(plan: Plan, distillation: Distillation, rows: Examples, hooks: TrainH
     if not config.epochs:
         return without_pool(plan, train_as_planned(replace(plan, distillation=None), rows, hooks))
     teacher = teacher_for(plan, distillation, rows, hooks)
+    if is_tiny(plan.base.config):
+        return distil_tiny(plan, distillation, rows, hooks, teacher, expected_accuracy)
     all_failed = (distillation.others or config.second_opinion) and not teacher.others
     answers = [] if all_failed else teacher.answer(pool)
     if not any(answers):

@@ -11,8 +11,9 @@ from ...data.renaming import old_labels
 from ...data.spelling import label_key
 from ...data.splits import Splits
 from ...errors import AdaptError, listed
+from ...models.configuration_adapt import is_tiny
 from ...models.losses import REGRESSION
-from ...options import is_url
+from ...options import TINY, is_url
 from ...recipes.continued import model_renames
 from ...recipes.distillation import with_pool
 from ...recipes.encoders import Candidate, default_encoders, usual_encoder
@@ -21,6 +22,7 @@ from ...recipes.names import rows_of_names
 from ...recipes.plan import Plan
 from ...recipes.planning import make_plan
 from ...recipes.request import Request
+from ...recipes.tiny import WITHOUT_POOL, check_tiny, tiny_base
 from ...scoring.own_rows import OwnRows, trace_of
 from ...storage.loading import locate, read_config
 from ...storage.record import Record
@@ -112,7 +114,14 @@ def teachers_of(plan: Plan, splits: Splits, request: Request) -> tuple[Plan | No
     others = tuple(
         name if name in language_models else model_or_plan(name, plan, splits, request) for name in asked.teacher
     )
-    return None if others and splits.named else plan, others
+    if others and splits.named:
+        return None, others
+    if is_tiny(plan.base.config) and not plan.continued:
+        # The default model teaches a tiny one, alone or beside language models.
+        named = len(others) > len(language_models)
+        options = {"max_length": request.run.max_length, "calibrate": request.extras.get("calibrate")}
+        return None if named else teacher_plan(splits, request, **options), others
+    return plan, others
 
 
 def model_or_plan(name: str, plan: Plan, splits: Splits, request: Request) -> Plan | str:
@@ -129,10 +138,14 @@ def model_or_plan(name: str, plan: Plan, splits: Splits, request: Request) -> Pl
         return name
     if splits.named and (splits.train.kind != "text" or splits.reader is not TEXT):
         raise AdaptError(f"{name} cannot learn this task from names. Give a language model, or some labelled rows.")
-    # What was asked of the student, such as a rate or a prompt, would not suit another encoder.
+    return teacher_plan(splits, request, model=name)
+
+
+def teacher_plan(splits: Splits, request: Request, **options: Any) -> Plan:
+    """What was asked of the student, such as a rate or a prompt, would not suit another encoder."""
     shared = {key: value for key, value in request.training.items() if key in SHARED_WITH_TEACHER}
     with without_notices():
-        return checked_plan(replace(splits, evaluation=None), Request.of({"model": name, "seed": plan.seed, **shared}))
+        return checked_plan(replace(splits, evaluation=None), Request.of({"seed": request.run.seed} | shared | options))
 
 
 def earlier_models(plan: Plan, request: Request) -> list[OwnRows]:
@@ -166,6 +179,8 @@ def with_unseen_rows(plan: Plan, splits: Splits, request: Request) -> Plan:
 
 def check_request(task: Task, splits: Splits, request: Request) -> AdaptArguments:
     """All that can be refused before any download. Returns the user's own training arguments."""
+    if request.preset == TINY:
+        check_tiny(task, splits, request)
     if not (request.add_classes and task.replays_features):  # there, the rows of one new class will do
         task.check_trainable(splits.train)
     args = build_arguments(request.method, request.training)
@@ -194,6 +209,8 @@ def plan_with(encoder: Candidate, splits: Splits, request: Request, args: AdaptA
     task, rows = TASKS[splits.reader.name], splits.train
     run = replace(request.run, model=encoder.name, layers=request.run.layers or encoder.layers)
     request, base = replace(request, run=run), open_base(task, encoder.name, rows, run.layers)
+    if request.preset == TINY or is_tiny(base.config):
+        base = tiny_base(task, splits, request, base)
     if splits.named:
         plan = plan_from_names(task, splits, request, base)
     else:
@@ -201,6 +218,8 @@ def plan_with(encoder: Candidate, splits: Splits, request: Request, args: AdaptA
     plan = with_unseen_rows(plan, splits, request)
     if splits.pool and request.pool.unlabelled is not None:
         plan = with_pool(plan, splits, request, *teachers_of(plan, splits, request))
+    elif request.preset == TINY:
+        notice(WITHOUT_POOL)
     check_plan(plan, splits, args)
     return plan
 

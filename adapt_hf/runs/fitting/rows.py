@@ -16,8 +16,10 @@ from ...data.spelling import label_key
 from ...data.splits import Splits, read_as_in_training, read_splits
 from ...data.unlabelled import scored_parts
 from ...errors import AdaptError, listed
+from ...options import TINY
 from ...recipes.names import named_rows
 from ...recipes.request import Request
+from ...recipes.tiny import TINY_POOL_ROWS, are_documents
 from ...scoring.own_rows import without_training_rows
 from ...storage.loading import text_columns_of
 
@@ -44,7 +46,8 @@ def gather(data: Any, request: Request, scoring: bool = True) -> Splits:
     if asked.unlabelled is None:
         return splits
     known = [splits.train, *filter(None, [splits.evaluation])]
-    most = asked.pool_rows or max(POOL_ROWS, POOL_ROWS_A_LABEL * len(splits.train))
+    usual = TINY_POOL_ROWS if request.preset == TINY and not are_documents(splits.train) else POOL_ROWS
+    most = asked.pool_rows or max(usual, POOL_ROWS_A_LABEL * len(splits.train))
     pool = read_pool(asked.unlabelled, options, splits.train, known, most, request.run.seed)
     if len(pool) == most and not asked.pool_rows:
         notice("--pool-rows N learns from more unlabelled rows, and takes longer.")

@@ -20,7 +20,7 @@ from ...data.text.synonyms import SHARE, swap_synonyms
 from ...data.unlabelled import scored_parts
 from ...errors import AdaptError, listed
 from ...runtime.abstaining import KEYWORDS, NEVER, ONLY_CLASSES, Abstention
-from ...runtime.answers import Prediction, unless_empty
+from ...runtime.answers import Prediction, finished
 from ...scoring.judging import ACCURACY
 from ...storage.record import Record
 from ...tasks.scoring import Scoring
@@ -94,8 +94,7 @@ class BasePredictor(ABC):
         change, model = self.renames(options.rename_labels), self.with_renames(options.rename_labels)
         change.given.refuse_unmatched(change.known)
         for examples in self._noting_cuts(self.read(table, options, False) for table in stream_inputs(data, options)):
-            for row, answer, original in zip(examples.rows, model.answer(examples), examples.originals, strict=True):
-                yield {**unless_empty(row, abstention(answer)), "input": original}
+            yield from finished(examples.rows, model.answer(examples), examples.originals, abstention)
 
     def evaluate(
         self,

@@ -26,6 +26,7 @@ class Context:
         auto: Whether the method is `auto`, which may differ from the named method with the same head.
         any_head: Whether the recipe may pick another head: there is no mixup, head option or trained model.
         asked_freeze: The user's `freeze`.
+        cut: Whether only the encoder's first `layers` are kept.
     """
 
     rows: Examples
@@ -36,6 +37,7 @@ class Context:
     any_head: bool
     preset: str
     asked_freeze: str | None
+    cut: bool = False
 
     @property
     def starts_from_data(self) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..models.modeling_speech import middle_layers
 from .base import Context, Recipe, epoch_steps, schedule
-from .methods import ALIGNED, ALIGNED_CONFIG
+from .methods import ALIGNED, ALIGNED_CONFIG, ENTAILMENT, HEADS
 
 FEW_CLASSES = 8
 # Dropout and Adam's long averages slow a short run down. Runs with many trained layers or many classes need them.
@@ -13,7 +13,9 @@ SHORT_RUN = {"dropout": False, "adam_beta1": 0.5, "adam_beta2": 0.9}
 # The widths of the `-paper` heads, as in ADAPT.
 PAPER_TEXT_WIDTH, PAPER_SPEECH_WIDTH = 384, 512
 # With more pairs than this, the encoder is left to learn how to compare the two sentences.
-MOST_ALIGNED_ROWS = 5_000
+MOST_LINEAR_ROWS = 5_000
+# With more than this, an entailment model is fine-tuned too.
+MOST_FROZEN_ROWS = 1_000
 # More classes than this are topics, as of a title and its body, and not relations between two sentences.
 MOST_RELATIONS = 5
 # A long tagged row is split into training rows of about this many words.
@@ -59,15 +61,24 @@ def multilabel(context: Context) -> Recipe:
 
 
 def pair(context: Context) -> Recipe:
-    rows = context.rows
-    # A checkpoint that was trained as a classifier may already know how to compare, as an NLI model does.
-    classifier = any(name.endswith("ForSequenceClassification") for name in context.encoder.architectures or [])
-    aligns_well = len(rows) <= MOST_ALIGNED_ROWS and len(rows.labels) <= MOST_RELATIONS and not classifier
-    if context.auto and (context.head_type == "linear" or (context.any_head and aligns_well)):
-        training = schedule(context, max_steps=max(16, 2 * epoch_steps(len(rows))))
-        training["learning_rate"] *= context.depth_scale / 2
-        return Recipe(ALIGNED, training, ALIGNED_CONFIG, context.freeze, {"calibrate": True})
-    return replace(text(context), extras=context.calibration)
+    rows, encoder = context.rows, context.encoder
+    entailment = any("entail" in name.lower() for name in encoder.id2label.values())
+    # Any other classifier may compare in its own way, which aligning would throw away.
+    classifier = any(name.endswith("ForSequenceClassification") for name in encoder.architectures or [])
+    few = len(rows) <= MOST_LINEAR_ROWS and len(rows.labels) <= MOST_RELATIONS
+    new_linear = context.any_head and few and (entailment or not classifier)
+    if not (context.auto and (new_linear or context.head_type == "linear")):
+        return replace(text(context), extras=context.calibration)
+    training = schedule(context, max_steps=max(16, 2 * epoch_steps(len(rows))))
+    training["learning_rate"] *= context.depth_scale / 2
+    if not entailment:
+        return Recipe(ALIGNED, training, ALIGNED_CONFIG, context.freeze, context.calibration)
+    # An entailment model ends with its verdict in the first token. Lower down, all tokens say how well they match.
+    config, freeze = HEADS["probe"] | {"pooling": "mean" if context.cut else "cls"}, context.freeze
+    quick = len(rows) <= MOST_FROZEN_ROWS and context.preset != "best"
+    if new_linear and quick and context.asked_freeze in (None, "encoder"):
+        training["max_steps"], freeze = 1, "encoder"  # the head starts at its fit, and nothing else trains
+    return Recipe(ENTAILMENT, training, config, freeze, context.calibration)
 
 
 def tagging(context: Context) -> Recipe:

@@ -14,6 +14,8 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MPNET = "sentence-transformers/all-mpnet-base-v2"
 MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MULTILINGUAL_MPNET = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
+PARAPHRASE_MPNET = "sentence-transformers/paraphrase-mpnet-base-v2"
+NLI_SMALL, NLI = "cross-encoder/nli-deberta-v3-xsmall", "cross-encoder/nli-deberta-v3-base"
 LABSE = "sentence-transformers/LaBSE"
 # A run reads its rows whole several times. At this mean length, a preset affords that only with a smaller encoder.
 DOCUMENT_CHARS = 1_000
@@ -48,7 +50,7 @@ FAST = (MINILM, MULTILINGUAL_MINILM)
 ENCODERS = {
     "text": by_preset(FAST, ("intfloat/e5-base-v2", MULTILINGUAL_MPNET)),
     "many classes": by_preset(FAST, (MPNET, MULTILINGUAL_MPNET)),
-    "pair": by_preset(FAST, ("sentence-transformers/paraphrase-mpnet-base-v2", MULTILINGUAL_MPNET)),
+    "pair": by_preset(FAST, (PARAPHRASE_MPNET, MULTILINGUAL_MPNET)),
     "tagging": by_preset(FAST, ("FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base")),
     "speech": by_preset(("openai/whisper-base",) * 2, ("openai/whisper-small",) * 2),
 }
@@ -58,12 +60,19 @@ ALTERNATIVES = {
     ("text", MULTILINGUAL_MPNET): [Candidate(LABSE, 6, prior=-2)],
     ("text", MULTILINGUAL_MINILM): [Candidate(LABSE, 4)],
 }
+# A whole entailment model knows whether one text follows from another, and its lower layers whether they say the same.
+ENTAILMENT_MODELS = {
+    MINILM: NLI_SMALL,
+    PARAPHRASE_MPNET: NLI,
+    MULTILINGUAL_MPNET: "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli",
+}
+ALTERNATIVES |= {("pair", usual): [Candidate(name), Candidate(name, 10)] for usual, name in ENTAILMENT_MODELS.items()}
 # What an alternative's prior gains where the usual encoder was not trained on the texts' language.
 UNCOVERED_LOG_ODDS = 4
 
 
 def default_encoders(rows: Examples, preset: str, *others: Examples | None) -> list[Candidate]:
-    """Those that the rows are to choose from, the likeliest first. Under `fast`, that one alone.
+    """Those that the rows are to choose from, the likeliest first. Single texts under `fast` get that one alone.
 
     `others` are the rest of what the run reads, which has a say in the language alone.
     """
@@ -73,7 +82,7 @@ def default_encoders(rows: Examples, preset: str, *others: Examples | None) -> l
         remark = f"{usual.title} was not trained on the rows' language, which seems to be {language}."
         alternatives = [one._replace(prior=one.prior + UNCOVERED_LOG_ODDS, remark=remark) for one in alternatives]
     encoders = sorted([usual, *alternatives], key=lambda encoder: -encoder.prior)
-    return encoders[:1] if preset == "fast" else encoders
+    return encoders[:1] if preset == "fast" and rows.kind != "pair" else encoders
 
 
 def usual_encoder(rows: Examples, preset: str, *others: Examples | None) -> str:

@@ -35,6 +35,8 @@ AUTO_HEAD = "adapt-vib"
 # And for most pairs: a linear head on two sentences whose tokens are matched, trained together with the encoder.
 ALIGNED = "aligned"
 ALIGNED_CONFIG = {"pooling": "aligned", **HEADS["probe"]}
+# Or a linear head on an entailment model, which reads both sentences at once.
+ENTAILMENT = "entailment"
 
 
 @dataclass(frozen=True)

@@ -88,6 +88,7 @@ def choose_recipe(task: Task, rows: Examples, request: Request, base: Base, trai
         any_head=auto and not (trained or method.mixup_name or request.head),
         preset=request.preset,
         asked_freeze=request.run.freeze,
+        cut=bool(request.run.layers),
     )
     return tiny(context, bool(trained)) if is_tiny(base.config) else RECIPES[task.reader.name](context)
 

@@ -17,3 +17,4 @@ def laid_out(tmp_path_factory):
 def offline_in_the_working_directory(laid_out, monkeypatch):
     monkeypatch.chdir(laid_out)
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("adapt_hf.recipes.encoders.ALTERNATIVES", {})  # this machine's cache may hold the real ones

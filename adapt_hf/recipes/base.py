@@ -13,7 +13,7 @@ BATCH_SIZE = 16
 # Learning rates are tuned for an encoder of this depth and width, and scaled for others.
 REFERENCE_LAYERS, REFERENCE_WIDTH = 6, 384
 # The encoders that are known to have one stack of distinct layers, so that the lower ones can be frozen.
-LAYERED = (*STACKS, "deberta-v2", "modernbert")
+LAYERED = (*STACKS, "modernbert")
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ def open_base(task: Task, name: str, rows: Examples, layers: int | None = None) 
 def first_layers(task: Task, base: Base, count: int) -> Base:
     """The encoder up to that layer. Its own pooling and dense layers suit its last alone."""
     encoder = encoder_config(base.config)
-    if trained_head(task, base.config) or encoder.model_type not in (*STACKS, "deberta-v2"):
+    if trained_head(task, base.config) or encoder.model_type not in STACKS:
         raise AdaptError(
             f"Only a plain encoder of the BERT family can be cut, and {base.name} is none. Leave out --layers."
         )

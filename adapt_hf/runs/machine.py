@@ -15,7 +15,7 @@ from ..training.packing import STACKS
 
 NARROWEST_FOR_BF16 = 256
 # The encoders that use every weight in every step, so that DDP need not look for unused ones.
-WHOLLY_USED = (*STACKS, "albert", "deberta-v2", "modernbert")
+WHOLLY_USED = (*STACKS, "albert", "modernbert")
 
 
 def gains_from_bf16(device: str, width: int) -> bool:

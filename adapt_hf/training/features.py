@@ -47,11 +47,15 @@ def like_length_batches(
     The model is in evaluation mode while the batches are consumed.
     """
     lengths = [max((len(cell) for cell in row.values() if isinstance(cell, Sized)), default=0) for row in rows]
-    order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
+    batches: list[list[int]] = []
+    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
+        # Few rows of uneven length would otherwise be mostly padding.
+        if not batches or len(batches[-1]) == batch_size or 1.3 * lengths[index] + 16 < lengths[batches[-1][0]]:
+            batches.append([])
+        batches[-1].append(index)
     device = next(model.parameters()).device
     with evaluating(model):
-        for start in track(range(0, len(order), batch_size), description):
-            indices = order[start : start + batch_size]
+        for indices in track(batches, description):
             batch = collate([rows[index] for index in indices])
             yield indices, {name: cell.to(device) if torch.is_tensor(cell) else cell for name, cell in batch.items()}
 

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 # the name of the module that holds those layers. Any other encoder runs padded.
 STACKS = {
     **dict.fromkeys(("bert", "camembert", "electra", "mpnet", "roberta", "xlm-roberta"), "encoder"),
+    "deberta-v2": "encoder",
     "distilbert": "transformer",
 }
 
@@ -48,15 +49,20 @@ class Packing:
         states = args[0] if args else kwargs.pop("hidden_states")
         owners = self.pack(torch.arange(1, len(self.real) + 1)[:, None].expand_as(self.real))
         apart = owners[:, None, :, None] != owners[:, None, None, :]
+        if args[1:]:  # DeBERTa's mask comes by position, and marks what may be attended to
+            return (self.pack(states), ~apart[:, 0]), kwargs
         return (self.pack(states),), {**kwargs, "attention_mask": apart.to(states) * torch.finfo(states.dtype).min}
 
     def after(self, stack: nn.Module, args: tuple[Any, ...], output: Any) -> None:
         output["last_hidden_state"] = self.unpack(output["last_hidden_state"])
+        if output.get("hidden_states"):  # DeBERTa takes its result from these
+            output["hidden_states"] = (output["last_hidden_state"],)
 
 
 def is_packable(encoder: Any, mask: Tensor) -> bool:
     config = encoder.config
     plain = not (config.output_hidden_states or config.output_attentions or getattr(config, "is_decoder", False))
+    plain &= not getattr(config, "conv_kernel_size", 0)  # DeBERTa-v2's convolution would read across rows
     known = config.model_type in STACKS and config._attn_implementation in ("sdpa", "eager")
     # A GPU is not slowed by padding. A mask with gaps would bring the tokens around a gap closer.
     return plain and known and mask.is_cpu and mask.ndim == 2 and bool((mask.int().diff() <= 0).all())

@@ -119,7 +119,8 @@ class AdaptVIBTokenConfig(AdaptVIBConfig):
     """The config of `BertForAdaptVIBTokenClassification`.
 
     Args:
-        split_tags: Whether the prototype head scores types apart from boundaries. By default, if the labels are IOB2.
+        split_tags: Whether types are scored apart from boundaries. By default, for a prototype head and IOB2 labels.
+        neighbours: Whether the head also reads the tokens on either side of the one that it tags.
         word_shapes: Whether the model takes `word_shapes`, which tell an uncased encoder how each word was written.
         entity_calibration: The factor and the offset that turn the log odds of an entity's least sure word into those
             of the entity being right.
@@ -128,5 +129,6 @@ class AdaptVIBTokenConfig(AdaptVIBConfig):
     model_type = "adapt_vib_token"
 
     split_tags: bool | None = None
+    neighbours: bool = False
     word_shapes: bool = False
     entity_calibration: list[float] | None = None

@@ -8,13 +8,16 @@ from transformers import initialization as init
 from transformers.utils import ModelOutput
 
 from .configuration_adapt import AdaptVIBTokenConfig
-from .head_tagging import TaggingHead, are_iob2
+from .head_tagging import LinearTaggingHead, TaggingHead, are_iob2
 from .modeling_base import AdaptVIBOutput, EncoderModel, HeadedModel
 
 # 0 is no shape. Then five ways to write a word, for its first piece and again for its later ones.
 CASES = 5
 # The share of training rows that go without shapes, as all rows do in `pipeline`.
 SHAPE_DROPOUT = 0.15
+# What the states of a token's two neighbours weigh beside its own.
+NEIGHBOUR_WEIGHT = 0.5
+SPLIT_HEADS = {"prototype": TaggingHead, "linear": LinearTaggingHead}
 
 
 class WordShapes(nn.Module):
@@ -28,6 +31,13 @@ class WordShapes(nn.Module):
     def forward(self, shapes: Tensor) -> Tensor:
         shapes = shapes * (self.dropout(torch.ones(shapes.shape[0], 1, device=shapes.device)) > 0)
         return nn.functional.embedding(shapes, self.weight, padding_idx=0)
+
+
+def with_neighbours(states: Tensor, mask: Tensor | None) -> Tensor:
+    """Each token's state, and those of the tokens before and after it, which say where an entity starts and ends."""
+    real = states if mask is None else states * mask[..., None]
+    around = nn.functional.pad(NEIGHBOUR_WEIGHT * real, (0, 0, 1, 1))
+    return torch.cat([states, around[:, :-2], around[:, 2:]], -1)
 
 
 class AdaptVIBTokenModel(EncoderModel):
@@ -48,14 +58,17 @@ class BertForAdaptVIBTokenClassification(HeadedModel):
         if config.split_tags is None:
             # Settled once and saved: scripts often name the labels only after they have built the model.
             config.split_tags = config.head_type == "prototype" and are_iob2(list(config.id2label.values()))
-        if config.split_tags and config.head_type == "prototype":
-            self.head = TaggingHead(config, self.feature_size()).float()
+        if config.split_tags and config.head_type in SPLIT_HEADS:
+            self.head = SPLIT_HEADS[config.head_type](config, self.feature_size()).float()
         else:
             super().build_head()
         if config.word_shapes:
             # Part of the head, because it is new too and needs the head's learning rate.
             width = self.get_input_embeddings().get_parameter("weight").shape[1]
             self.head.shapes = WordShapes(width).float()
+
+    def feature_size(self) -> int:
+        return super().feature_size() * (3 if self.config.neighbours else 1)
 
     def _init_weights(self, module: nn.Module) -> None:
         if isinstance(module, WordShapes):
@@ -73,7 +86,8 @@ class BertForAdaptVIBTokenClassification(HeadedModel):
         elif word_shapes is not None:
             raise ValueError("This model takes no word_shapes. Build it with word_shapes=True, or leave them out.")
         encoded = self.base_model(**inputs, return_dict=True)
-        return encoded.last_hidden_state.float(), encoded
+        states = encoded.last_hidden_state.float()
+        return with_neighbours(states, inputs.get("attention_mask")) if self.config.neighbours else states, encoded
 
     def forward(
         self,

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..models.modeling_speech import middle_layers
 from .base import Context, Recipe, epoch_steps, schedule
-from .methods import ALIGNED, ALIGNED_CONFIG, ENTAILMENT, HEADS
+from .methods import ALIGNED, ALIGNED_CONFIG, ENTAILMENT, HEADS, TAGGER, TAGGER_CONFIG
 
 FEW_CLASSES = 8
 # Dropout and Adam's long averages slow a short run down. Runs with many trained layers or many classes need them.
@@ -20,6 +20,8 @@ MOST_FROZEN_ROWS = 1_000
 MOST_RELATIONS = 5
 # A long tagged row is split into training rows of about this many words.
 WORDS_A_WINDOW = 300
+# Up to this many such rows, a tagger takes smaller batches.
+FEW_WINDOWS = 1_000
 
 
 def text(context: Context) -> Recipe:
@@ -82,7 +84,10 @@ def pair(context: Context) -> Recipe:
 
 
 def tagging(context: Context) -> Recipe:
-    epoch = epoch_steps(sum(math.ceil(len(words) / WORDS_A_WINDOW) for words in context.rows.column("tokens")))
+    windows = sum(math.ceil(len(words) / WORDS_A_WINDOW) for words in context.rows.column("tokens"))
+    if (context.any_head and context.cut) or (context.auto and context.head_type == "linear"):
+        return tagger(context, windows)
+    epoch = epoch_steps(windows)
     steps = min(max(100, 16 * epoch), 200)
     if context.head_type == "linear":
         return Recipe(context.head, schedule(context), extras=context.calibration)
@@ -94,6 +99,21 @@ def tagging(context: Context) -> Recipe:
     # A head that starts at random needs longer.
     training = schedule(context, max_steps=max(3 * steps // 2, 4 * epoch))
     return Recipe(context.head, training, {"bottleneck_size": PAPER_TEXT_WIDTH})
+
+
+def tagger(context: Context, windows: int) -> Recipe:
+    """For an encoder that is cut at a middle layer. There the head's first fit is good, and few steps are needed."""
+    few = windows <= FEW_WINDOWS
+    too_wide = context.preset == "fast" and context.cut and context.width_scale < 1
+    if too_wide and context.asked_freeze in (None, "encoder"):
+        training = schedule(context, max_steps=1 if few else epoch_steps(windows))
+        return Recipe(TAGGER, training, TAGGER_CONFIG, "encoder", context.calibration)
+    batch = 8 if few else 16
+    steps = max(75, 3 * math.ceil(windows / batch)) * (2 if context.preset == "best" else 1)
+    training = schedule(context, max_steps=steps, per_device_train_batch_size=batch)
+    if frozen := context.frozen_layers:
+        training["learning_rate"] *= 12 / (context.encoder.num_hidden_layers - frozen)
+    return Recipe(TAGGER, training, TAGGER_CONFIG, context.freeze, context.calibration)
 
 
 def speech(context: Context) -> Recipe:

@@ -16,6 +16,7 @@ MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-
 MULTILINGUAL_MPNET = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
 PARAPHRASE_MPNET = "sentence-transformers/paraphrase-mpnet-base-v2"
 NLI_SMALL, NLI = "cross-encoder/nli-deberta-v3-xsmall", "cross-encoder/nli-deberta-v3-base"
+XLM_ROBERTA = "FacebookAI/xlm-roberta-base"
 LABSE = "sentence-transformers/LaBSE"
 # A run reads its rows whole several times. At this mean length, a preset affords that only with a smaller encoder.
 DOCUMENT_CHARS = 1_000
@@ -51,9 +52,11 @@ ENCODERS = {
     "text": by_preset(FAST, ("intfloat/e5-base-v2", MULTILINGUAL_MPNET)),
     "many classes": by_preset(FAST, (MPNET, MULTILINGUAL_MPNET)),
     "pair": by_preset(FAST, (PARAPHRASE_MPNET, MULTILINGUAL_MPNET)),
-    "tagging": by_preset(FAST, ("FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base")),
+    "tagging": by_preset((NLI_SMALL, XLM_ROBERTA), (NLI, XLM_ROBERTA)),
     "speech": by_preset(("openai/whisper-base",) * 2, ("openai/whisper-small",) * 2),
 }
+# An encoder's upper layers serve the task that it was trained for. Its middle ones say most about each word.
+TAGGING_LAYERS = {NLI_SMALL: 6, NLI: 8, XLM_ROBERTA: 8}
 # What the rows may choose in place of the usual encoder, by their kind and that encoder. LaBSE knows twice as many
 # languages. Its upper layers serve the matching of translations, and classify worse.
 ALTERNATIVES = {
@@ -76,7 +79,8 @@ def default_encoders(rows: Examples, preset: str, *others: Examples | None) -> l
 
     `others` are the rest of what the run reads, which has a say in the language alone.
     """
-    usual = Candidate(usual_encoder(rows, preset, *others))
+    name = usual_encoder(rows, preset, *others)
+    usual = Candidate(name, TAGGING_LAYERS.get(name) if rows.kind == "tagging" else None)
     alternatives = [] if preset == TINY else ALTERNATIVES.get((rows.kind, usual.name), [])
     if alternatives and rows.kind == "text" and (language := uncovered_language(rows, *others)):
         remark = f"{usual.title} was not trained on the rows' language, which seems to be {language}."
@@ -93,7 +97,7 @@ def usual_encoder(rows: Examples, preset: str, *others: Examples | None) -> str:
             preset = PRESETS[max(0, PRESETS.index(preset) - 1)]
     language = 0 if is_english(rows, *others) else 1
     encoder = ENCODERS[kind][preset][language]
-    # For entities, best trains the same encoder for longer.
-    if preset == "best" and kind != "tagging" and encoder == ENCODERS[kind]["balanced"][language]:
+    # For entities and pairs, best trains the same encoder for longer.
+    if preset == "best" and kind not in ("tagging", "pair") and encoder == ENCODERS[kind]["balanced"][language]:
         notice("--preset best has no larger encoder for these rows, so it trains the same model as the default.")
     return encoder

@@ -37,6 +37,9 @@ ALIGNED = "aligned"
 ALIGNED_CONFIG = {"pooling": "aligned", **HEADS["probe"]}
 # Or a linear head on an entailment model, which reads both sentences at once.
 ENTAILMENT = "entailment"
+# And for entities: a linear head on each token and its neighbours, also trained together with the encoder.
+TAGGER = "tagger"
+TAGGER_CONFIG = {"split_tags": True, "neighbours": True, "word_shapes": True, **HEADS["probe"]}
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,8 @@ CURVATURE_LEARNING_RATE = 1e-2
 # A head starts as well from this many rows as from all, and class shares are as well known from this many.
 START_ROWS = 5_000
 COUNTED_ROWS = 100_000
+# A tagger's features are a vector a token, so this bounds their memory.
+START_TOKENS = 40_000
 # The devices whose random state Trainer leaves out of a checkpoint.
 UNSAVED_RANDOM_STATE = ("mps", "xpu")
 
@@ -159,6 +161,9 @@ class AdaptTrainer(HubTrainer):
             self.class_weights = weights.to(self.args.device)
         if self.head is not None and not self.head.started.all():
             rows = some_rows(self.train_dataset, START_ROWS)
+            if self.model.config.model_type == AdaptVIBTokenConfig.model_type:
+                tokens = sum(len(row["input_ids"]) for row in rows)
+                rows = some_rows(rows, len(rows) * START_TOKENS // tokens)
             with self.accelerator.autocast():
                 features, targets = labelled_features(self.model, rows, self.collate, self.args.eval_batch_size)
             new = ~self.head.started

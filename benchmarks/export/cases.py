@@ -33,8 +33,8 @@ class Case:
     def rows(self, data: Path, tuning: bool = False) -> tuple[Rows, Rows]:
         """To train on, and to score on. With `tuning`, other training rows stand in for the test rows."""
         if self.set == "conll2003":
-            train, test = samples(data / self.set, 0)
-            return train.rows, (samples(data / self.set, 1)[0] if tuning else test).rows[: self.test_rows]
+            train, test = samples(data, self.set, 0)
+            return train, (samples(data, self.set, 1)[0] if tuning else test)[: self.test_rows]
         if self.set == "fsdd":
             splits = read_splits(data / self.set / "train", DataOptions(), data / self.set / "test")
             parts = sample_rows(splits.train, 60, 0), splits.evaluation

@@ -51,7 +51,7 @@ def drawn(data: Path, name: str, seed: int) -> tuple[Any, Any]:
     if name in TEXTS:
         return tuple(part.rows for part in TEXTS[name].draw(data, seed))
     if name in TASKS["entities"]:
-        return tuple(part.rows for part in samples(data / name, seed))
+        return samples(data, name, seed)
     return (data / name / "clips.csv",) * 2
 
 

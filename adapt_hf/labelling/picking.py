@@ -1,6 +1,7 @@
 """Which rows a round offers, and our guess for each."""
 
 import json
+import re
 from dataclasses import replace
 from itertools import compress
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from ..data.sampling import sample_rows
 from ..data.spelling import label_key
 from .choosing import choose, margins, ridge_scores
 from .material import Material
-from .vectors import default_encoders, features, folder_of
+from .vectors import MOST_CHARACTERS, default_encoders, features, folder_of
 
 MOST_LABELLED = 5_000
 
@@ -50,7 +51,7 @@ def pick(material: Material, count: int, model: str | None, seed: int) -> Picks:
         if tagger := predictor or quick_tagger(labelled, model, seed):
             return Picks(*pick_sentences(tagger, pool, vectors, known, count, seed), material)
     if material.task == "tagging":
-        return Picks(choose(vectors, known, None, count), [None] * count, [], material)
+        return Picks(choose(vectors, known, _lack_of_names(pool, seed), count), [None] * count, [], material)
     if named and not labelled:  # or the name that lies nearest to texts at large would take nearly all rows
         of_names = of_names - of_names.mean(0)
     labels = labelled.column("label") + named.column("label")
@@ -64,6 +65,16 @@ def pick(material: Material, count: int, model: str | None, seed: int) -> Picks:
         return Picks(chosen, *guesses_of(predictor, pool.select(chosen)), material)
     scores = [] if sureness is None else sureness[chosen].clip(0, 1).round(4).tolist()
     return Picks(chosen, [guesses[index] for index in chosen], scores, material)
+
+
+def _lack_of_names(pool: Examples, seed: int) -> np.ndarray | None:
+    """Lowest for sentences that seem to hold names: words capitalised in mid-sentence, and nowhere in lower case."""
+    texts = [text[:MOST_CHARACTERS] for text in pool.texts]
+    words = {word for text in texts for word in re.findall(r"\w+", text)}
+    inner = (re.findall(r"(?<=[\w,] )\w\w+", text) for text in texts)
+    names = np.array([sum(word.istitle() and word.lower() not in words for word in own) for own in inner])
+    # Counting further would only favour long sentences.
+    return np.random.default_rng(seed).random(len(texts)) - names.clip(max=2) if names.any() else None
 
 
 def _is_trained(name: str) -> bool:

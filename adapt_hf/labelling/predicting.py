@@ -18,7 +18,9 @@ from .material import Material, with_names
 
 # So many sentences are tagged for each that is offered.
 TAGGED_FOR_EACH = 20
-QUICK: dict[str, Any] = {"preset": "fast", "max_steps": 30, "calibrate": False, "disable_tqdm": True}
+QUICK: dict[str, Any] = {"preset": "fast", "disable_tqdm": True}
+# Our own encoders tag well as they are. One that the user names is tuned a little.
+FROZEN, TUNED = {"freeze": "encoder", "max_steps": 1}, {"max_steps": 30, "calibrate": False}
 
 
 def open_trained(model: str, material: Material) -> tuple[Any, Material]:
@@ -51,10 +53,9 @@ def quick_tagger(labelled: Examples, model: str | None, seed: int) -> Predictor 
     """None while no entity has been marked."""
     if all(tag == "O" for tags in labelled.column("tags") for tag in tags):
         return None
+    rows = [{key: row[key] for key in ("tokens", "tags")} for row in labelled.rows]
     with without_notices():
-        return fit(
-            [{key: row[key] for key in ("tokens", "tags")} for row in labelled.rows], model=model, seed=seed, **QUICK
-        )
+        return fit(rows, model=model, seed=seed, **QUICK | (TUNED if model else FROZEN))
 
 
 def pick_sentences(

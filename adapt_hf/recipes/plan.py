@@ -139,12 +139,12 @@ class Plan:
         return {"format_version": FORMAT_VERSION, **asdict(self.identity), "plan": plan}
 
     def resumed(self, marker: dict[str, Any], rows: Examples) -> Self:
-        """With the choices in a checkpoint's `marker` in place of today's recipe."""
+        """With the hyperparameters in a checkpoint's metadata (`marker`), as defaults may have changed since."""
         stored, base, student = marker["plan"], self.base, self.distillation
         # JSON does not keep the type of every value, so the user's own are taken as they were given now.
         given = {name: value for name, value in self.training.items() if name in self.identity.options}
-        if own := stored.get("tokenizer"):
-            base = base._replace(processor=with_length(with_prompt(base.processor, own["prompt"]), own["length"]))
+        if saved := stored.get("tokenizer"):
+            base = base._replace(processor=with_length(with_prompt(base.processor, saved["prompt"]), saved["length"]))
         if student:
             earlier = {"second_opinion": None, "epochs": student.config.epochs or 1}  # where a format lacks them
             config = student.config._replace(**earlier | stored["student"].get("config", {}))

@@ -48,7 +48,9 @@ def make_plan(task: Task, rows: Examples, request: Request, base: Base, typical:
     # Class weights in the loss do little for a rare label, whose few rows the encoder memorises anyway.
     weighted = task.problem_type == MULTI_LABEL and "class_weights" in training
 
-    identity, record = describe(rows, request, base, recipe.head, head, {"freeze": freeze, **extras, **training})
+    identity, record = identity_and_record(
+        rows, request, base, recipe.head, head, {"freeze": freeze, **extras, **training}
+    )
     record.class_counts = class_counts(task, rows, outputs, kept, Record.of(base.config))
     record.renamed = change.remembered
     return Plan(
@@ -121,7 +123,9 @@ def choose_freeze(recipe: Recipe, request: Request) -> str:
 
 
 def choose_extras(recipe: Recipe, given: dict[str, bool], continued: bool) -> dict[str, bool]:
-    """The extras that are on. A trained model may have seen the rows, so by default they do not calibrate it."""
+    """Those of `calibrate` and `name_rows` that are on. A continued model may have seen the rows, so it is not
+    calibrated by default.
+    """
     if unusable := sorted(name for name, wanted in given.items() if wanted and name not in recipe.extras):
         raise UnusedOption(
             f"This run has no use for {listed(unusable)}. calibrate is for any task but regression, under probe or a "
@@ -132,10 +136,10 @@ def choose_extras(recipe: Recipe, given: dict[str, bool], continued: bool) -> di
     return {name: True for name, wanted in chosen.items() if wanted}
 
 
-def describe(
+def identity_and_record(
     rows: Examples, request: Request, base: Base, head_name: str, head: dict[str, Any], chosen: dict[str, Any]
 ) -> tuple[Identity, Record]:
-    """The run for `resume` and `review` to know it by, and for the saved model to publish."""
+    """The run's identity, which `resume` and `review` compare, and the metadata that is saved with the model."""
     run, method = request.run, request.method
     settings = {"seed": run.seed, "max_length": run.max_length, **request.head, **chosen, "preset": request.preset}
     settings |= {"layers": run.layers} if run.layers else {}

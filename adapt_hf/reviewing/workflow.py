@@ -14,7 +14,8 @@ from ..errors import AdaptError
 from ..options import RUN_GROUPS, PoolOptions, with_keywords
 from ..recipes.request import Request
 from ..runs.fitting.distillation import train_as_planned
-from ..runs.fitting.preflight import announced, checked_plans, drawn, earlier_models, with_known_labels
+from ..runs.fitting.leakage import earlier_models
+from ..runs.fitting.preflight import announced, checked_plans, drawn, with_known_labels
 from ..runs.fitting.rows import gather
 from ..runs.training import TrainHooks
 from ..scoring.judging import ACCURACY

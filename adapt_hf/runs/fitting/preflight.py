@@ -23,7 +23,6 @@ from ...recipes.plan import Plan
 from ...recipes.planning import make_plan
 from ...recipes.request import Request
 from ...recipes.tiny import WITHOUT_POOL, check_tiny, tiny_base
-from ...scoring.own_rows import OwnRows, trace_of
 from ...storage.loading import locate, read_config
 from ...storage.record import Record
 from ...tasks import TASKS, task_of_model
@@ -37,8 +36,8 @@ from ..teaching.asking import is_language_model
 from ..teaching.served import host_of
 from ..teaching.teachers import check_task
 from .choosing import REASON, EncoderChoice
+from .leakage import with_leakage_checks
 
-STARTING_MODEL = "the starting model"
 # The user's training arguments that also apply to a teacher with another encoder.
 SHARED_WITH_TEACHER = ("use_cpu", "bf16", "fp16", "class_weights", "gradient_checkpointing")
 
@@ -148,35 +147,6 @@ def teacher_plan(splits: Splits, request: Request, **options: Any) -> Plan:
         return checked_plan(replace(splits, evaluation=None), Request.of({"seed": request.run.seed} | shared | options))
 
 
-def earlier_models(plan: Plan, request: Request) -> list[OwnRows]:
-    """The starting model and the teachers, where they have been trained on labelled rows before."""
-    configs = [(STARTING_MODEL, plan.base.config)]
-    configs += [("the teacher", read_config(locate(name))) for name in request.pool.teacher if not is_url(name)]
-    return [
-        OwnRows(name, getattr(Record.of(config), "traces", []), request.run.allow_seen)
-        for name, config in configs
-        if Record.of(config) or (plan.continued if name == STARTING_MODEL else plan.task.supports_config(config))
-    ]
-
-
-def with_unseen_rows(plan: Plan, splits: Splits, request: Request) -> Plan:
-    """Refuses to score or calibrate on rows that an earlier model has seen. The record takes over its traces."""
-    record, calibrates = replace(plan.record, scored_on=splits.scored_on), plan.calibrates
-    for model in (earlier := earlier_models(plan, request)):
-        model.check_splits(splits)
-        if model.warning:
-            record.scored_on = f"{record.scored_on}, which {model.name} may have been trained on"
-        # Calibration's run starts from the same model, and has no teacher.
-        if calibrates and model.name == STARTING_MODEL and (found := model.found_in(splits.train, splits.drawn_from)):
-            if request.extras.get("calibrate"):
-                raise AdaptError(f"{found}, which cannot calibrate it. Leave out --calibrate, or give only new rows.")
-            notice(f"{found}, so this run is not calibrated.")
-            calibrates, record.settings = False, record.settings | {"calibrate": False}
-    traces = [*(trace for model in earlier for trace in model.traces), trace_of(splits.train)]
-    record.traces = list({trace["digest"]: trace for trace in traces}.values())
-    return replace(plan, calibrates=calibrates, record=record)
-
-
 def check_request(task: Task, splits: Splits, request: Request) -> AdaptArguments:
     """All that can be refused before any download. Returns the user's own training arguments."""
     if request.preset == TINY:
@@ -215,7 +185,7 @@ def plan_with(encoder: Candidate, splits: Splits, request: Request, args: AdaptA
         plan = plan_from_names(task, splits, request, base)
     else:
         plan = with_listed_names(make_plan(task, rows, request, base), splits, request)
-    plan = with_unseen_rows(plan, splits, request)
+    plan = with_leakage_checks(plan, splits, request)
     if splits.pool and request.pool.unlabelled is not None:
         plan = with_pool(plan, splits, request, *teachers_of(plan, splits, request))
     elif request.preset == TINY:

@@ -72,7 +72,9 @@ class FolderRun:
         elif PartialState().is_main_process:
             self.folder.drop_teacher()
         arguments = self.arguments | {"output_dir": str(self.folder.path)}
-        hooks = TrainHooks(arguments, self.splits.evaluation, self.start, self.description, self.train_teacher)
+        hooks = TrainHooks(
+            arguments, self.splits.evaluation, self.train_with_checkpoints, self.description, self.train_teacher
+        )
         with self.signals:
             run = train_as_planned(self.plan, self.splits.train, hooks)
         with deferring_signals():
@@ -123,23 +125,23 @@ class FolderRun:
         self.signals.enter_context(handling_signals(partial(stop, LABELLING)))
         return teacher
 
-    def start(self, trainer: AdaptTrainer) -> None:
+    def train_with_checkpoints(self, trainer: AdaptTrainer) -> None:
         args, calibrates = trainer.args, self.plan.calibrates
         trainer.accelerator.wait_for_everyone()
         if args.should_save:
             self.folder.claim(self.checkpoint)
         # `Checkpoints` removes old checkpoints only once a new one is whole; Trainer would do so a moment before.
         limit, args.save_total_limit = args.save_total_limit or (None if self.options.keep_checkpoints else 1), None
-        received = self.signals.enter_context(deferring_signals())
+        pending_signals = self.signals.enter_context(deferring_signals())
         by_clock = "save_strategy" not in self.arguments
         trainer.add_callback(
-            Checkpoints(trainer.accelerator, self.plan.marker(), limit, by_clock, calibrates, received)
+            Checkpoints(trainer.accelerator, self.plan.marker(), limit, by_clock, calibrates, pending_signals)
         )
         trainer.train(resume_from_checkpoint=self.checkpoint and str(self.checkpoint))
         if calibrates:
             self.signals.enter_context(handling_signals(partial(stop, CALIBRATING)))
-            if received:
-                stop(CALIBRATING, received[-1])
+            if pending_signals:
+                stop(CALIBRATING, pending_signals[-1])
 
     def save(self, run: Run) -> None:
         """The run has no trainer if it is our own model, read back after no teacher passed."""

@@ -84,7 +84,8 @@ class Recipe:
         config: Fields of a new model's config.
         freeze: What `Task.freeze` keeps fixed.
         extras: The fields of `ExtraOptions` that this run can take, and whether each is on.
-        lifts_rare_labels: Whether a multi-label model's biases are moved towards even odds, if it is not calibrated.
+        lifts_rare_labels: Whether biases are moved towards even odds: by calibration with one class a row, and in
+            its place with several.
     """
 
     head: str

@@ -50,7 +50,8 @@ def one_class(context: Context) -> Recipe:
         training["contrast"] = round(10 * min(1, FEW_CLASSES / classes) ** 2, 2)
         if classes <= FEW_CLASSES and (context.depth_scale == 1 or context.frozen_layers):
             training.update(SHORT_RUN)
-    return replace(recipe, training=training, extras=context.calibration | {"name_rows": context.auto})
+    extras = context.calibration | {"name_rows": context.auto}
+    return replace(recipe, training=training, extras=extras, lifts_rare_labels=context.auto)
 
 
 def multilabel(context: Context) -> Recipe:

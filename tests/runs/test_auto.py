@@ -1,5 +1,6 @@
 """What `auto` adds to the named methods: names as rows, calibration, and aligned pairs."""
 
+import itertools
 import random
 
 import numpy as np
@@ -84,12 +85,30 @@ def test_labels_that_are_noise_leave_the_model_unsure(encoder):
     assert calibrated < 0.1 < 0.15 < plain
 
 
-@pytest.mark.parametrize("method", ["auto", "probe"])
-@pytest.mark.parametrize(("weights", "share"), [(None, 0.2), ("balanced", 0.5)])
-def test_where_the_text_tells_nothing_a_class_gets_its_share_or_an_even_one(method, weights, share, encoder):
+@pytest.mark.parametrize(
+    ("method", "weights", "share"),
+    [("probe", None, 0.2), ("auto", None, 1 / (1 + 4**0.6)), ("probe", "balanced", 0.5), ("auto", "balanced", 0.5)],
+)
+def test_where_the_text_tells_nothing_a_class_gets_its_share_or_a_more_even_one(method, weights, share, encoder):
     rows = [{**row, "label": label} for row in tiny.rows(40) for label in "00001"]
     run = adapt_hf.fit(rows, model=encoder, method=method, class_weights=weights, **QUICK)
-    assert np.mean([row["scores"]["1"] for row in run.predict(tiny.rows(40))]) == pytest.approx(share, abs=0.07)
+    assert np.mean([row["scores"]["1"] for row in run.predict(tiny.rows(40))]) == pytest.approx(share, abs=0.05)
+
+
+def test_a_rare_class_is_given_where_it_is_almost_the_likeliest_and_pipeline_agrees(encoder, tmp_path):
+    """Two in five texts on delivery are `lost`, and no other text is."""
+    labels = {"delivery": ["lost"] * 2 + ["other"] * 3, "login": ["other"] * 15}
+    rows = [
+        {"text": " ".join(words), "label": label}
+        for topic, own in labels.items()
+        for words in itertools.permutations(tiny.TOPICS[topic][:4])
+        for label in own
+    ]
+    options, texts = {"model": encoder, "calibrate": True, **QUICK}, [rows[0]["text"], rows[-1]["text"]]
+    plain, lifted = adapt_hf.fit(rows, method="adapt-vib", **options), adapt_hf.fit(rows, tmp_path, **options)
+    assert [row["label"] for row in plain.predict(texts)] == ["other", "other"]
+    assert [row["label"] for row in lifted.predict(texts)] == ["lost", "other"]
+    assert [row["label"] for row in pipeline("text-classification", str(tmp_path))(texts)] == ["lost", "other"]
 
 
 @pytest.mark.parametrize(("weights", "share"), [(None, 0.2), ("balanced", 0.5)])

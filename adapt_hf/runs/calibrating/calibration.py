@@ -28,7 +28,8 @@ OWN_ROWS = 32
 # An encoder that was trained on twice the rows keeps new ones nearer to their classes, so the held-out run's median
 # distance is taken for this quantile of the real model's.
 HELD_OUT_MEDIAN = 0.75
-# Logit adjustment (Menon et al., 2021): this share of a label's log odds is taken from its bias.
+# Logit adjustment (Menon et al., 2021): this share of a class's log frequency, or a label's log odds, is taken from its
+# bias. At 0 a rare class is hardly ever the likeliest; towards 1, accuracy and the probabilities suffer.
 RARE_LABEL_LIFT = 0.4
 
 
@@ -89,6 +90,8 @@ def calibrate_classes(plan: Plan, rows: Examples, run: Run, held: HeldOut) -> np
     factor, weight = fit_temperature(logits, targets, log_counts)
     if "class_weights" in plan.training:
         weight -= 1  # Bayes' rule turns the odds among the data's own shares into those among even classes
+    elif plan.lifts_rare_labels:
+        weight -= RARE_LABEL_LIFT
     rescale(run, factor * scale, weight * log_counts)
     return factor * logits + weight * log_counts
 

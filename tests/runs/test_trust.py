@@ -20,7 +20,7 @@ from tests.runs.conftest import write_csv
 from tests.speech import sounds
 from tests.tagging import sentences
 
-FOREIGN = "zq7 xk9 ?!"
+FOREIGN = "zq7xk9 qz8 4471 0093 ?!"
 
 
 def genuine(count, seed):
@@ -35,11 +35,10 @@ def model(encoder, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(("median_at", "shares"), [(0.5, [0.9, 0.5, 0.1]), (0.75, [0.85, 0.25, 0.05])])
-def test_familiarity_is_the_share_of_genuine_rows_that_are_stranger(median_at, shares):
-    steps = quantiles(np.linspace(0, 1, 2000), median_at)
+def test_familiarity_is_the_share_of_genuine_rows_that_are_stranger():
+    steps = quantiles(np.linspace(0, 1, 2000))
     found = familiarity(torch.tensor([-1, 0.1, 0.5, 0.9, 2]), steps)
-    assert found.tolist() == pytest.approx([1, *shares, 0], abs=0.01)
+    assert found.tolist() == pytest.approx([1, 0.9, 0.5, 0.1, 0], abs=0.01)
 
 
 def test_foreign_rows_are_refused_and_few_genuine_ones(model):

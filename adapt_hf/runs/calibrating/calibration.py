@@ -25,9 +25,6 @@ from .temperature import fit_temperature, fit_yes_or_no, label_thresholds, margi
 
 # A model's margin and distances on its own training rows are measured on this many of them.
 OWN_ROWS = 32
-# An encoder that was trained on twice the rows keeps new ones nearer to their classes, so the held-out run's median
-# distance is taken for this quantile of the real model's.
-HELD_OUT_MEDIAN = 0.75
 # Logit adjustment (Menon et al., 2021): this share of a class's log frequency, or a label's log odds, is taken from its
 # bias. At 0 a rare class is hardly ever the likeliest; towards 1, accuracy and the probabilities suffer.
 RARE_LABEL_LIFT = 0.4
@@ -73,7 +70,7 @@ def calibrate(plan: Plan, rows: Examples, run: Run, hooks: TrainHooks | None = N
 def calibrate_classes(plan: Plan, rows: Examples, run: Run, held: HeldOut) -> np.ndarray:
     """Set the temperature, the biases and the familiarity. Returns the held-out run's calibrated logits."""
     logits, distances = logits_and_distances(held.run, held.unseen)
-    scale, median_at = 1.0, 0.5
+    scale = 1.0
     if run.model.config.head_type == "prototype":
         # The real run took more steps, which changes its logits and distances. Each run's own rows show by how much.
         own = logits_and_distances(run, sample_rows(rows, OWN_ROWS, 0))
@@ -81,8 +78,7 @@ def calibrate_classes(plan: Plan, rows: Examples, run: Run, held: HeldOut) -> np
         scale = margin(seen.logits) / margin(own.logits)
         if plan.freeze != "encoder":
             distances = distances + own.distances.mean() - seen.distances.mean()
-            median_at = HELD_OUT_MEDIAN
-    run.model.config.strangeness_quantiles = quantiles(distances, median_at)
+    run.model.config.strangeness_quantiles = quantiles(distances)
 
     targets = np.array([plan.outputs.index(label) for label in held.unseen.column("label")])
     log_counts = np.log(class_counts(plan, rows) + 1)

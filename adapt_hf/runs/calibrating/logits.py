@@ -27,10 +27,6 @@ def rescale(run: Predictor, factor: float, offsets: np.ndarray) -> None:
     run.model.head.rescale(factor, torch.from_numpy(offsets).to(run.model.head.centre))
 
 
-def quantiles(distances: np.ndarray, median_at: float = 0.5) -> list[float]:
-    """101 percentiles, stretched so that the median of `distances` lies at the quantile `median_at`.
-
-    Weibull's positions are the chances for a new row, which exceeds the largest of n once in n + 1 times.
-    """
-    shares = np.interp(np.linspace(0, 1, 101), [0, median_at, 1], [0, 0.5, 1])
-    return np.quantile(distances, shares, method="weibull").tolist()
+def quantiles(distances: np.ndarray) -> list[float]:
+    """Weibull's positions are the chances for a new row, which exceeds the largest of n once in n + 1 times."""
+    return np.quantile(distances, np.linspace(0, 1, 101), method="weibull").tolist()

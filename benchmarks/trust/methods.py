@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, log_softmax, logit
 
-from adapt_hf.runs.calibrating.calibration import HELD_OUT_MEDIAN, RARE_LABEL_LIFT
+from adapt_hf.runs.calibrating.calibration import RARE_LABEL_LIFT
 from adapt_hf.runs.calibrating.logits import quantiles
 from adapt_hf.runs.calibrating.temperature import (
     best_expected_f1,
@@ -114,5 +114,6 @@ def familiarities(run: Saved) -> dict[str, np.ndarray]:
     """Of the scoring rows, which are all genuine."""
     distances = run["unseen_distances"]
     shifted = distances + run["own_distances"].mean() - run["seen_distances"].mean()
-    steps = {"plain": quantiles(distances), "shifted": quantiles(shifted), "ours": quantiles(shifted, HELD_OUT_MEDIAN)}
+    stretched = np.quantile(shifted, np.interp(np.linspace(0, 1, 101), [0, 0.75, 1], [0, 0.5, 1]), method="weibull")
+    steps = {"textbook": quantiles(distances), "ours": quantiles(shifted), "dd20f6e": stretched}
     return {name: np.interp(run["scoring_distances"], own, np.linspace(1, 0, 101)) for name, own in steps.items()}

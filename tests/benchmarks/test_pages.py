@@ -11,6 +11,7 @@ PAGES = dict.fromkeys(("entities", "speech", "growing"), "README.md")
 PAGES |= {f"{name}.__main__": f"{name}/README.md" for name in ("texts", "labelling", "unlabelled", "review", "mixups")}
 PAGES["pairs.__main__"] = "pairs/README.md"
 PAGES["encoders.__main__"] = "encoders/README.md"
+PAGES["trust.calibration"] = "trust/README.md"
 
 
 @pytest.mark.parametrize(("module", "page"), PAGES.items())

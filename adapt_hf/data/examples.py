@@ -28,6 +28,7 @@ class Examples:
         labels: The class names or entity types, in the model's order. Empty for regression and unlabelled rows.
         columns: The user's column behind each field of a row. Several are joined by commas, as in the options.
         labels_as_read: The `labels` before any were renamed; empty if there was no renaming.
+        dropped: The rows that were left out with their class.
     """
 
     source: str
@@ -37,6 +38,7 @@ class Examples:
     labels: list[str] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)
     labels_as_read: list[str] = field(default_factory=list)
+    dropped: list[dict[str, Any]] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -63,7 +63,8 @@ def pool_of(
     on_read: Callable[[Examples], None] = lambda part: None,
 ) -> Examples:
     """`read_pool` for data that is already open. `on_read` is shown all rows that have an input, a part at a time."""
-    known = {digest for examples in without for digest in input_hashes(examples, seed)}
+    with_dropped = (replace(examples, rows=examples.rows + examples.dropped) for examples in without)
+    known = {digest for examples in with_dropped for digest in input_hashes(examples, seed)}
     counts, sampled = _Counts(), False
     kept: dict[int, tuple[dict[str, Any], str, dict[str, Any]]] = {}
     heap: list[int] = []

@@ -99,7 +99,10 @@ def renamed(examples: Examples, renames: Renames) -> Examples:
     labels = renames.names(examples.labels)
     if examples.labels == sorted(examples.labels, key=natural_key):  # as if the file had been edited
         labels.sort(key=natural_key)
-    return replace(examples, rows=rows, labels=labels, labels_as_read=old_labels(examples)).select(kept)
+    left_out = [*examples.dropped, *(row for row in rows if row.get("label") == "")]
+    return replace(examples, rows=rows, labels=labels, labels_as_read=old_labels(examples), dropped=left_out).select(
+        kept
+    )
 
 
 def _renamed_row(row: dict[str, Any], renames: Renames) -> dict[str, Any]:

@@ -120,3 +120,9 @@ def test_predict_and_evaluate_merge_the_models_answers(cli, trained, tickets, tm
     answers = model.predict(test, rename_labels="login=billing")
     right = [one["label"] == one["input"]["label"].replace("login", "billing") for one in answers]
     assert scores["accuracy"] == pytest.approx(sum(right) / len(right))
+
+
+def test_the_rows_of_a_dropped_class_do_not_return_as_unlabelled(encoder):
+    rows, others = tiny.rows(9), [{"text": f"card {n}", "label": None} for n in range(7)]
+    run = adapt_hf.fit(rows, unlabelled=rows + others, rename_labels="login=", model=encoder, **STILL)
+    assert run.record.settings["unlabelled_rows"] == len(others)

@@ -5,6 +5,7 @@ from typing import Any
 from ..data.cells import quoted
 from ..data.examples import Examples
 from ..data.outputs.sheet import spans_of
+from ..data.renaming import Renames
 from ..data.spelling import label_key
 from ..errors import AdaptError, listed
 from ..runs.fitting.teacher import Teacher
@@ -42,7 +43,7 @@ def pick_with_teachers(
     if labelled:
         labelled = task.conform(labelled, task.outputs(labelled))
     prompt = Prompt(material.task, material.names, instructions)
-    examined = [examined_one(name, teacher_model, prompt, labelled or None) for name in teachers]
+    examined = [examined_one(name, teacher_model, prompt, labelled or None, material.renames) for name in teachers]
     if not (passed := passing(examined, task.headline, {}, weighed=False)):
         return pick(material, count, model, seed)
 
@@ -57,17 +58,19 @@ def pick_with_teachers(
     return Picks([picks.chosen[n] for n in kept], [guesses[n] for n in kept], [scores[n] for n in kept], material)
 
 
-def examined_one(name: str, teacher_model: str | None, prompt: Prompt, labelled: Examples | None) -> Examined:
+def examined_one(
+    name: str, teacher_model: str | None, prompt: Prompt, labelled: Examples | None, renames: Renames
+) -> Examined:
     task, labels = TASKS[prompt.task], list(prompt.classes)
     if is_language_model(name):
         check_task("The teacher", prompt.task)
         return language_teacher(name, teacher_model, prompt, labelled, task.headline)
     if (model := load(name)).task.reader is not task.reader:
         raise AdaptError(f"The teacher {name} was trained for the task {model.task.reader.name}, not {prompt.task}.")
-    theirs = set(map(label_key, task.labels(model.outputs)))
+    theirs = set(map(label_key, model.renames(renames).classes))
     if lacking := [quoted(label) for label in labels if label_key(label) not in theirs]:
         raise AdaptError(f"The teacher {name} lacks {listed(lacking)}. Give a model with the same labels.")
-    return model_teacher(public_name(name), model, labels, labelled)
+    return model_teacher(public_name(name), model, labels, labelled, renames)
 
 
 def guess_of(rows: Examples, index: int, answer: Prediction) -> Any:

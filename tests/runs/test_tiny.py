@@ -193,3 +193,23 @@ def test_names_and_a_pool_are_enough(encoder, monkeypatch):
     run = fit(labels="invoice,parcel", unlabelled=POOL, preset="tiny", model=encoder, max_steps=20)
     assert [one["label"] for one in run.predict(["invoice", "parcel"])] == ["invoice", "parcel"]
     assert run.record.rows == 0 and run.record.agreement["rows"] > 0
+
+
+def test_a_teacher_that_fails_its_exam_ends_the_run(teacher, encoder):
+    wrong = [row | {"label": ("login", "billing")[n % 2]} for n, row in enumerate(tiny.rows(18))]
+    with pytest.raises(AdaptError, match="No teacher passed"):
+        fit(wrong, preset="tiny", model=encoder, unlabelled=POOL, teacher=teacher)
+
+
+def test_under_a_trained_teacher_it_does_not_claim_to_be_calibrated(teacher, encoder, caplog):
+    run = fit(tiny.rows(6), preset="tiny", model=encoder, unlabelled=POOL, teacher=teacher, max_steps=1, calibrate=True)
+    assert not run.record.settings["calibrate"] and "not calibrated" in caplog.text
+
+
+@pytest.mark.parametrize(("renames", "taught"), [("login=account", 60), ("login=billing", 60), ("login=", 40)])
+def test_a_trained_teacher_follows_the_renames(teacher, encoder, renames, taught):
+    pool, options = [row["text"] for row in TEST], {"model": encoder, "teacher": teacher, "rename_labels": renames}
+    record = fit(tiny.rows(12), preset="tiny", unlabelled=pool, max_steps=1, **options).record
+    assert record.teachers[0]["exam"]["value"] == 1 and record.model_labelled_rows == pytest.approx(taught, abs=2)
+    offered = adapt_hf.suggest(pool, labelled=tiny.rows(12), rows=4, **options)[:4]
+    assert len(offered) == 4 and not any("login" in row.values() for row in offered)

@@ -224,3 +224,11 @@ def test_the_default_encoder_gets_a_second_opinion_on_its_doubtful_rows(labelled
     run = fit(LABELLED if labelled else None, labels=list(tiny.TOPICS), unlabelled=TEXTS, **quick)
     asked = -(-len(TEXTS) // 2) if labelled else len(TEXTS)
     assert [(one["name"], one["rows"]) for one in run.record.teachers] == [(None, len(TEXTS)), ("second", asked)]
+
+
+def test_a_tiny_model_learns_from_our_own_where_the_server_has_no_answer(quick, encoder, monkeypatch):
+    """As in a review, most of whose folds may not use the cached answers."""
+    monkeypatch.setitem(ENCODERS["text"], "balanced", (encoder, encoder))
+    with serving(lambda request: "no idea" if request.texts[0] in TEXTS[3:] else right(request)) as server:
+        record = fit(LABELLED, preset="tiny", unlabelled=TEXTS, teacher=server.url, **quick).record
+    assert record.model_labelled_rows == len(TEXTS) and [one["rows"] for one in record.teachers] == [len(TEXTS), 3]

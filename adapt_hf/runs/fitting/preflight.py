@@ -127,7 +127,7 @@ def model_or_plan(name: str, plan: Plan, splits: Splits, request: Request) -> Pl
     """A trained model that has our labels, or else the plan to train the encoder on the labelled rows."""
     config = read_config(locate(name, refresh=bool(trained_head(plan.task, read_config(locate(name))))))
     if plan.task.supports_config(config) and getattr(Record.of(config), "task", plan.record.task) == plan.record.task:
-        theirs = plan.task.labels(names_of(config))
+        theirs = model_renames(plan.task, config, plan.record.renamed).classes
         keys = set(map(label_key, theirs))
         if lacking := [quoted(label) for label in splits.train.labels if label_key(label) not in keys]:
             raise AdaptError(

@@ -78,6 +78,7 @@ class Teacher:
         own: The model of the labelled rows, or of the names, if one was trained.
         others: The teachers that passed.
         only_doubtful: Whether they are asked only about the rows that `own` is least sure of.
+        own_fills_gaps: Whether a row that none of them answers keeps `own`'s answer.
         answered: How many rows each has answered so far, by its name.
         own_confidence: The mean probability of `own`'s class on the latest rows, if it gives one.
     """
@@ -87,6 +88,7 @@ class Teacher:
     own: Run | None
     others: list[Examined]
     only_doubtful: bool = False
+    own_fills_gaps: bool = False
     answered: Counter[str] = field(default_factory=Counter, init=False)
     own_confidence: float | None = field(default=None, init=False)
 
@@ -110,7 +112,8 @@ class Teacher:
         thresholds = getattr(self.own.model.config, "label_thresholds", None) if self.own else None
         weighed = combined(ours, opinions, self.labels, self.headline == MICRO_F1, thresholds)
         found = dict(enumerate(own)) | dict(zip(asked, weighed, strict=True))
-        return [found[index] for index in range(len(rows))]
+        gaps = own if own and self.own_fills_gaps else [None] * len(rows)
+        return [found[index] or gap for index, gap in enumerate(gaps)]
 
     def _ask(self, teacher: Examined, rows: Examples, own: Sequence[Prediction] | None = None) -> Answers:
         answers = teacher.answer(rows, own)
@@ -145,14 +148,14 @@ def examined_teacher(plan: Plan, distillation: Distillation, rows: Examples, tra
     teachers = [
         language_teacher(name, distillation.teacher_model, prompt, labelled, headline, scored)
         if is_language_model(name)
-        else model_teacher(public_name(name), load(name), labels, labelled)
+        else model_teacher(public_name(name), load(name), labels, labelled, plan.record.renamed)
         for name in [*distillation.others, second_opinion]
         if isinstance(name, str)
     ]
     for encoder in (one for one in distillation.others if isinstance(one, Plan)):
         run = train(encoder)
         graded = Grade(run.estimate["value"], run.estimate["rows"]) if run.estimate else None
-        teachers.append(model_teacher(public_name(encoder.base.name), run, labels, None)._replace(grade=graded))
+        teachers.append(model_teacher(public_name(encoder.base.name), run, labels, None, {})._replace(grade=graded))
     own = train(distillation.teacher) if distillation.teacher else None
     passed = passing(teachers, headline, own.estimate if own else {}, headline in (ACCURACY, MICRO_F1))
     return Teacher(labels, headline, own, passed, only_doubtful=bool(second_opinion and labelled))

@@ -31,6 +31,9 @@ def distil_tiny(
 ) -> Run:
     """`accuracy` gives what people's labels lead us to expect of the teacher, once it has answered."""
     pool, held = distillation.pool, distillation.held_out_pool
+    if not (teacher.own or teacher.others):
+        raise AdaptError("No teacher passed its exam. Give another --teacher, or none to learn from the default model.")
+    teacher.own_fills_gaps = True
     every, teacher_speed = timed(teacher.answer, joined(pool, held))
     answers, on_held = every[: len(pool)], every[len(pool) :]
     taught = with_soft_labels(pool, answers, plan.outputs)
@@ -42,6 +45,9 @@ def distil_tiny(
     training = dict(distillation.training)
     if teacher.own:  # its probabilities are weighted already
         training.pop("class_weights", None)
+    elif plan.calibrates:
+        notice("The tiny model learns its teacher's probabilities, and is not calibrated on your labels.")
+        record.settings = record.settings | {"calibrate": False}
     student = replace(plan, training=training, names=None, record=record)
     run = train(student, joined(labelled, taught, *names), hooks)
 
@@ -52,7 +58,7 @@ def distil_tiny(
         set_familiarity(run, held)
     own_answers = run.answer(held) if held else []
     if not (pairs := [(own, theirs) for own, theirs in zip(own_answers, on_held, strict=True) if theirs]):
-        notice(f"{pool.source} has too few rows to hold some out and compare the tiny model with its teacher.")
+        notice(f"{pool.source} has too few rows to hold some out, and to measure familiarity or agreement on them.")
         return run
     if plan.calibrates and not multilabel and (expected := accuracy(teacher)):
         # The student is right as often as its teacher, less the probability that it loses by answering otherwise.

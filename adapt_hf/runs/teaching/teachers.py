@@ -1,7 +1,7 @@
 """Each kind of `--teacher` behind one interface, and which of them have passed their exam."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from ...console import notice
@@ -72,11 +72,16 @@ def language_teacher(
     return Examined(model.name, in_main_process(asked.answer), graded)
 
 
-def model_teacher(name: str, model: Any, labels: list[str], labelled: Examples | None) -> Examined:
+def model_teacher(
+    name: str, model: Any, labels: list[str], labelled: Examples | None, renames: Mapping[str, str]
+) -> Examined:
     """A trained model, which may spell the `labels` otherwise and have more. It is not examined on rows that it saw."""
     from accelerate import PartialState
 
     from ..predicting.distributed import SharedPredictor
+
+    # A dropped class stays apart, so that its rows get no answer rather than the next best class.
+    model = model.with_renames({old: new or f"dropped {old}" for old, new in renames.items()})
 
     def answer(rows: Examples, own: object = None) -> Answers:
         spelled = {label_key(one): one for one in labels}

@@ -19,12 +19,15 @@ from .data.formats.editing import with_column
 from .data.sources import load_inputs
 from .data.spelling import label_key
 from .data.table import DataOptions, Table
-from .errors import AdaptError
+from .errors import AdaptError, listed
+from .recipes.continued import model_renames
 from .runs.fitting import fit
 from .runs.predicting.predictor import Predictor, load
 from .storage.cards import record_of, save_card, write_card
 from .storage.files import save_model
+from .storage.loading import locate, read_config
 from .storage.output import OutputFolder
+from .tasks import TASKS
 
 
 @contextmanager
@@ -89,6 +92,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         values = dict(zip(map(cell_text, classes), classes, strict=True))
         if "" in values or len(values) < len(classes):
             raise AdaptError("y has an empty label, or two that read alike, as 1 and '1'. Give None for no label.")
+        _refuse_renamed(list(values), options["model"], options.get("rename_labels"))
+        if isinstance(options["unlabelled"], np.ndarray | list):
+            options["unlabelled"] = replace(_table(options["unlabelled"]), source="unlabelled")
         table = replace(with_column(table, "label", codes.tolist()), class_names={"label": list(values)})
         with _own_random_state():
             run = fit(table, **options | {"label_column": "label"})
@@ -146,6 +152,15 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.one_d_array = tags.input_tags.allow_nan = True
         return tags
+
+
+def _refuse_renamed(labels: list[str], model: str | Path | None, renames: Any) -> None:
+    """scikit-learn scores against `y` as it is, so a row that got its new label would count as wrong."""
+    change = model_renames(TASKS["text"], read_config(locate(model)) if model else None, renames)
+    if old := [name for name in labels if label_key(change.of_rows.name(change.given.name(name))) != label_key(name)]:
+        raise AdaptError(
+            f"y has labels that are renamed or dropped: {listed(old)}. Rename them in y, or leave them out."
+        )
 
 
 def _table(X: Any) -> Table:

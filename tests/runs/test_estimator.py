@@ -99,3 +99,19 @@ def test_the_command_line_keeps_its_flags(cli, tickets, monkeypatch):
     monkeypatch.setattr(AdaptError, "shows_flags", False)
     assert "--no-geometry" in cli("inspect", tickets, "--no-geometry", "--model", "m").err
     assert not AdaptError.shows_flags
+
+
+def test_a_pool_takes_the_forms_of_x(classifier):
+    pool = [f"card {n}" for n in range(30)]
+    for rows, form in [(X, [*pool, None]), (X, [{"text": t} for t in pool]), (np.c_[X, X], np.c_[pool, pool])]:
+        assert classifier.fit(rows, Y, unlabelled=form).predictor_.record.settings["unlabelled_rows"] == 30
+
+
+def test_y_may_not_have_a_label_that_is_renamed(classifier, tmp_path):
+    """scikit-learn would score the new name against the old."""
+    adapt_hf.fit(FRAME, tmp_path, **classifier.get_params(), rename_labels="login=account")
+    for options in ({"rename_labels": "login=billing"}, {"model": tmp_path}):
+        with pytest.raises(AdaptError, match="Rename them in y"):
+            clone(classifier).set_params(**options).fit(X, Y)
+    classifier.set_params(model=tmp_path, method="auto", rename_labels="account=user")
+    assert classifier.fit(X, Y.replace("login", "user")).classes_.tolist() == ["billing", "delivery", "user"]

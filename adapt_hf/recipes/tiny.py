@@ -58,7 +58,8 @@ def tiny_base(task: Task, splits: Splits, request: Request, base: Base) -> Base:
             "give an encoder with a fast WordPiece or SentencePiece tokenizer."
         )
     size = encoder_config(base.config).vocab_size
-    config = TokenVectorsConfig(vocab_size=size, token_vectors=min(size, MOST_TOKENS))
+    special = {name: getattr(base.processor, name) for name in ("pad_token_id", "bos_token_id", "eos_token_id")}
+    config = TokenVectorsConfig(vocab_size=size, token_vectors=min(size, MOST_TOKENS), **special)
     return base._replace(config=config, usage=Usage(prompt="", lower_case=base.usage.lower_case))
 
 

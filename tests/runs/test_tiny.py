@@ -213,3 +213,10 @@ def test_a_trained_teacher_follows_the_renames(teacher, encoder, renames, taught
     assert record.teachers[0]["exam"]["value"] == 1 and record.model_labelled_rows == pytest.approx(taught, abs=2)
     offered = adapt_hf.suggest(pool, labelled=tiny.rows(12), rows=4, **options)[:4]
     assert len(offered) == 4 and not any("login" in row.values() for row in offered)
+
+
+def test_trainer_has_no_special_tokens_to_warn_of(encoder, monkeypatch):
+    warnings = []
+    monkeypatch.setattr("transformers.trainer_utils.logger.warning", warnings.append)
+    fit(tiny.rows(6), preset="tiny", model=encoder, max_steps=1, calibrate=False)
+    assert not warnings

@@ -232,3 +232,13 @@ def test_a_tiny_model_learns_from_our_own_where_the_server_has_no_answer(quick, 
     with serving(lambda request: "no idea" if request.texts[0] in TEXTS[3:] else right(request)) as server:
         record = fit(LABELLED, preset="tiny", unlabelled=TEXTS, teacher=server.url, **quick).record
     assert record.model_labelled_rows == len(TEXTS) and [one["rows"] for one in record.teachers] == [len(TEXTS), 3]
+
+
+def test_an_answer_is_asked_anew_if_its_examples_are_no_longer_labelled_rows(quick):
+    """They may now be scored on elsewhere, as by `cross_val_score`."""
+    with serving(right) as server:
+        for half in [LABELLED[:9], LABELLED[9:]] * 2:
+            run = fit(half, unlabelled=TEXTS, teacher=server.url, calibrate=False, **quick)
+            assert run.record.teachers[-1]["rows"] == len(TEXTS)
+    asked = Counter(request.texts[0] for request in server.requests)
+    assert {asked[text] for text in TEXTS} == {2}

@@ -14,12 +14,20 @@ from ...data.examples import Examples
 from ...recipes.distillation import row_keys
 from ...runtime.answers import Prediction
 from ...storage.identity import digest
+from . import cache
 from .asking import LanguageModel, cached_answers
 from .prompt import MOST_CHARACTERS, Prompt, Row, texts_of
 
 EXAMPLES = 5
 # Among more classes than this, a row is offered only the likeliest.
 SHORTLIST = 20
+
+
+def free_of_other_examples(keys: list[str], labelled: frozenset[str]) -> list[str]:
+    """A row gets a further key while its cached answer had examples that are not `labelled`: they may be test rows."""
+    while stale := {key for key, found in cache.recall(keys).items() if not labelled.issuperset(found["examples"])}:
+        keys = [digest(key) if key in stale else key for key in keys]
+    return keys
 
 
 @dataclass
@@ -61,7 +69,7 @@ class ChatTeacher:
         question = digest([self.model.identity, prompt.task, dict(prompt.classes), prompt.instructions])
         keys = [digest([question, key]) for key in row_keys(rows)]
         known, known_keys = (self.labelled.rows, row_keys(self.labelled)) if self.labelled else ([], [])
-        neighbours = self._neighbours(rows)
+        keys, neighbours = free_of_other_examples(keys, self.scored.union(known_keys)), self._neighbours(rows)
 
         def request(index: int) -> dict[str, Any]:
             row, shown = rows.rows[index], neighbours[index][:EXAMPLES][::-1]

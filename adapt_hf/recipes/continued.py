@@ -47,7 +47,8 @@ def renamed_base(task: Task, base: Base, change: ModelRenames, rows: Examples) -
     if len(outputs := list(dict.fromkeys(filter(None, renamed)))) < 2:
         raise AdaptError(f"--rename-labels leaves too few classes of {base.name}. Start from a plain encoder instead.")
     merged = [name for name in outputs if renamed.count(name) > 1]
-    if task.problem_type == MULTI_LABEL and (rowless := _missing(merged, rows.labels)):
+    several_a_row = task.problem_type == MULTI_LABEL or rows.kind == "tagging"
+    if several_a_row and (rowless := _missing(task.labels(merged), rows.labels)):
         raise AdaptError(
             f"A merged label must be learned anew, and {rows.source} lacks {listed(rowless)}. Add some rows."
         )

@@ -126,3 +126,10 @@ def test_the_rows_of_a_dropped_class_do_not_return_as_unlabelled(encoder):
     rows, others = tiny.rows(9), [{"text": f"card {n}", "label": None} for n in range(7)]
     run = adapt_hf.fit(rows, unlabelled=rows + others, rename_labels="login=", model=encoder, **STILL)
     assert run.record.settings["unlabelled_rows"] == len(others)
+
+
+def test_merged_entity_types_need_rows(encoder, tmp_path):
+    """The mean of two types' weights finds neither, so the model could not tag the rows with that type itself."""
+    adapt_hf.fit(TAGGED, tmp_path, model=encoder, **STILL)
+    with pytest.raises(AdaptError, match="learned anew, and the list lacks B"):
+        adapt_hf.fit([{"tokens": ["code"], "tags": ["B-C"]}] * 4, model=tmp_path, rename_labels="A=B", **STILL)

@@ -25,7 +25,7 @@ TINY_STUDENT = SelfTrainingConfig(kept_share=1, word_dropout=0, epochs=4)
 SAMPLE_WORDS = ("", "Two", "", "words,", "ünd", "3.", "")
 WITHOUT_POOL = (
     "Without unlabelled rows, a tiny model has no teacher and learns only the words of the labelled ones. With few "
-    "of those, expect it to be 10 to 25 points less accurate. Give a few thousand rows with --unlabelled DATA."
+    "of those, expect it to be 10 to 30 points less accurate. Give a few thousand rows with --unlabelled DATA."
 )
 KINDS = {"pair": "sentence pairs", "tagging": "entities", "speech": "sound clips", "text": "regression"}
 

@@ -10,6 +10,7 @@ from benchmarks.runner import RESULTS
 PAGES = dict.fromkeys(("entities", "speech", "growing"), "README.md")
 PAGES |= {f"{name}.__main__": f"{name}/README.md" for name in ("texts", "labelling", "unlabelled", "review", "mixups")}
 PAGES["pairs.__main__"] = "pairs/README.md"
+PAGES["tiny.__main__"] = "tiny/README.md"
 PAGES["encoders.__main__"] = "encoders/README.md"
 PAGES["trust.calibration"] = "trust/README.md"
 

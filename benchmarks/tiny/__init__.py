@@ -1,0 +1,1 @@
+"""`--preset tiny` beside its teacher, model2vec and SetFit."""

@@ -65,7 +65,9 @@ def test_a_checkpoint_resumes_with_its_encoder_in_another_place(encoder, tmp_pat
 
 
 def test_a_run_that_replaces_its_own_starting_model_resumes_and_then_is_finished(encoder, tmp_path, caplog):
-    again = stored_run("checkpoint", retrain(tmp_path, encoder, seed=0), model=tmp_path, overwrite=True)
+    again = stored_run(
+        "checkpoint", retrain(output := tmp_path / "output", encoder, seed=0), model=output, overwrite=True
+    )
     assert again().trainer.state.global_step == 3 and "Resuming from" in caplog.text
     assert again().trainer is None
 
@@ -116,9 +118,9 @@ def test_a_checkpoint_reaches_the_unbroken_model_after_the_recipe_has_changed(mo
     ],
 )
 def test_other_options_do_not_resume(first, then, said, encoder, tmp_path):
-    stored_run("checkpoint", tmp_path, model=encoder, **first)
+    stored_run("checkpoint", output := tmp_path / "output", model=encoder, **first)
     with pytest.raises(AdaptError, match=said):
-        fit(NEW_ROWS, tmp_path, resume=True, model=encoder, **QUICK, **then)
+        fit(NEW_ROWS, output, resume=True, model=encoder, **QUICK, **then)
 
 
 def test_no_path_is_published(encoder, tmp_path):

@@ -48,6 +48,8 @@ def fit(data: Any = None, output: str | Path | None = None, **options: Any) -> R
         folder.check(saving.resume, saving.overwrite)
     elif saving.resume or saving.keep_checkpoints:
         raise AdaptError("resume and keep_checkpoints need an output folder.")
+    # Reading the data may open --model, so bad arguments are refused first.
+    args = build_arguments(request.method, request.training | ({"output_dir": str(folder.path)} if folder else {}))
     whole = gather(data, request)
     stored = folder.labels() if folder and saving.resume else []
     whole = with_known_labels(whole, stored, request.run.model, request.data.rename_labels)
@@ -63,7 +65,6 @@ def fit(data: Any = None, output: str | Path | None = None, **options: Any) -> R
         )
         attach(run.model, run.processor)
         return run
-    args = build_arguments(plan.method, {**request.training, "output_dir": str(folder.path)})
     with folder.explaining_failed_writes():
         run = FolderRun(folder, plan, splits, request.training, saving).run()
     attach(run.model, run.processor, folder.path)

@@ -51,7 +51,8 @@ def pick(material: Material, count: int, model: str | None, seed: int) -> Picks:
         if tagger := predictor or quick_tagger(labelled, model, seed):
             return Picks(*pick_sentences(tagger, pool, vectors, known, count, seed), material)
     if material.task == "tagging":
-        return Picks(choose(vectors, known, _lack_of_names(pool, seed), count), [None] * count, [], material)
+        among = _with_names(pool, count)
+        return Picks(among[choose(vectors[among], known, None, count)].tolist(), [None] * count, [], material)
     if named and not labelled:  # or the name that lies nearest to texts at large would take nearly all rows
         of_names = of_names - of_names.mean(0)
     labels = labelled.column("label") + named.column("label")
@@ -67,14 +68,15 @@ def pick(material: Material, count: int, model: str | None, seed: int) -> Picks:
     return Picks(chosen, [guesses[index] for index in chosen], scores, material)
 
 
-def _lack_of_names(pool: Examples, seed: int) -> np.ndarray | None:
-    """Lowest for sentences that seem to hold names: words capitalised in mid-sentence, and nowhere in lower case."""
+def _with_names(pool: Examples, count: int) -> np.ndarray:
+    """The sentences that seem to hold names: words capitalised in mid-sentence, and nowhere in lower case."""
     texts = [text[:MOST_CHARACTERS] for text in pool.texts]
     words = {word for text in texts for word in re.findall(r"\w+", text)}
     inner = (re.findall(r"(?<=[\w,] )\w\w+", text) for text in texts)
     names = np.array([sum(word.istitle() and word.lower() not in words for word in own) for own in inner])
-    # Counting further would only favour long sentences.
-    return np.random.default_rng(seed).random(len(texts)) - names.clip(max=2) if names.any() else None
+    # Asking for more than two would only favour long sentences. Enough must be left to choose from.
+    least = next((least for least in (2, 1) if (names >= least).sum() >= 2 * count), 0)
+    return np.flatnonzero(names >= least)
 
 
 def _is_trained(name: str) -> bool:

@@ -39,6 +39,7 @@ DATASETS = {
 }
 SETTINGS: dict[str, dict[str, Any]] = {
     "auto": {},
+    "auto-short": {"max_steps": 75},
     # With that commit's adapt_hf on the path. Its calibration changes no tag.
     "dd20f6e": {"calibrate": False},
     "finetune": {"method": "finetune"},
@@ -96,10 +97,15 @@ def table(runs: list[Run]) -> str:
 def details(runs: list[Run]) -> str:
     def line(run: Run) -> list[Any]:
         figures, types = (f"{100 * run[name]:.1f}" for name in ("precision", "recall", "ece")), run["f1_by_type"]
-        return [f"`{run['preset']}`", run["dataset"], *figures, f"{[*types.values()].count(0)} of {len(types)}"]
+        return [
+            f"`{run['preset']}`, `{run['setting']}`",
+            run["dataset"],
+            *figures,
+            f"{[*types.values()].count(0)} of {len(types)}",
+        ]
 
-    lines = sorted(line(run) for run in runs if run["setting"] == "auto")
-    return markdown(["`auto` under", "Set", "Precision", "Recall", "Calibration error", "Types that score 0"], lines)
+    lines = sorted(line(run) for run in runs if run["setting"].startswith("auto"))
+    return markdown(["Run", "Set", "Precision", "Recall", "Calibration error", "Types that score 0"], lines)
 
 
 def main() -> int:

@@ -110,7 +110,7 @@ def tagger(context: Context, windows: int) -> Recipe:
         training = schedule(context, max_steps=1 if few else epoch_steps(windows))
         return Recipe(TAGGER, training, TAGGER_CONFIG, "encoder", context.calibration)
     batch = 8 if few else 16
-    steps = max(75, 3 * math.ceil(windows / batch)) * (2 if context.preset == "best" else 1)
+    steps = int(max(150, 4 * math.ceil(windows / batch)) * {"fast": 0.5, "best": 2}.get(context.preset, 1))
     training = schedule(context, max_steps=steps, per_device_train_batch_size=batch)
     if frozen := context.frozen_layers:
         training["learning_rate"] *= 12 / (context.encoder.num_hidden_layers - frozen)

@@ -87,10 +87,10 @@ def test_the_head_starts_from_a_bounded_number_of_tokens(encoder, monkeypatch):
 @pytest.mark.parametrize(
     ("words", "preset", "title", "freeze", "steps"),
     [
-        (ENGLISH, "balanced", "nli-deberta-v3-base up to layer 8", "4", 75),
-        (ENGLISH, "best", "nli-deberta-v3-base up to layer 8", "4", 150),
+        (ENGLISH, "balanced", "nli-deberta-v3-base up to layer 8", "4", 150),
+        (ENGLISH, "best", "nli-deberta-v3-base up to layer 8", "4", 300),
         (ENGLISH, "fast", "nli-deberta-v3-xsmall up to layer 6", "embeddings", 75),
-        (GERMAN, "balanced", "xlm-roberta-base up to layer 8", "4", 75),
+        (GERMAN, "balanced", "xlm-roberta-base up to layer 8", "4", 150),
         (GERMAN, "fast", "xlm-roberta-base up to layer 8", "encoder", 1),
     ],
 )

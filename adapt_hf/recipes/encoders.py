@@ -61,7 +61,7 @@ TAGGING_LAYERS = {NLI_SMALL: 6, NLI: 8, XLM_ROBERTA: 8}
 # languages. Its upper layers serve the matching of translations, and classify worse.
 ALTERNATIVES = {
     ("text", MULTILINGUAL_MPNET): [Candidate(LABSE, 6, prior=-2)],
-    ("text", MULTILINGUAL_MINILM): [Candidate(LABSE, 4)],
+    ("text", MULTILINGUAL_MINILM): [Candidate(LABSE, 4, prior=-2)],
 }
 # A whole entailment model knows whether one text follows from another, and its lower layers whether they say the same.
 ENTAILMENT_MODELS = {

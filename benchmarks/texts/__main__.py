@@ -9,12 +9,12 @@ from itertools import product
 
 from ..runner import Job, parser_for, run_missing, saved_runs
 from .running import key_of, measure
-from .suites import NEVER_TUNED, SETS, SUITES, TIMING
+from .suites import NEVER_TUNED, RELEASE, SETS, SUITES, TIMING
 from .tables import read_results, suite_text
 
 
 def main(argv: list[str] | None = None) -> int:
-    settings = {name for suite in SUITES.values() for name in suite.settings} | {TIMING}
+    settings = {name for suite in SUITES.values() for name in suite.settings} - {RELEASE} | {TIMING}
     parser = parser_for("texts", __doc__)
     parser.add_argument("--suites", nargs="+", choices=SUITES, default=list(SUITES))
     parser.add_argument("--sets", nargs="+", choices=SETS)
@@ -26,7 +26,7 @@ def main(argv: list[str] | None = None) -> int:
         parser.error(f"Runs with and without --tuning cannot share {args.results}. Give another --results.")
     allowed = [name for name, one in SETS.items() if not (args.tuning and one.folder in NEVER_TUNED)]
     if not set(sets := args.sets or allowed) <= set(allowed):
-        parser.error(f"{' and '.join(NEVER_TUNED)} are kept out of all tuning. Leave them out of --sets.")
+        parser.error(f"{', '.join(NEVER_TUNED)} are kept out of all tuning. Leave them out of --sets.")
 
     suites = {name: SUITES[name]._replace(seeds=args.seeds or SUITES[name].seeds) for name in args.suites}
     timings = [(name, TIMING, 0) for suite in suites.values() if suite.timed for name in suite.sets]

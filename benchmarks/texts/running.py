@@ -14,7 +14,7 @@ from adapt_hf.scoring.scorecard import Scorecard
 from ..runner import Run, is_saved, save_run, saved_runs
 from .peers import BASELINES, Answers, is_multilabel, setfit_answers, train_setfit
 from .speed import setfit_seconds, timed
-from .suites import OPTIONS, PRESETS, SETS, TIMING
+from .suites import DEFAULT, OPTIONS, PRESETS, SETS, TIMING
 
 
 def key_of(name: str, setting: str, seed: int, tuning: bool) -> Run:
@@ -61,5 +61,7 @@ def measure(data: Path, results: Path, key: Run) -> Run:
     if setting.startswith("setfit"):
         encoder = (one.usual_encoder, None) if setting == "setfit-usual" else (one.encoder, one.max_length)
         return finished(scores(setfit_answers(train_setfit(*encoder, train, seed), train, test), test))
+    if setting == DEFAULT:
+        return finished(fitted(train, test, seed))
     same_encoder = one.same_encoder | OPTIONS.get(setting, {"method": setting})
     return finished(fitted(train, test, seed, **({"preset": setting} if setting in PRESETS else same_encoder)))

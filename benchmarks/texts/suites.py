@@ -122,13 +122,12 @@ class Suite(NamedTuple):
 
 
 XNLI = Set("xnli/en", rows=600, train="validation")
-# By language. The first three are not among those that the multilingual MPNet was trained on.
 LANGUAGES = {
-    **{f"{name.replace('/', '-')}-16": name for name in ("sib200/sw", "sib200/ta", "nusax_jv", "sib200/ja")},
-    **{"korean_hate-16": "korean_hate", "tweets-es-16": "tweets/es"},
+    f"{folder.replace('/', '-')}-16": Set(folder, 16, encoder=MULTILINGUAL, test_rows=300)
+    for folder in ("sib200/sw", "sib200/ta", "nusax_jv", "sib200/ja", "korean_hate", "tweets/es")
 }
 SETS = {
-    **{name: Set(folder, 16, encoder=MULTILINGUAL, test_rows=300) for name, folder in LANGUAGES.items()},
+    **LANGUAGES,
     **{f"{name}-{shots}": Set(name, shots) for name in ("trec", "sst2") for shots in (8, 16, 32)},
     **{f"{name}-2000": Set(name, rows=2000) for name in ("trec", "sst2")},
     "banking77-5": Set("banking77", 5),
@@ -163,8 +162,13 @@ NO_FLAGS += ["banking77-5", "hwu64-5", "ttc3600-8-full", "go_emotions-200"]
 PRESETS = ["fast", "balanced", "best"]
 # The setting that times `fit` with no flags beside SetFit on its usual encoder.
 TIMING = "speed-usual"
+# `fit` with no flags: today, and in the first release, whose runs are saved and cannot be made by this one.
+DEFAULT, RELEASE = "default", "0.1.0"
 SUITES = {
     "no-flags": Suite(NO_FLAGS, ["setfit-usual", *PRESETS], ("accuracy", "macro_f1", "ece"), seeds=2, timed=True),
+    "languages": Suite(
+        [*LANGUAGES, "lhsab-16", "ttc3600-8-full"], [RELEASE, DEFAULT], ("accuracy", "seconds"), seeds=1
+    ),
     "presets": Suite(NO_FLAGS, ["fast", "best"], ("seconds",), seeds=2),
     "random-draws": Suite(
         ["trec-200", "offensive-200", "lhsab-200"],

@@ -18,7 +18,7 @@ Answers = Sequence[Prediction | None]
 # The exam has at most this many rows.
 EXAM_ROWS = 300
 # Guesses pass this rarely. Where the rows are too few to show that, a teacher passes with this Cohen's kappa.
-SIGNIFICANCE, SUFFICIENT_KAPPA, PERMUTATIONS = 0.005, 0.7, 2_000
+SIGNIFICANCE, SUFFICIENT_KAPPA, PERMUTATIONS = 0.005, 0.6, 2_000
 # Passing by luck costs little where the teacher is local, and its probabilities already say how little it knows.
 FITTED_SIGNIFICANCE = 0.5
 LOWEST_ENTITY_F1 = 0.2

@@ -1,8 +1,9 @@
 """Training with a pool of unlabelled rows.
 
-pool: the set's usual rows, without and with the pool. teacher: the same, with the pool labelled by e5-small-v2.
-chosen, half, quarter: rows from `suggest`, with the pool.
-names, names-pool, setfit-names, bart: no labelled rows.
+flan: the set's usual rows and a pool, with the default second opinion. server-90, server-100: with a simulated server.
+self: with no teacher but our own model. chosen, half, quarter: the same, on rows from `suggest`.
+names, names-self, names-flan, setfit-names, bart: no labelled rows.
+weighing: the exam and the weights on frozen features. It has its own sets.
 """
 
 import sys
@@ -11,27 +12,55 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import fmean
+from unittest import mock
 
 from adapt_hf.options import PRESETS
+from adapt_hf.recipes import distillation
 
+from ..labelling.rounds import POOL
 from ..runner import Job, Run, markdown, parser_for, run_missing, saved_runs
 from ..texts.running import finished
 from ..texts.suites import NO_FLAGS, SETS
+from . import weighing
 from .curve import draw
 from .names import measure_names
 from .pools import OTHERS, SHARES, measure_other, measure_texts
+from .teachers import SERVERS, measure_teacher
 
 PEERS = ["setfit-names", "bart"]
-NAMES = ["names", "names-pool", *PEERS]
-SETTINGS = ["pool", "teacher", *SHARES, *NAMES]
+NAMES = ["names", "names-self", "names-flan", *PEERS]
+TEACHERS = ["flan", *SERVERS]
+SETTINGS = [*TEACHERS, "self", *SHARES, *NAMES, "weighing"]
+WEIGHING = {
+    "own": "Our own model",
+    "answer": "Flan's answer",
+    "flan": "Flan's answer and state",
+    "flan_passes": "Draws in which it passes",
+    "all_rows": "Weighed with our own, on all rows",
+    "doubtful_rows": "The same, on the doubtful half",
+    "server_passes": "Draws in which a server that is right on 90% passes",
+    "server": "Weighed with our own",
+    "random_passes": "Draws in which a random server passes",
+    "names": "No labels: the names",
+    "names_flan": "No labels: the names and Flan",
+}
 
 
-def measure(data: Path, key: Run) -> Run:
-    work = measure_other if key["set"] in OTHERS else measure_names if key["setting"] in NAMES else measure_texts
-    return finished(work(data, key["set"], key["setting"], key["seed"], key["preset"]))
+def measure(data: Path, features: Path, key: Run) -> Run:
+    name, setting = key["set"], key["setting"]
+    given = data, name, setting, key["seed"], key["preset"]
+    if setting == "weighing":
+        return finished(weighing.measure_weighing(data, name, features))
+    if setting in TEACHERS:
+        return finished(measure_teacher(*given, key["pool_rows"]))
+    second_opinion = distillation.SECOND_OPINION if setting == "names-flan" else distillation.SELF_TAUGHT
+    with mock.patch.object(distillation, "SECOND_OPINION", second_opinion):
+        if setting in NAMES:
+            return finished(measure_names(*given, key.get("pool_rows", POOL)))
+        return finished((measure_other if name in OTHERS else measure_texts)(*given))
 
 
-def cells(runs: list[Run]) -> list[str]:
+def cells(runs: list[Run], scores: tuple[str, ...] = ("accuracy", "macro_f1")) -> list[str]:
     """Each score, after that of the same runs without the pool if there are any, and the ratio of their times."""
 
     def means(score: str) -> str:
@@ -39,21 +68,31 @@ def cells(runs: list[Run]) -> list[str]:
         return " / ".join(f"{100 * fmean(run[name] for run in runs):.1f}" for name in names)
 
     alone = sum(run.get("seconds_alone", 0) for run in runs)
-    slower = [f"{sum(run['seconds'] for run in runs) / alone:.1f}x"] if alone else []
-    return [means("accuracy"), means("macro_f1"), *([means("ece"), *slower] if alone else [])]
+    return [*map(means, scores), *([f"{sum(run['seconds'] for run in runs) / alone:.1f}x"] if alone else [])]
 
 
-def pool_table(runs: list[Run], preset: str) -> str:
+def pool_table(runs: list[Run], setting: str, preset: str) -> str:
     """The mean is over the sets that have the most seeds."""
     by_set = defaultdict(list)
     for run in runs:
-        if (run["setting"], run["preset"]) == ("pool", preset):
+        if (run["setting"], run["preset"]) == (setting, preset):
             by_set[run["set"]].append(run)
+    titles = {"accuracy": "Accuracy", "macro_f1": "Macro F1"} | (
+        {"ece": "Calibration error"} if setting in TEACHERS else {}
+    )
     seeds = max(map(len, by_set.values()))
-    rows = [[name, len(own), *cells(own)] for name, own in sorted(by_set.items()) if len(own) == seeds]
-    rows.append(["mean", seeds, *cells([run for own in by_set.values() if len(own) == seeds for run in own])])
-    rows += [[name, len(own), *cells(own)] for name, own in sorted(by_set.items()) if len(own) < seeds]
-    return markdown([f"`{preset}`", "Seeds", "Accuracy", "Macro F1", "Calibration error", "Time"], rows)
+    groups = [(name, own) for name, own in sorted(by_set.items()) if len(own) == seeds]
+    rows = [[name, seeds, *cells(own, tuple(titles))] for name, own in groups]
+    rows.append(["mean", seeds, *cells([run for _, own in groups for run in own], tuple(titles))])
+    rows += [[name, len(own), *cells(own, tuple(titles))] for name, own in sorted(by_set.items()) if len(own) < seeds]
+    return markdown([f"`{setting}`, `{preset}`", "Seeds", *titles.values(), "Time"], rows)
+
+
+def weighing_table(runs: list[Run]) -> str:
+    runs = [run for run in runs if run["setting"] == "weighing"]
+    figures = {title: [100 * run[key] for run in runs] for key, title in WEIGHING.items()}
+    rows = ([title, *(f"{one:.1f}" for one in [*own, fmean(own)])] for title, own in figures.items())
+    return markdown(["Percent", *(run["set"] for run in runs), "Mean"], rows)
 
 
 def settings_table(runs: list[Run], settings: list[str]) -> str:
@@ -66,25 +105,31 @@ def settings_table(runs: list[Run], settings: list[str]) -> str:
 
 
 def tables(runs: list[Run]) -> list[str]:
-    pooled = {run["preset"] for run in runs if run["setting"] == "pool"}
-    others = (settings_table(runs, settings) for settings in (["teacher", *SHARES], NAMES))
-    return [*(pool_table(runs, preset) for preset in PRESETS if preset in pooled), *others]
+    done = {(run["setting"], run["preset"]) for run in runs}
+    pooled = [pool_table(runs, *key) for key in product([*TEACHERS, "self"], PRESETS) if key in done]
+    return [*pooled, weighing_table(runs), *(settings_table(runs, settings) for settings in (list(SHARES), NAMES))]
 
 
 def main() -> int:
     parser = parser_for("unlabelled", __doc__)
     parser.add_argument("--sets", nargs="+", choices=[*SETS, *OTHERS], default=[*NO_FLAGS, *OTHERS], metavar="SET")
-    parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=["pool"])
+    parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=["self"])
     parser.add_argument("--preset", choices=PRESETS, default="balanced")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--pool-rows", type=int, default=POOL, help="for the settings with Flan or a server")
+    parser.add_argument("--features", type=Path, default=Path("features"), help="where weighing keeps its features")
     parser.add_argument("--picture", type=Path, help="draw the learning curves into this file")
     args = parser.parse_args()
     keys = [
         {"set": name, "setting": setting, "preset": None if setting in PEERS else args.preset, "seed": seed}
-        for seed, name, setting in product(range(args.seeds), args.sets if args.data else [], args.settings)
-        if setting == "pool" or name not in OTHERS
+        | ({"pool_rows": args.pool_rows} if setting in (*TEACHERS, "names-flan") else {})
+        for seed, name, setting in product(range(args.seeds), args.sets, args.settings)
+        if setting != "weighing" and (setting == "self" or name not in OTHERS)
     ]
-    failed = run_missing([Job(key, partial(measure, args.data, key)) for key in keys], args.results, args.workers)
+    if "weighing" in args.settings:
+        keys += [{"set": name, "setting": "weighing", "preset": None, "seed": 0} for name in weighing.SETS]
+    jobs = [Job(key, partial(measure, args.data, args.features, key)) for key in keys if args.data]
+    failed = run_missing(jobs, args.results, args.workers)
     print(*tables(saved_runs(args.results)), sep="\n\n")
     if args.picture:
         draw(saved_runs(args.results), args.picture)

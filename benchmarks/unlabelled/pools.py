@@ -16,9 +16,8 @@ from ..texts.suites import SETS
 
 # Of the set's usual number of labels, what four rounds of `suggest` may ask for.
 SHARES = {"chosen": 1, "half": 1 / 2, "quarter": 1 / 4}
-TEACHER = "intfloat/e5-small-v2"
 # The other tasks: their data, and how many rows are labelled and scored.
-OTHERS = {"conll2003": ("conll2003", 50, 500), "wnut17": ("wnut17", 200, 500), "fsdd": ("fsdd/clips.csv", 20, 200)}
+OTHERS = {"conll2003": ("conll2003", 50, 500), "wnut17": ("wnut17", 200, 500)}
 
 
 def given(examples: Any, *without: str) -> list[dict[str, Any]]:
@@ -32,10 +31,8 @@ def both(run: Any) -> Run:
 
 def measure_texts(data: Path, name: str, setting: str, seed: int, preset: str) -> Run:
     (train, test), pool = SETS[name].draw(data, seed), given(pool_for(data, name, seed), "label")
-    if setting == "pool":
+    if setting == "self":
         return both(lambda pooled: fitted(train, test, seed, preset=preset, unlabelled=pool if pooled else None))
-    if setting == "teacher":
-        return fitted(train, test, seed, preset=preset, unlabelled=pool, teacher=TEACHER)
     train = chosen_rows(data, name, seed, round(SHARES[setting] * usual_total(data, name)))
     return {"labels": len(train)} | fitted(train, test, seed, preset=preset, unlabelled=pool)
 

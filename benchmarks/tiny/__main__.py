@@ -13,7 +13,7 @@ from .speed import SET, megabytes, speeds
 
 TOPICS, SHORT = list(POOLS)[:4], list(POOLS)[:3]
 # The sets of each setting that does not run on all.
-ONLY = {"no-flags": [SET], "export": [SET, "ttc3600-8-full"], "speed": [SET]}
+ONLY = {"no-flags": SHORT, "export": [SET, "ttc3600-8-full"], "speed": [SET]}
 WORK = SETTINGS | {"export": megabytes, "speed": lambda data, work, name: speeds(data, work)}
 TITLES = {"tiny": "tiny", "fast": "fast", "balanced": "default", "setfit-usual": "SetFit", "model2vec": "model2vec"}
 
@@ -43,6 +43,17 @@ def accuracy_table(runs: Runs) -> str:
         own = [100 * runs[name, setting][figure] for name in POOLS]
         rows.append([title, *(f"{one:.1f}" for one in (*own[:4], fmean(own[:4]), *own[4:]))])
     return markdown(["", *TOPICS, "mean", *list(POOLS)[4:]], rows)
+
+
+def no_flags_table(runs: Runs) -> str:
+    lines = {
+        "The default teacher": "teacher_accuracy",
+        "**`tiny`**": "accuracy",
+        "`tiny` agrees with its teacher": "agreement",
+        "`ece` of `tiny`": "ece",
+    }
+    rows = ([title, *(f"{100 * runs[name, 'no-flags'][key]:.1f}" for name in SHORT)] for title, key in lines.items())
+    return markdown(["With no other flags", *SHORT], rows)
 
 
 def speed_tables(run: Run) -> str:
@@ -98,8 +109,8 @@ def main() -> int:
     peers = [run for run in saved_runs(RESULTS / "texts.jsonl") if run["seed"] == SEED and "tuning" not in run]
     runs = {(run["set"], run["setting"]): run for run in peers + saved_runs(args.results)}
     if all((name, setting) in runs for setting in WORK for name in ONLY.get(setting, POOLS)):
-        others = (runs[name, setting] for setting in ("no-flags", "export") for name in ONLY[setting])
-        print(accuracy_table(runs), speed_tables(runs[SET, "speed"]), *others, sep="\n\n")
+        others = (runs[name, "export"] for name in ONLY["export"])
+        print(accuracy_table(runs), no_flags_table(runs), speed_tables(runs[SET, "speed"]), *others, sep="\n\n")
         if args.picture:
             draw(runs, args.picture)
     return failed

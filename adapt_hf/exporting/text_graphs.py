@@ -1,6 +1,5 @@
 """The ONNX graphs of text, pair and entity models, and the settings that `runtime/` needs to run them."""
 
-import inspect
 from typing import Any
 
 import onnx_ir as ir
@@ -10,16 +9,13 @@ from torch import Tensor
 from ..data.limits import MAX_ROW_CHARS
 from ..errors import AdaptError
 from ..models.alignment import aligned_features
-from ..models.configuration_adapt import is_tiny
 from ..runs.predicting.predictor import Predictor
-from ..tasks.tagging import takes_shapes, window_length
-from ..training.features import backbone
 from . import arranging
 from .tracing import Inputs, graph_outputs, head_outputs, trace
 
 
 def text_settings(source: Predictor) -> dict[str, Any]:
-    tokenizer, config, record = source.processor, source.model.config, source.record
+    tokenizer = source.processor
     if not tokenizer.is_fast:
         raise AdaptError("An export needs a tokenizer.json, and this encoder's tokenizer has no such form.")
     settings = {
@@ -27,22 +23,7 @@ def text_settings(source: Predictor) -> dict[str, Any]:
         "max_length": tokenizer.model_max_length,
         "pad_token_id": tokenizer.pad_token_id,
     }
-    if source.task.reader.name == "tagging":
-        return settings | {
-            "padding_side": "right",
-            "framed": dict(tokenizer("a", return_special_tokens_mask=True)),
-            "unk_token_id": tokenizer.unk_token_id,
-            "window_length": window_length(tokenizer, config),
-            "entity_calibration": getattr(config, "entity_calibration", None),
-        }
-    if is_tiny(config):
-        settings["opening_tokens"] = config.opening_tokens
-    return settings | {
-        "padding_side": tokenizer.padding_side,
-        "added_tokens": len(tokenizer("a", "a")["input_ids"]),
-        "pairs": record.task == "pair" if record else False if getattr(config, "window_tokens", None) else None,
-        "label_thresholds": getattr(config, "label_thresholds", None),
-    }
+    return settings | source.task.export_settings(tokenizer, source.model.config)
 
 
 def on_windows(model: Any, input_ids: Tensor, attention_mask: Tensor, owners: Tensor) -> dict[str, Tensor]:
@@ -60,15 +41,6 @@ def on_rows(model: Any, **inputs: Tensor) -> dict[str, Tensor]:
     return graph_outputs(model(**inputs))
 
 
-def input_names(source: Predictor) -> list[str]:
-    if source.task.reader.name == "tagging":
-        more = {"word_shapes": takes_shapes(source.processor, source.model.config)}
-    else:
-        typed = "token_type_ids" in inspect.signature(backbone(source.model).forward).parameters
-        more = {"token_type_ids": typed and "token_type_ids" in source.processor("a")}
-    return ["input_ids", "attention_mask", *filter(more.get, more)]
-
-
 def text_graph(source: Predictor) -> ir.Model:
     model, config = source.model, source.model.config
     names, arrangement = ["input_ids", "attention_mask"], None
@@ -83,7 +55,7 @@ def text_graph(source: Predictor) -> ir.Model:
         inputs, arrangement, forward = examples((5, 7), "windows", "tokens"), arranging.windows, on_windows
         inputs["owners"] = torch.ones(3, 5, dtype=torch.bool), ("batch", "windows")
     else:
-        names = input_names(source)
+        names += source.task.further_inputs(model, source.processor)
         inputs = examples((3, 7), "batch", "length")
     traced = trace(model, forward, inputs)
     if arrangement:

@@ -12,7 +12,6 @@ from ..data.outputs.sheet import span, text_of
 from ..errors import AdaptError
 from ..runs.fitting import fit
 from ..runs.predicting.predictor import Predictor, load
-from ..runtime.entities import Decoder
 from .choosing import choose
 from .material import Material, with_names
 
@@ -34,7 +33,7 @@ def open_trained(model: str, material: Material) -> tuple[Any, Material]:
             f"{model} was trained for the task {ours}, and these rows are read for {theirs}. "
             "Give --task, or another --model."
         )
-    names = Decoder(predictor.outputs).types if task == "tagging" else predictor.outputs * (task != "regression")
+    names = predictor.task.labels(predictor.outputs)
     return predictor, replace(material, task=task, names=with_names(material.names, names))
 
 

@@ -117,6 +117,14 @@ class Task(Scoring, ABC):
         """Fit a model that was just built, and its processor, to each other and the rows. Returns the processor."""
         return processor
 
+    def export_settings(self, processor: Any, config: PreTrainedConfig) -> dict[str, Any]:
+        """What an export needs to tokenize and answer as this task does."""
+        return {}
+
+    def further_inputs(self, model: PreTrainedModel, processor: Any) -> list[str]:
+        """The model's inputs beside the token ids and their mask."""
+        return []
+
     def freeze(self, model: PreTrainedModel, part: str) -> None:
         if part == "encoder":
             for module in (model.base_model, *getattr(model, "dense", ())):

@@ -105,6 +105,18 @@ class TaggingTask(EntityScoring, Task):
         calibration = getattr(model.config, "entity_calibration", None)
         return [entity_answer(row, *tags, calibration) for row, tags in zip(examples.rows, found, strict=True)]
 
+    def export_settings(self, processor: Any, config: PreTrainedConfig) -> dict[str, Any]:
+        return {
+            "padding_side": "right",
+            "framed": dict(processor("a", return_special_tokens_mask=True)),
+            "unk_token_id": processor.unk_token_id,
+            "window_length": window_length(processor, config),
+            "entity_calibration": getattr(config, "entity_calibration", None),
+        }
+
+    def further_inputs(self, model: PreTrainedModel, processor: Any) -> list[str]:
+        return ["word_shapes"] * takes_shapes(processor, model.config)
+
     def compute_metrics(self, prediction: EvalPrediction, config: PreTrainedConfig) -> dict[str, Any]:
         names = names_of(config)
         logits: list[np.ndarray] = []

@@ -1,6 +1,7 @@
 """One class, any number of labels, or a number, for each text or sentence pair."""
 
 import copy
+import inspect
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
@@ -18,7 +19,8 @@ from ..models.losses import MULTI_LABEL, REGRESSION, problem_of
 from ..options import RunOptions
 from ..runtime.fields import may_overflow
 from ..runtime.word_cache import WordCache
-from ..training.features import evaluating, like_length_batches, row_features
+from ..storage.record import Record
+from ..training.features import backbone, evaluating, like_length_batches, row_features
 from .base import NEEDS_PAIRS, Base, RowTask, names_of
 from .scoring import MultiLabelScoring, RegressionScoring
 from .text_inputs import inputs_of_new, inputs_of_trained
@@ -85,6 +87,19 @@ class TextTask(RowTask):
 
     def collator(self, processor: Any) -> Callable[[list[Any]], Any]:
         return DataCollatorWithPadding(processor)
+
+    def export_settings(self, processor: Any, config: PreTrainedConfig) -> dict[str, Any]:
+        record = Record.of(config)
+        return ({"opening_tokens": config.opening_tokens} if is_tiny(config) else {}) | {
+            "padding_side": processor.padding_side,
+            "added_tokens": len(processor("a", "a")["input_ids"]),
+            "pairs": record.task == "pair" if record else False if getattr(config, "window_tokens", None) else None,
+            "label_thresholds": getattr(config, "label_thresholds", None),
+        }
+
+    def further_inputs(self, model: PreTrainedModel, processor: Any) -> list[str]:
+        typed = "token_type_ids" in inspect.signature(backbone(model).forward).parameters
+        return ["token_type_ids"] * (typed and "token_type_ids" in processor("a"))
 
     def embed(self, model: PreTrainedModel, processor: Any, examples: Examples) -> Tensor:
         return row_features(model, tokenized(examples, processor), self.collator(processor), self.prediction_batch_size)

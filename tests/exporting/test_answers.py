@@ -230,7 +230,7 @@ def test_models_of_earlier_releases(name, tmp_path):
 OTHER_MODELS = [
     ("text", "mpnet", {"method": "adapt-vib-paper"}),
     ("text", "distilbert", {"method": "probe", "pooling": "max"}),
-    ("text", "modernbert", {"method": "vib", "pooling": "cls"}),
+    ("text", "modernbert", {"method": "vib"}),  # its first token, untrained, is the same for every row
     ("pair", "deberta-v2", {"method": "finetune"}),
     ("tagging", "roberta", {"method": "finetune"}),
     ("speech", "wav2vec2", {"method": "finetune"}),

@@ -78,6 +78,16 @@ class Examples:
     def repeated(self, times: int) -> Self:
         return self.select(list(range(len(self))) * times)
 
+    def followed_by(self, *others: Self) -> Self:
+        """With the others' rows after these, and the same labels."""
+        parts = (self, *others)
+        return replace(
+            self,
+            rows=[row for part in parts for row in part.rows],
+            places=[place for part in parts for place in part.places],
+            originals=[own for part in parts for own in part.originals],
+        )
+
     def without(self, indices: Iterable[int]) -> Self:
         return self.select(sorted(set(range(len(self))).difference(indices)))
 

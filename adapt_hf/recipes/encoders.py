@@ -41,6 +41,10 @@ class Candidate(NamedTuple):
         return Path(self.name).name + f" up to layer {self.layers}" * bool(self.layers)
 
 
+def are_documents(rows: Examples) -> bool:
+    return fmean(map(len, rows.texts)) > DOCUMENT_CHARS
+
+
 def by_preset(*encoders: tuple[str, str]) -> dict[str, tuple[str, str]]:
     """The last one given serves the presets above it too."""
     return {preset: encoders[min(index, len(encoders) - 1)] for index, preset in enumerate(PRESETS)}
@@ -93,7 +97,7 @@ def usual_encoder(rows: Examples, preset: str, *others: Examples | None) -> str:
     kind, preset = rows.kind, "fast" if preset == TINY else preset
     if kind == "text":
         kind = "many classes" if len(rows.labels) > FEW_CLASSES else kind
-        if fmean(map(len, rows.texts)) > DOCUMENT_CHARS:
+        if are_documents(rows):
             preset = PRESETS[max(0, PRESETS.index(preset) - 1)]
     language = 0 if is_english(rows, *others) else 1
     encoder = ENCODERS[kind][preset][language]

@@ -1,8 +1,5 @@
 """The recipe of `--preset tiny`, whose encoder is `TokenVectors`. benchmarks/tiny/ says how it was chosen."""
 
-from statistics import fmean
-
-from ..data.examples import Examples
 from ..data.splits import Splits
 from ..errors import AdaptError, UnusedOption, listed
 from ..models.configuration_adapt import TokenVectorsConfig, is_tiny
@@ -11,7 +8,7 @@ from ..storage.loading import encoder_config
 from ..storage.sentence_files import Usage
 from ..tasks.base import Base, Task
 from .base import Context, Recipe, schedule
-from .encoders import DOCUMENT_CHARS
+from .encoders import are_documents
 from .methods import trained_head
 from .plan import SelfTrainingConfig
 from .request import Request
@@ -28,10 +25,6 @@ WITHOUT_POOL = (
     "of those, expect it to be 10 to 30 points less accurate. Give a few thousand rows with --unlabelled DATA."
 )
 KINDS = {"pair": "sentence pairs", "tagging": "entities", "speech": "sound clips", "text": "regression"}
-
-
-def are_documents(rows: Examples) -> bool:
-    return fmean(map(len, rows.texts)) > DOCUMENT_CHARS
 
 
 def check_tiny(task: Task, splits: Splits, request: Request) -> None:

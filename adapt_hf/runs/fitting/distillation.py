@@ -117,13 +117,7 @@ def joined(plan: Plan, rows: Examples, taught: Examples) -> Examples:
     """The labelled rows, repeated, and then those that the teacher labelled."""
     # A name is a fair example of a text, but not of a pair or a sentence with entities.
     repeats = labelled_repeats(len(rows), len(taught)) if plan.record.rows or rows.kind == "text" else 1
-    rows = plan.task.conform(rows, list(plan.outputs)).repeated(repeats)
-    return replace(
-        rows,
-        rows=rows.rows + taught.rows,
-        places=rows.places + taught.places,
-        originals=rows.originals + taught.originals,
-    )
+    return plan.task.conform(rows, list(plan.outputs)).repeated(repeats).followed_by(taught)
 
 
 def centre_on(pool: Examples, teacher: Predictor) -> None:

@@ -17,9 +17,10 @@ from ...data.splits import Splits, read_as_in_training, read_splits
 from ...data.unlabelled import scored_parts
 from ...errors import AdaptError, listed
 from ...options import TINY
+from ...recipes.encoders import are_documents
 from ...recipes.names import named_rows
 from ...recipes.request import Request
-from ...recipes.tiny import TINY_POOL_ROWS, are_documents
+from ...recipes.tiny import TINY_POOL_ROWS
 from ...scoring.own_rows import without_training_rows
 from ...storage.loading import text_columns_of
 

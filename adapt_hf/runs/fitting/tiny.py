@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from statistics import fmean
-from typing import Any
 
 from ...console import notice
 from ...data.examples import Examples
@@ -34,7 +33,7 @@ def distil_tiny(
     if not (teacher.own or teacher.others):
         raise AdaptError("No teacher passed its exam. Give another --teacher, or none to learn from the default model.")
     teacher.own_fills_gaps = True
-    every, teacher_speed = timed(teacher.answer, joined(pool, held))
+    every, teacher_speed = timed(teacher.answer, pool.followed_by(held))
     answers, on_held = every[: len(pool)], every[len(pool) :]
     taught = with_soft_labels(pool, answers, plan.outputs)
     if not taught:
@@ -49,7 +48,7 @@ def distil_tiny(
         notice("The tiny model learns its teacher's probabilities, and is not calibrated on your labels.")
         record.settings = record.settings | {"calibrate": False}
     student = replace(plan, training=training, names=None, record=record)
-    run = train(student, joined(labelled, taught, *names), hooks)
+    run = train(student, labelled.followed_by(taught, *names), hooks)
 
     multilabel = plan.task.problem_type == MULTI_LABEL
     if multilabel:
@@ -78,14 +77,6 @@ def timed(answer: Callable[[Examples], Answers], rows: Examples) -> tuple[Answer
     """The answers, and how many came in a second."""
     start = time.perf_counter()
     return answer(rows), len(rows) / (time.perf_counter() - start)
-
-
-def joined(first: Examples, *others: Examples) -> Examples:
-    fields: dict[str, Any] = {
-        name: [cell for part in (first, *others) for cell in getattr(part, name)]
-        for name in ("rows", "places", "originals")
-    }
-    return replace(first, **fields)
 
 
 def with_soft_labels(rows: Examples, answers: Answers, outputs: Sequence[str]) -> Examples:

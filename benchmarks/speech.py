@@ -3,16 +3,13 @@
 DATA is a folder that holds urdu_ser/ and fsdd/, each with a clips.csv of file, label, speaker and split.
 """
 
-import hashlib
 import platform
 import sys
 import time
 from collections import defaultdict
-from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import torch
 import transformers
@@ -20,6 +17,7 @@ import transformers
 import adapt_hf
 from adapt_hf.recipes.encoders import ENCODERS
 
+from .frozen import FROZEN
 from .runner import Job, Run, markdown, mean_and_spread, parser_for, run_missing, saved_runs
 
 SEEDS = (0, 1, 2)
@@ -32,40 +30,9 @@ RUNS = [
 ]
 
 
-class FrozenFeatures:
-    """`auto` and `probe` leave the encoder as it is, so a clip has the same features in all their runs."""
-
-    def __init__(self) -> None:
-        self.known: dict[bytes, torch.Tensor] = {}
-        self.reused = False
-
-    @staticmethod
-    def key(samples: torch.Tensor) -> bytes:
-        return hashlib.sha256(samples.cpu().numpy().tobytes()).digest()
-
-    def sharing(self) -> AbstractContextManager[Any]:
-        compute, earlier, self.reused = adapt_hf.Wav2Vec2ForAdaptVIB.features, set(self.known), False
-
-        def features(model: Any, **inputs: Any) -> Any:
-            if "input_values" not in inputs:
-                return compute(model, **inputs)
-            rows = zip(inputs["input_values"], inputs["attention_mask"].bool(), strict=True)
-            keys = [self.key(samples[mask]) for samples, mask in rows]
-            if earlier.issuperset(keys):
-                self.reused = True
-            else:
-                self.known.update(zip(keys, compute(model, **inputs)[0], strict=True))
-            return torch.stack([self.known[key] for key in keys]), {}
-
-        return patch.object(adapt_hf.Wav2Vec2ForAdaptVIB, "features", features)
-
-
-FROZEN = FrozenFeatures()
-
-
 def measure(clips: Path, model: str, method: str, seed: int, options: dict[str, Any]) -> dict[str, Any]:
     """The time is all of `fit`, from reading the clips on. A run that reuses another's features has none."""
-    with FROZEN.sharing():
+    with FROZEN.sharing(model):
         start = time.process_time()
         run = adapt_hf.fit(clips, model=model, method=method, seed=seed, calibrate=False, **options)
         seconds = None if FROZEN.reused else round(time.process_time() - start, 1)
@@ -96,8 +63,9 @@ def table(runs: list[Run]) -> str:
 def main() -> int:
     parser = parser_for("speech", __doc__)
     parser.add_argument("--model", default=ENCODERS["speech"]["balanced"][0])
+    parser.add_argument("--methods", nargs="+", default=[method for _, _, method, *_ in RUNS])
     args, jobs = parser.parse_args(), []
-    for name, scored_on, method, seed, options in RUNS if args.data else ():
+    for name, scored_on, method, seed, options in (run for run in RUNS if args.data and run[2] in args.methods):
         key = {"model": args.model, "data": name, "scored_on": scored_on, "method": method, "seed": seed}
         jobs.append(Job(key, partial(measure, args.data / name / "clips.csv", args.model, method, seed, options)))
     failed = args.data and run_missing(jobs, args.results, args.workers)

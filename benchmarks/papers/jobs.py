@@ -8,14 +8,12 @@ from typing import Any
 from adapt_hf.errors import AdaptError, listed
 
 from .measures import MEASURES
-from .presets import DELTAS, TABLES, Arm, Table
+from .presets import DELTAS, TABLES, Arm, Claim, Table
 from .sets import REDUCED, SETS
 
 # In place of a method: no training, only the geometry of the data.
 INSPECT = "inspect"
-SEEDS = 10
-# Each table gets this many seeds before any gets more.
-FIRST_ROUND = 3
+SEEDS = 5
 
 
 @dataclass(frozen=True)
@@ -37,8 +35,8 @@ class Job:
         return f"{self.set} {self.method} {json.dumps(self.options, sort_keys=True)}"
 
 
-def claims_on(table: Table, name: str) -> list[tuple[str, str | None]]:
-    return list(table.central) if name in REDUCED else table.claims
+def claims_on(table: Table, name: str) -> list[Claim]:
+    return table.reduced.get(name, table.claims)
 
 
 def job_of(table: Table, name: str, label: str) -> Job:
@@ -49,24 +47,22 @@ def job_of(table: Table, name: str, label: str) -> Job:
 
 
 def all_jobs(scale: str, seeds: int | None = None) -> list[Job]:
-    """The most important first."""
+    """Seed by seed, and within a seed the most important first."""
     arms: dict[str, Job] = {}
     users = defaultdict(set)
     for key, table in TABLES.items():
-        for name in filter(None, [table.reduced]) if scale == "reduced" else table.sets:
+        for name in table.reduced if scale == "reduced" else table.sets:
             for label in (label for claim in claims_on(table, name) for label in claim if label):
                 job = job_of(table, name, label)
                 arms[job.arm] = job
                 users[job.arm].add(key)
     trained = [
         Job(job.set, job.method, job.options, seed, frozenset(users[arm]))
-        for arm, job in arms.items()
         for seed in range(seeds or SEEDS)
+        for arm, job in arms.items()
     ]
     measured = [small for _, small in DELTAS.values() if small] if scale == "reduced" else list(DELTAS)
-    return [Job(name, INSPECT, {}, tables=frozenset(["delta"])) for name in measured] + sorted(
-        trained, key=lambda job: max(job.seed, FIRST_ROUND - 1)
-    )
+    return [Job(name, INSPECT, {}, tables=frozenset(["delta"])) for name in measured] + trained
 
 
 def only(jobs: list[Job], sets: list[str] | None, tables: list[str] | None) -> list[Job]:

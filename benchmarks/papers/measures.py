@@ -57,5 +57,10 @@ MEASURES = {
         lambda run, *_: _growth(run["geometry"]["before"]["distance"], run["geometry"]["after"]["distance"]),
         needs="geometry",
     ),
-    "curvature": Measure("change in percent", lambda run, *_: _growth(*run["curvature"]), wanted=-1, threshold=-0.01),
+    "curvature": Measure(
+        "change in percent",
+        lambda run, *_: _growth(run["curvature"][0], run["curvature"][-1]),
+        wanted=-1,
+        threshold=-0.01,
+    ),
 }

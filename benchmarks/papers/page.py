@@ -41,9 +41,9 @@ def claim_rows(table: Table, name: str, runs: Runs) -> Iterator[Row]:
         tallies = [[measure.read(side[seed], others, table.targets.get(name)) for seed in seeds] for side in sides]
         gap = interval(*tallies, comparisons=len(claims))
         p = wilcoxon(*tallies) if len(sides) == 2 else None
-        printed = None if name in PAPER else table.central[claim]
+        printed = None if name in PAPER else table.printed_gap(claim, SETS[name].like)
         yield [
-            SETS[name].title + ("" if name in PAPER else ", reduced"),
+            SETS[name].title + ("" if name in PAPER else " (reduced)"),
             " against ".join(filter(None, claim)),
             " against ".join(f"{100 * fmean(one.score for one in side):z.1f}" for side in tallies),
             "{:+z.1f} ({:+z.1f} to {:+z.1f})".format(*(100 * bound for bound in gap)),
@@ -56,8 +56,7 @@ def claim_rows(table: Table, name: str, runs: Runs) -> Iterator[Row]:
 
 def section(table: Table, runs: Runs) -> tuple[str, list[str], list[str]]:
     """Its text, and the verdicts at the paper's scale and at the reduced one."""
-    small = [table.reduced] if table.reduced else []
-    rows = {name: list(claim_rows(table, name, runs)) for name in [*table.sets, *small]}
+    rows = {name: list(claim_rows(table, name, runs)) for name in [*table.sets, *table.reduced]}
     printed = (
         [
             SETS[name].title,
@@ -81,7 +80,7 @@ def section(table: Table, runs: Runs) -> tuple[str, list[str], list[str]]:
             "Verdict",
         ]
         parts.append(markdown(headings, ours))
-    paper, reduced = ([row[-1] for name in names for row in rows[name]] for names in (table.sets, small))
+    paper, reduced = ([row[-1] for name in names for row in rows[name]] for names in (table.sets, table.reduced))
     return "\n\n".join(parts), paper, reduced
 
 

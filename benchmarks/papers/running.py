@@ -1,13 +1,16 @@
 """One run of a preset, and the key that it is saved under."""
 
 import sys
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 
+from adapt_hf import adapt
 from adapt_hf.comparing.bootstrap import Tallies
 from adapt_hf.comparing.trials import MonitorConfig, answered, run_trial
 from adapt_hf.data.examples import Examples
@@ -20,20 +23,20 @@ from adapt_hf.inspecting.rows import inspect_data
 from adapt_hf.models.windows import longest_input
 from adapt_hf.recipes.methods import parse_method
 from adapt_hf.recipes.request import Request
+from adapt_hf.runs.building import starting_model
 from adapt_hf.runs.fitting.preflight import checked_plan
 from adapt_hf.storage.loading import locate, read_config
 
 from .. import runner
+from ..frozen import FROZEN
 from .jobs import INSPECT, Job
 from .measures import Run
-from .presets import TARGET_TEXTS
-from .sets import PAPER, SETS
+from .presets import ADAPTED, TARGET_TEXTS
+from .sets import CIAUG_LAYERS, PAPER, SETS
 
 DELTA_ROWS = 400
 CURVE_POINTS = 10
 PAPER_CURVE_ROWS = 1000
-# Of 12.
-CIAUG_LAYERS = (3, 4, 6, 7, 9, 12)
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,8 @@ def read(setup: Setup, name: str) -> Splits:
     one = SETS[name]
     splits = read_splits(setup.find(one.train), DataOptions(label_column=one.label_column), setup.find(one.test))
     assert splits.evaluation is not None
-    return replace(splits, evaluation=some(splits.evaluation, one.test_rows, 0))
+    splits = splits.by_speaker(DataOptions())
+    return replace(splits, train=some(splits.train, one.pool, 0), evaluation=some(splits.evaluation, one.test_rows, 0))
 
 
 def as_in_the_papers(method: str, model: str, rows: Examples) -> dict[str, Any]:
@@ -100,8 +104,14 @@ def as_in_the_papers(method: str, model: str, rows: Examples) -> dict[str, Any]:
     if hasattr(mixup.trainer.arguments_class, "plain_steps"):
         options["plain_steps"] = 0
     if hasattr(mixup.trainer.arguments_class, "mix_layers") and mixup.settings.get("mix_at", "layers") == "layers":
-        options["mix_layers"] = sorted({max(1, round(one * config.num_hidden_layers / 12)) for one in CIAUG_LAYERS})
+        options["mix_layers"] = CIAUG_LAYERS
     return options
+
+
+def adapted_model(targets: str, *given: Any) -> Any:
+    start = starting_model(*given)
+    setattr(start.model, start.model.base_model_prefix, adapt(start.model.base_model, targets))
+    return start
 
 
 def perform(setup: Setup, job: Job, workers: int) -> Run:
@@ -115,13 +125,22 @@ def perform(setup: Setup, job: Job, workers: int) -> Run:
         options["max_steps"] = setup.max_steps
     if options.get("curvature_texts") == TARGET_TEXTS:
         options["curvature_texts"] = str(setup.find(one.test.replace("test", "validation")))
-    splits = replace(splits, train=some(splits.train, one.rows, job.seed)).drawn(None, one.shots, job.seed)
+    splits = replace(splits, train=some(splits.train, one.rows, job.seed)).drawn(one.unheard, one.shots, job.seed)
     if job.set in PAPER:
         options = as_in_the_papers(job.method, model, splits.train) | options
+    if layers := options.get("mix_layers"):  # of 12
+        depth = read_config(locate(model)).num_hidden_layers
+        options["mix_layers"] = sorted({max(1, round(layer * depth / 12)) for layer in layers})
+    targets = options.pop(ADAPTED, None)
     plan = checked_plan(splits, request := Request.of(options))
-    curve_rows = PAPER_CURVE_ROWS if job.set in PAPER else MonitorConfig.curve_rows
+    curve_rows = PAPER_CURVE_ROWS if job.set in PAPER or one.frozen else MonitorConfig.curve_rows
     config = MonitorConfig(CURVE_POINTS * ("curve" in job.needs), curve_rows, "geometry" in job.needs)
-    trial, predictor = run_trial(plan, splits, job.method, config, request.training)
+    with ExitStack() as stack:
+        if one.frozen:
+            stack.enter_context(FROZEN.sharing(model))
+        if targets:
+            stack.enter_context(patch("adapt_hf.runs.training.starting_model", partial(adapted_model, targets)))
+        trial, predictor = run_trial(plan, splits, job.method, config, request.training)
     device = predictor.model.device
     run = {
         "encoder": Path(model).name,
@@ -131,7 +150,7 @@ def perform(setup: Setup, job: Job, workers: int) -> Run:
         "tallies": asdict(trial.tallies),
         "step_seconds": trial.step_seconds,
         "curve": trial.curve,
-        "curvature": [value for _, value in trial.curvature[:1] + trial.curvature[-1:]],
+        "curvature": [value for _, value in trial.curvature],
         "geometry": trial.geometry,
         "workers": workers,
     }

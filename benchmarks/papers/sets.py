@@ -7,7 +7,10 @@ BERT, MBERT = "google-bert/bert-base-uncased", "google-bert/bert-base-multilingu
 XLSR = "facebook/wav2vec2-large-xlsr-53"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-WHISPER = "openai/whisper-base"
+CASED_MBERT, PAIR_MINILM = "google-bert/bert-base-multilingual-cased", "cross-encoder/ms-marco-MiniLM-L6-v2"
+WHISPER, WAV2VEC2 = "openai/whisper-base", "facebook/wav2vec2-base-960h"
+# Of 12.
+CIAUG_LAYERS = [3, 4, 6, 7, 9, 12]
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,9 @@ class Set:
         test_rows: A fixed sample of the test rows.
         options: Training options. At the papers' scale they are laid over the table's.
         by_method: At the reduced scale, options that single methods take in their place.
+        like: At the reduced scale, the paper's set whose gaps it is held against.
+        pool: A fixed sample of the training rows, which the seeds draw from. It bounds the features to compute.
+        unheard: The share of the training clips that each seed holds out by speaker, and scores on.
     """
 
     title: str
@@ -32,6 +38,13 @@ class Set:
     label_column: str | None = None
     options: dict[str, Any] = field(default_factory=dict)
     by_method: dict[str, dict[str, Any]] = field(default_factory=dict)
+    like: str | None = None
+    pool: int | None = None
+    unheard: float | None = None
+
+    @property
+    def frozen(self) -> bool:
+        return self.options.get("freeze") == "encoder"
 
 
 def _in(folder: str, title: str, encoder: str = BERT, test: str = "test", **more: Any) -> Set:
@@ -67,17 +80,47 @@ PAPER = {
 
 _PAIRS = {"max_steps": 76, "max_length": 64, "learning_rate": 5e-5, "freeze": "embeddings"}
 
+_SHORT = {"max_steps": 65, "freeze": "embeddings"}
+_SMALL_BATCHES = _SHORT | {"max_steps": 50, "per_device_train_batch_size": 8, "learning_rate": 1e-4}
+_HEAD_ALONE = {"freeze": "encoder", "num_train_epochs": 10, "per_device_train_batch_size": 32}
+_HALF_MIXED = {method: {"plain_steps": 0.5} for method in ("ssmix", "hsmix", "hsmix-c", "adapt-ssmix")}
+
+
+def _reduced(like: str, encoder: str = MINILM, remark: str = "", **changes: Any) -> Set:
+    """XNLI's validation rows stand in for its translated training rows."""
+    one = PAPER[like]
+    title = ", ".join(filter(None, [one.title.partition(",")[0], remark]))
+    train = one.train.replace("train", "validation") if like.startswith("xnli") else one.train
+    return replace(one, title=title, train=train, encoder=encoder, like=like, **changes)
+
+
+_URDU = _reduced("urdu", WAV2VEC2, "frozen", options=_HEAD_ALONE | {"num_train_epochs": 30})
+
 REDUCED = {
-    "trec-500": replace(PAPER["trec"], encoder=MINILM, rows=500, options={"freeze": "embeddings"}),
-    "xnli-en-small": Set(
-        "XNLI en",
-        "xnli/en/validation",
-        "xnli/en/test",
-        MINILM,
-        200,
-        test_rows=1000,
-        options=_PAIRS,
-        by_method={"finetune": {"learning_rate": 2e-4}},
+    "trec-500": _reduced("trec", remark="500 rows", rows=500, options={"freeze": "embeddings"}),
+    "trec-200": _reduced("trec", remark="200 rows", rows=200, options=_SHORT, by_method=_HALF_MIXED),
+    "sst2-200": _reduced("sst2", rows=200, test_rows=500, options=_SMALL_BATCHES),
+    "mrpc-200": _reduced(
+        "mrpc",
+        PAIR_MINILM,
+        rows=200,
+        options=_SMALL_BATCHES,
+        by_method=_HALF_MIXED | {"ciaug": {"mix_layers": CIAUG_LAYERS}},
+    ),
+    "conll-200": _reduced("conll", rows=200, test_rows=400, options=_SHORT | {"learning_rate": 2e-4}),
+    "xnli-en-small": _reduced(
+        "xnli-en-600", test_rows=1000, options=_PAIRS, by_method={"finetune": {"learning_rate": 2e-4}}
+    ),
+    "xnli-hi-150": _reduced(
+        "xnli-hi-600", MULTILINGUAL_MINILM, shots=50, test_rows=50, options=_PAIRS | {"max_steps": 20, "freeze": "6"}
+    ),
+    # Every row is cut to the same length.
+    "xnli-tr-timed": _reduced(
+        "xnli-tr-600",
+        CASED_MBERT,
+        shots=8,
+        test_rows=8,
+        options={"max_steps": 5, "per_device_train_batch_size": 8, "max_length": 24, "freeze": "embeddings"},
     ),
     "xnli-en-de-small": Set(
         "XNLI en to de",
@@ -87,8 +130,25 @@ REDUCED = {
         200,
         test_rows=500,
         options=_PAIRS | {"max_steps": 60, "learning_rate": 1e-4, "freeze": "6"},
-        by_method={method: {"plain_steps": 0.5} for method in ("ssmix", "adapt-ssmix")},
+        by_method=_HALF_MIXED,
     ),
+    **{
+        f"xnli-{code}-frozen": _reduced(
+            f"xnli-{code}-600", CASED_MBERT, "frozen", pool=750, test_rows=500, options=_HEAD_ALONE
+        )
+        for code in ("en", "de")
+    },
+    "conll-frozen": _reduced(
+        "conll",
+        CASED_MBERT,
+        "frozen",
+        pool=400,
+        rows=200,
+        test_rows=400,
+        options=_HEAD_ALONE | {"per_device_train_batch_size": 16},
+    ),
+    "urdu-frozen": _URDU,
+    "urdu-unheard": replace(_URDU, title="Urdu SER, frozen, unheard speakers", train="urdu_ser/clips", unheard=0.2),
     # For δ alone.
     "conll-small": _in("conll2003", "CoNLL en", MINILM),
     "urdu-small": _in("urdu_ser", "Urdu SER", WHISPER),

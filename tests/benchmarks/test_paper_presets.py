@@ -7,7 +7,7 @@ from adapt_hf.recipes.request import Request
 from benchmarks.papers.__main__ import main
 from benchmarks.papers.jobs import INSPECT, all_jobs, job_of
 from benchmarks.papers.page import MARKER, claim_rows, results_text
-from benchmarks.papers.presets import TABLES
+from benchmarks.papers.presets import ADAPTED, TABLES
 from benchmarks.papers.sets import PAPER, REDUCED, SETS
 from benchmarks.runner import RESULTS, saved_runs
 from tests import tiny
@@ -19,8 +19,9 @@ def test_every_preset_is_a_method_with_its_own_options_and_runs_once(scale, sets
     assert len({job.arm for job in jobs}) == len(jobs)
     assert {job.set for job in jobs} <= sets.keys()
     for job in (job for job in jobs if job.method != INSPECT):
-        options = {name: value for name, value in job.options.items() if name not in ("freeze", "max_length")}
-        request = Request.of({**job.options, "method": job.method})
+        given = {name: value for name, value in job.options.items() if name != ADAPTED}
+        options = {name: value for name, value in given.items() if name not in ("freeze", "max_length")}
+        request = Request.of({**given, "method": job.method})
         assert request.training | request.head == request.method.mixup.settings | options
 
 
@@ -90,14 +91,17 @@ def test_a_claim_needs_two_seeds_that_both_sides_have():
     assert with_seeds([0, 1], [0, 1, 2]) == nothing | decided
 
 
-def test_the_page_shows_the_saved_runs(capsys):
-    assert main([]) == 0
+def test_the_page_shows_the_saved_runs(tmp_path):
     page = (RESULTS.parent / "papers/README.md").read_text(encoding="utf-8")
-    assert page.partition(MARKER)[2] == f"\n\n{capsys.readouterr().out}"
+    (copy := tmp_path / "README.md").write_text(f"{page.partition(MARKER)[0]}{MARKER}\nOutdated.", encoding="utf-8")
+    assert main(["--page", str(copy)]) == 0
+    assert copy.read_text(encoding="utf-8") == page
+    assert (tmp_path / "figures.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_runs_are_saved_resumed_and_tabled(encoder, tmp_path, capsys, monkeypatch):
     jobs = [job for job in all_jobs("reduced", seeds=2) if job.method in ("ciaug", "tmix", "ssmix")]
+    jobs = [job for job in jobs if job.set in ("trec-500", "xnli-en-de-small")]
     monkeypatch.setattr("benchmarks.papers.running.wordnet", lambda: None)
     monkeypatch.setattr("benchmarks.papers.running.swap_synonyms", lambda rows: (rows, 0))
     monkeypatch.setitem(SETS, "trec-500", replace(SETS["trec-500"], rows=20))
@@ -114,6 +118,6 @@ def test_runs_are_saved_resumed_and_tabled(encoder, tmp_path, capsys, monkeypatc
     assert saved_runs(path)[:2] == first
     assert [run["seed"] for run in saved_runs(path)] == [0, 0, 1, 1]
     # Score, epochs and score on swapped text.
-    assert capsys.readouterr().out.count("| TREC coarse, reduced |") == 3
+    assert capsys.readouterr().out.count("| TREC coarse, 500 rows (reduced) |") == 3
     assert main([*command, "--seeds", "2"]) == 0
     assert "No runs are saved." in capsys.readouterr().out

@@ -15,6 +15,7 @@ from adapt_hf.options import TEACHER_KEY
 from adapt_hf.recipes import distillation as recipe
 from adapt_hf.recipes.encoders import ENCODERS
 from adapt_hf.runs.fitting import distillation
+from adapt_hf.runs.fitting.teacher import Teacher
 from adapt_hf.runs.teaching.asking import is_language_model, open_language_model
 from adapt_hf.runs.teaching.prompt import Refused
 from adapt_hf.runs.teaching.ridge import Fit
@@ -224,6 +225,28 @@ def test_the_default_encoder_gets_a_second_opinion_on_its_doubtful_rows(labelled
     run = fit(LABELLED if labelled else None, labels=list(tiny.TOPICS), unlabelled=TEXTS, **quick)
     asked = -(-len(TEXTS) // 2) if labelled else len(TEXTS)
     assert [(one["name"], one["rows"]) for one in run.record.teachers] == [(None, len(TEXTS)), ("second", asked)]
+
+
+@pytest.mark.parametrize("bf16", [True, False])
+def test_the_pool_is_read_in_the_precision_of_training(bf16, quick, tmp_path, monkeypatch):
+    seen, stock = {}, Teacher.answer
+
+    def note(module, inputs, output):
+        if isinstance(module, torch.nn.Linear) and module.out_features == len(tiny.VOCABULARY):
+            seen["second opinion"] = output.dtype
+        elif type(module).__name__ == "BertIntermediate":
+            seen["own"] = output.dtype
+
+    def answer(self, rows):
+        with torch.nn.modules.module.register_module_forward_hook(note):
+            answers = stock(self, rows)
+        assert not self.own.bf16
+        return answers
+
+    monkeypatch.setattr(Teacher, "answer", answer)
+    monkeypatch.setattr("adapt_hf.runs.fitting.teacher.passing", lambda teachers, *_: teachers)
+    fit(LABELLED, unlabelled=TEXTS, teacher=save_language_model(tmp_path, "t5"), bf16=bf16, **quick)
+    assert seen == dict.fromkeys(("own", "second opinion"), torch.bfloat16 if bf16 else torch.float32)
 
 
 def test_a_tiny_model_learns_from_our_own_where_the_server_has_no_answer(quick, encoder, monkeypatch):

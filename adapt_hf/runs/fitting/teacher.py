@@ -15,6 +15,8 @@ from ...recipes.distillation import row_keys
 from ...recipes.plan import Distillation, Plan
 from ...runtime.answers import Prediction
 from ...scoring.judging import ACCURACY, MICRO_F1, Headline, tags_of
+from ...storage.loading import encoder_config
+from ..machine import build_arguments
 from ..predicting.distributed import SharedPredictor
 from ..predicting.predictor import load
 from ..teaching.asking import is_language_model
@@ -79,6 +81,7 @@ class Teacher:
         others: The teachers that passed.
         only_doubtful: Whether they are asked only about the rows that `own` is least sure of.
         own_fills_gaps: Whether a row that none of them answers keeps `own`'s answer.
+        bf16: Whether `own` answers in that precision.
         answered: How many rows each has answered so far, by its name.
         own_confidence: The mean probability of `own`'s class on the latest rows, if it gives one.
     """
@@ -89,6 +92,7 @@ class Teacher:
     others: list[Examined]
     only_doubtful: bool = False
     own_fills_gaps: bool = False
+    bf16: bool = False
     answered: Counter[str] = field(default_factory=Counter, init=False)
     own_confidence: float | None = field(default=None, init=False)
 
@@ -98,7 +102,7 @@ class Teacher:
             # Spans and numbers are not weighed: the teacher with the best exam gives them.
             sign = -1 if self.headline.is_error else 1
             return self._ask(max(self.others, key=lambda one: sign * one.grade.score if one.grade else -math.inf), rows)
-        own = SharedPredictor(self.own, PartialState()).answer(rows) if self.own else []
+        own = SharedPredictor(replace(self.own, bf16=self.bf16), PartialState()).answer(rows) if self.own else []
         if own:
             self.answered[OWN_MODEL] += len(rows)
             self.own_confidence = fmean(one["score"] for one in own) if self.headline == ACCURACY else None
@@ -145,8 +149,11 @@ def examined_teacher(plan: Plan, distillation: Distillation, rows: Examples, tra
     prompt = Prompt(plan.task.reader.name, classes, distillation.instructions)
     scored = distillation.labelled_keys.difference(row_keys(rows))
     second_opinion = distillation.config.second_opinion
+    # Reading the pool takes longer than training on it, so it is done in the precision of training.
+    like = distillation.teacher or plan
+    bf16 = build_arguments(like.method, like.training, encoder_config(like.base.config)).bf16
     teachers = [
-        language_teacher(name, distillation.teacher_model, prompt, labelled, headline, scored)
+        language_teacher(name, distillation.teacher_model, prompt, labelled, headline, scored, bf16)
         if is_language_model(name)
         else model_teacher(public_name(name), load(name), labels, labelled, plan.record.renamed)
         for name in [*distillation.others, second_opinion]
@@ -158,4 +165,4 @@ def examined_teacher(plan: Plan, distillation: Distillation, rows: Examples, tra
         teachers.append(model_teacher(public_name(encoder.base.name), run, labels, None, {})._replace(grade=graded))
     own = train(distillation.teacher) if distillation.teacher else None
     passed = passing(teachers, headline, own.estimate if own else {}, headline in (ACCURACY, MICRO_F1))
-    return Teacher(labels, headline, own, passed, only_doubtful=bool(second_opinion and labelled))
+    return Teacher(labels, headline, own, passed, only_doubtful=bool(second_opinion and labelled), bf16=bf16)

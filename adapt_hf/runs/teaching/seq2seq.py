@@ -34,6 +34,7 @@ class Seq2SeqTeacher:
     model: Any
     prompt: Prompt
     labelled: Examples | None = None
+    bf16: bool = False
 
     @cached_property
     def _fit(self) -> Fit:
@@ -74,7 +75,7 @@ class Seq2SeqTeacher:
             notice(f"{self.model.name} reads only the first {MOST_TOKENS} tokens of {counted(cut, 'row')}.")
         answers, states = np.zeros((len(rows), len(first_tokens))), np.zeros((len(rows), model.config.hidden_size))
         collate, description = DataCollatorWithPadding(tokenizer), f"Asking {self.model.name}"
-        with torch.no_grad():
+        with torch.no_grad(), torch.autocast(model.device.type, torch.bfloat16, enabled=self.bf16):
             for indices, batch in like_length_batches(model, encoded, collate, BATCH_SIZE, description):
                 start = torch.full((len(indices), 1), model.generation_config.decoder_start_token_id).to(model.device)
                 found = model(**batch, decoder_input_ids=start, output_hidden_states=True, use_cache=False)

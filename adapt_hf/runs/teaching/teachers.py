@@ -57,6 +57,7 @@ def language_teacher(
     labelled: Examples | None,
     headline: Headline,
     scored: frozenset[str] = frozenset(),
+    bf16: bool = False,
 ) -> Examined:
     """`scored` are the `row_keys` of labelled rows that no answer may have had as examples."""
     from .seq2seq import Seq2SeqTeacher, scores_classes
@@ -64,7 +65,7 @@ def language_teacher(
     model = open_language_model(teacher, teacher_model)
     asked: Any = ChatTeacher(model, prompt, labelled, scored)
     if fitted := scores_classes(model, prompt):
-        asked = Seq2SeqTeacher(model, prompt, labelled)
+        asked = Seq2SeqTeacher(model, prompt, labelled, bf16)
     if not labelled:
         return Examined(model.name, in_main_process(asked.answer), None)
     rows = sample_rows(labelled, EXAM_ROWS, 0)

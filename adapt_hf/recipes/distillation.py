@@ -26,8 +26,8 @@ from .tiny import TINY_STUDENT
 SELF_TAUGHT = SelfTrainingConfig(kept_share=0.7, word_dropout=0.25, epochs=1)
 # A teacher that the user names knows more than the student, which does best to copy it.
 COPYING = SelfTrainingConfig(kept_share=0.9, word_dropout=0, epochs=2)
-# For one epoch from our own model, which saves a pass over the pool to start the head.
-SECOND_OPINION = COPYING._replace(epochs=1, warm_start=True, second_opinion="google/flan-t5-base")
+# Most of these labels are still our own model's.
+SECOND_OPINION = SELF_TAUGHT._replace(second_opinion="google/flan-t5-base")
 # The default for a few English classes. Flan-T5 reads English, and would take far longer than a smaller encoder.
 SECONDED_ENCODER = "intfloat/e5-base-v2"
 # The labelled rows are repeated as often as the teacher saw them, or until they are this share of the student's rows.
@@ -70,7 +70,7 @@ def chosen_config(plan: Plan, splits: Splits, pool: Examples, named: bool) -> Se
     few_classes = pool.kind == "text" and plan.task.headline == ACCURACY and len(plan.labels) <= FEW_CLASSES
     if few_classes and in_words and plan.base.name == SECONDED_ENCODER:
         notice(f"{SECOND_OPINION.second_opinion} gives a second opinion, on this machine. It is a download of 1 GB.")
-        return SECOND_OPINION._replace(warm_start=False) if splits.named else SECOND_OPINION
+        return SECOND_OPINION
     # In one epoch, a fresh student would not learn the rare labels of multi-label rows.
     return SELF_TAUGHT._replace(warm_start=plan.task.problem_type == MULTI_LABEL)
 

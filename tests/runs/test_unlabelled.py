@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import replace
 from statistics import fmean
 
+import numpy as np
 import pytest
 from scipy.special import logit
 
@@ -15,6 +16,7 @@ from adapt_hf.options import DataOptions
 from adapt_hf.recipes import distillation as student
 from adapt_hf.recipes.distillation import SELF_TAUGHT
 from adapt_hf.runs.calibrating import calibration
+from adapt_hf.runs.calibrating.logits import logits_and_distances, rescale
 from adapt_hf.runs.fitting import distillation
 from adapt_hf.runs.fitting.teacher import PseudoLabel, Teacher, most_confident, pseudo_label_of
 from adapt_hf.runs.teaching.teachers import respelled
@@ -186,6 +188,23 @@ def test_a_multi_label_student_resumes_from_a_stored_teacher(quick, tmp_path):
     stopped(run, lambda args, state: state.global_step == 2 and args.output_dir.endswith("stopped"))
     assert run(resume=True) == pytest.approx(run("unbroken"))
     assert_same_weights(tmp_path / "stopped", tmp_path / "unbroken")
+
+
+def test_a_student_that_leans_to_one_class_gives_each_as_often_as_its_teacher(quick, monkeypatch):
+    stock, options = distillation.train, quick | {"max_steps": 30, "calibrate": False}
+
+    def leaning(plan, rows, *more):
+        run = stock(plan, rows, *more)
+        if len(rows) > 12:
+            logits = logits_and_distances(run, rows).logits
+            rescale(run, 1.0, np.array([np.ptp(logits, axis=1).max(), 0, 0]))
+            assert len({one["label"] for one in run.predict(POOL)}) == 1
+        return run
+
+    theirs = Counter(one["label"] for one in fit(tiny.rows(12), **options).predict(POOL))
+    monkeypatch.setattr(distillation, "train", leaning)
+    ours = Counter(one["label"] for one in fit(tiny.rows(12), unlabelled=POOL, **options).predict(POOL))
+    assert len(theirs) == 3 and (theirs - ours).total() <= 0.1 * len(POOL)
 
 
 @pytest.fixture(scope="module")

@@ -14,6 +14,7 @@ from ...recipes.plan import Distillation, Plan
 from ..training import Run, TrainHooks
 from .calibration import calibrate
 from .logits import logits_and_distances, quantiles, rescale
+from .temperature import fit_biases
 
 # A model's mean answers, and how they spread, are measured on this many rows.
 MEASURED_ROWS = 300
@@ -43,6 +44,15 @@ def match_confidence(run: Run, unseen: Examples, accuracy: float) -> None:
         return abs(softmax(math.exp(log_factor) * logits, axis=1).max(1).mean() - accuracy)
 
     rescale(run, math.exp(minimize_scalar(gap, bounds=(-5, 3)).x), np.zeros(logits.shape[1]))
+
+
+def match_biases(plan: Plan, run: Run, answered: Examples) -> None:
+    """A student gives each class to about as many of these rows as its teacher did.
+
+    It trained on texts with words missing. A whole text has more cues, such as insults, which tilts it to their class.
+    """
+    targets = np.array([plan.outputs.index(name) for name in answered.column("label")])
+    rescale(run, 1.0, fit_biases(logits_and_distances(run, answered).logits, targets))
 
 
 def match_thresholds(plan: Plan, run: Run, answered: Examples) -> None:

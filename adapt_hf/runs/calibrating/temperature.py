@@ -30,6 +30,17 @@ def fit_temperature(logits: np.ndarray, targets: np.ndarray, log_counts: np.ndar
     return float(np.exp(log_factor)), float(weight)
 
 
+def fit_biases(logits: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """What to add to each class's logit, whatever their temperature, for it to be predicted as often as it occurs."""
+
+    def penalised_nll(values: np.ndarray) -> float:
+        log_chances = log_softmax(np.exp(values[0]) * logits + values[1:], axis=1)
+        return np.square(values).sum() / 2 - log_chances[np.arange(len(targets)), targets].sum()
+
+    values = minimize(penalised_nll, np.zeros(1 + logits.shape[1])).x
+    return values[1:] / np.exp(values[0])
+
+
 def fit_yes_or_no(logits: np.ndarray, truth: np.ndarray, *others: np.ndarray | float) -> list[float]:
     """The likeliest weights of the `logits`, and of `others` that broadcast to them, in the log odds of the `truth`."""
     terms = np.stack(np.broadcast_arrays(logits, *others), -1)

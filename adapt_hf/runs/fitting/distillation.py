@@ -13,9 +13,10 @@ from ...models.configuration_adapt import is_tiny
 from ...models.losses import MULTI_LABEL
 from ...recipes.distillation import POOL_SETTINGS, TEACHER_EPOCHS, labelled_repeats
 from ...recipes.plan import Distillation, Plan
+from ...scoring.judging import ACCURACY
 from ..calibrating.calibration import calibrate
 from ..calibrating.logits import logits_and_distances, rescale
-from ..calibrating.student import MEASURED_ROWS, calibrate_student, match_thresholds, set_familiarity
+from ..calibrating.student import MEASURED_ROWS, calibrate_student, match_biases, match_thresholds, set_familiarity
 from ..predicting.predictor import Predictor
 from ..training import Run, TrainHooks, train
 from .teacher import Teacher, examined_teacher, pseudo_label
@@ -64,13 +65,16 @@ def distil(plan: Plan, distillation: Distillation, rows: Examples, hooks: TrainH
     names = plan.names and plan.names.repeated(TEACHER_EPOCHS)
     run = train(replace(plan, training=distillation.training, names=names, record=record), all_rows, hooks, weights)
     run.estimate = estimate
+    answered = sample_rows(pseudo_label(pool, answers), MEASURED_ROWS, 0)
+    if config.word_dropout and pool.kind == "text" and plan.task.headline == ACCURACY and has_biases(plan):
+        match_biases(plan, run, answered)
     if plan.record.rows:
         calibrate_student(plan, distillation, rows, run, hooks, accuracy)
     if distillation.held_out_pool:
         set_familiarity(run, distillation.held_out_pool)
     lift_rowless(plan, all_rows, run)
     if plan.calibrates and plan.task.problem_type == MULTI_LABEL:
-        match_thresholds(plan, run, sample_rows(pseudo_label(pool, answers), MEASURED_ROWS, 0))
+        match_thresholds(plan, run, answered)
     return run
 
 
@@ -126,9 +130,14 @@ def centre_on(pool: Examples, teacher: Predictor) -> None:
     rescale(teacher, 1.0, -logits.mean(0))
 
 
+def has_biases(plan: Plan) -> bool:
+    """Whether its head can be rescaled."""
+    return plan.head.get("head_type") in ("prototype", "linear")
+
+
 def lift_rowless(plan: Plan, rows: Examples, run: Run) -> None:
     """Raise the bias of each listed class that has no rows, or it would be predicted only for its own name."""
-    if not (plan.rowless and plan.head.get("head_type") in ("prototype", "linear")):
+    if not (plan.rowless and has_biases(plan)):
         return
     present = {name for row in rows.rows for name in plan.task.reader.classes_of(row)}
     lacking = np.array([name in plan.rowless and name not in present for name in plan.outputs])

@@ -51,17 +51,22 @@ def topics(rows: list[Row]) -> list[Row]:
     return [a | {"text_pair": b["text"]} for own in classes for a, b in zip(own[::2], own[1::2], strict=False)]
 
 
-def halves(rows: list[Row]) -> list[Row]:
-    """Each text cut in two, with its own label."""
-    split = ((row, row["text"].split()) for row in rows)
-    return [row | {"text": " ".join(w[: len(w) // 2]), "text_pair": " ".join(w[len(w) // 2 :])} for row, w in split]
+def replies(rows: list[Row]) -> list[Row]:
+    """A question, and the name of its class or of another: does the second text answer the first?"""
+    classes, rng = sorted({row["label"] for row in rows}), random.Random(0)
+    wrong = (rng.choice([name for name in classes if name != row["label"]]) for row in rows)
+    topics = [row["label"] if index % 2 else other for index, (row, other) in enumerate(zip(rows, wrong, strict=True))]
+    return [
+        {"text": row["text"], "text_pair": f"See our page on {topic.replace('_', ' ')}.", "label": str(index % 2)}
+        for index, (row, topic) in enumerate(zip(rows, topics, strict=True))
+    ]
 
 
 def rows_of(data: Path, name: str) -> list[Row]:
     folder, _, made = name.partition(":")
     rows = training_rows(data, folder)
     if made:
-        rows = {"same": same_class, "topic": topics, "halves": halves}[made](rows)
+        rows = {"same": same_class, "topic": topics, "reply": replies}[made](rows)
     return balanced(rows, TEXT_ROWS if name in TEXTS else PAIR_ROWS)
 
 

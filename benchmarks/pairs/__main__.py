@@ -23,7 +23,13 @@ SETS = {
     "xnli-hi-48": Set("xnli/hi", 16, train="validation", test_rows=300),
 }
 # By set, the rows a class of each draw.
-FROZEN = {"rte": (8, 32), "mrpc": (8, 32), "banking77:same": (8, 32), "banking77:topic": (8,)}
+FROZEN = {
+    "rte": (8, 32),
+    "mrpc": (8, 32),
+    "banking77:same": (8, 32),
+    "banking77:topic": (8,),
+    "banking77:reply": (8, 32),
+}
 
 
 def measure(data: Path, name: str, seed: int) -> Run:

@@ -145,7 +145,8 @@ REDUCED = {
         pool=400,
         rows=200,
         test_rows=400,
-        options=_HEAD_ALONE | {"per_device_train_batch_size": 16},
+        # With half the steps at a third of the rate, `hvib-paper` has yet to tag anything.
+        options=_HEAD_ALONE | {"per_device_train_batch_size": 16, "num_train_epochs": 20, "head_learning_rate": 3e-3},
     ),
     "urdu-frozen": _URDU,
     "urdu-unheard": replace(_URDU, title="Urdu SER, frozen, unheard speakers", train="urdu_ser/clips", unheard=0.2),

@@ -142,6 +142,7 @@ SETS = {
     **{f"{name}-200": Set(name, rows=200) for name in ("trec", "offensive")},
     "lhsab-16": Set("lhsab", 16, encoder=MULTILINGUAL),
     "lhsab-200": Set("lhsab", rows=200, encoder=MULTILINGUAL),
+    "korean_hate-200": Set("korean_hate", rows=200, encoder=MULTILINGUAL, test_rows=300),
     "hwu64-5": Set("hwu64", 5),
     "ttc3600-8-full": Set("ttc3600", 8, encoder=MULTILINGUAL),
     "go_emotions-200": Set("go_emotions", rows=200, label="labels"),
@@ -167,7 +168,11 @@ DEFAULT, RELEASE = "default", "0.1.0"
 SUITES = {
     "no-flags": Suite(NO_FLAGS, ["setfit-usual", *PRESETS], ("accuracy", "macro_f1", "ece"), seeds=2, timed=True),
     "languages": Suite(
-        [*LANGUAGES, "lhsab-16", "ttc3600-8-full"], [RELEASE, DEFAULT], ("accuracy", "seconds"), seeds=1
+        [*LANGUAGES, "lhsab-16", "ttc3600-8-full"], [RELEASE, DEFAULT], ("accuracy", "seconds"), seeds=2
+    ),
+    "rare-languages": Suite(["sib200-sw-16", "nusax_jv-16"], ["setfit-usual", DEFAULT], seeds=1),
+    "rare-classes": Suite(
+        ["lhsab-200", "korean_hate-200"], ["commonest", RELEASE, DEFAULT], ("accuracy", "macro_f1"), seeds=2
     ),
     "presets": Suite(NO_FLAGS, ["fast", "best"], ("seconds",), seeds=2),
     "random-draws": Suite(

@@ -110,6 +110,11 @@ def test_more_rows_outweigh_the_prior():
     assert [choosing.likeliest(errors, rows) for rows in (20, 100)] == [usual, other]
 
 
+def test_no_number_of_rows_lets_a_slight_lead_outweigh_the_prior():
+    errors = {(usual := Candidate("usual")): 0.91, Candidate("other", prior=-2): 0.87}
+    assert choosing.likeliest(errors, choosing.MOST_ROWS) == usual
+
+
 def test_an_encoder_that_cannot_take_an_option_is_left_out(offered, caplog):
     assert "layers" not in fit(tiny.rows(48), freeze=3, **QUICK).record.settings
     assert "other up to layer 2 is not tried" in caplog.text

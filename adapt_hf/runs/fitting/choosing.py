@@ -27,6 +27,8 @@ from ..predicting.predictor import Predictor
 REASON = "encoder_choice"
 # These bound the cost: the rows that are read, and the tokens of each text.
 MOST_ROWS, MOST_TOKENS = 256, 128
+# Tuning moves encoders by several percent of their frozen errors, so more rows than this make a small lead no surer.
+MOST_COUNTED_ROWS = 48
 PENALTIES = (0.1, 0.3, 1, 3, 10, 30)
 
 
@@ -98,4 +100,5 @@ def leave_one_out_error(features: np.ndarray, targets: np.ndarray) -> float:
 
 def likeliest(errors: dict[Candidate, float], rows: int) -> Candidate:
     """By the prior, and the log likelihood of that many Gaussian residuals."""
+    rows = min(rows, MOST_COUNTED_ROWS)
     return max(errors, key=lambda encoder: encoder.prior - rows / 2 * math.log(max(errors[encoder], 1e-6)))

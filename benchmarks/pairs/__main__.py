@@ -60,7 +60,7 @@ def frozen_table(runs: list[Run]) -> str:
 def main() -> int:
     parser = parser_for("pairs", __doc__)
     parser.add_argument("--sets", nargs="*", choices=SETS, default=list(SETS))
-    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--cache", type=Path, help="a folder for frozen features; with it, their study is run too")
     args = parser.parse_args()
     jobs = [

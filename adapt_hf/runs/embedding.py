@@ -26,4 +26,5 @@ def open_encoder(name: str, like: Examples, layers: int | None = None) -> Predic
 def embed(encoder: Predictor, rows: Examples) -> np.ndarray:
     """The features that a head would score: a vector for each row, or for each word to tag. Labels are not read."""
     model = encoder.model.to(PartialState().device)
-    return encoder.task.embed(model, encoder.processor, rows).numpy()
+    with encoder.precision():
+        return encoder.task.embed(model, encoder.processor, rows).numpy()

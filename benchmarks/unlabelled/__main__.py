@@ -2,8 +2,8 @@
 
 flan: the set's usual rows and a pool, with the default second opinion. server-90, server-100: with a simulated server.
 self: with no teacher but our own model. chosen, half, quarter: the same, on rows from `suggest`.
-names, names-self, names-flan, setfit-names, bart: no labelled rows.
-weighing: the exam and the weights on frozen features. It has its own sets.
+names, names-pool, setfit-names, bart: no labelled rows.
+weighing, guessing: the exam and the weights, and the labels from names alone, on frozen features of their own sets.
 """
 
 import sys
@@ -21,16 +21,17 @@ from ..labelling.rounds import POOL
 from ..runner import Job, Run, markdown, parser_for, run_missing, saved_runs
 from ..texts.running import finished
 from ..texts.suites import NO_FLAGS, SETS
-from . import weighing
+from . import guessing, weighing
 from .curve import draw
 from .names import measure_names
 from .pools import OTHERS, SHARES, measure_other, measure_texts
 from .teachers import SERVERS, measure_teacher
 
 PEERS = ["setfit-names", "bart"]
-NAMES = ["names", "names-self", "names-flan", *PEERS]
+NAMES = ["names", "names-pool", *PEERS]
+# Saved runs of `names-pool` at commit dd20f6e.
+RELEASED = "names-pool-0.1.0"
 TEACHERS = ["flan", *SERVERS]
-SETTINGS = [*TEACHERS, "self", *SHARES, *NAMES, "weighing"]
 WEIGHING = {
     "own": "Our own model",
     "answer": "Flan's answer",
@@ -41,22 +42,30 @@ WEIGHING = {
     "server_passes": "Draws in which a server that is right on 90% passes",
     "server": "Weighed with our own",
     "random_passes": "Draws in which a random server passes",
-    "names": "No labels: the names",
-    "names_flan": "No labels: the names and Flan",
 }
+GUESSING = {
+    "names": "The names",
+    "answer": "Flan's answer",
+    "encoder": "Self-training on e5",
+    "both": "Self-training on e5 and Flan",
+    "names_uneven": "Uneven classes: the names",
+    "both_uneven": "Uneven classes: self-training on both",
+}
+# The studies on frozen features, which have their own sets: the module, and the rows of its table.
+STUDIES = {"weighing": (weighing, WEIGHING), "guessing": (guessing, GUESSING)}
+SETTINGS = [*TEACHERS, "self", *SHARES, *NAMES, *STUDIES]
 
 
 def measure(data: Path, features: Path, key: Run) -> Run:
     name, setting = key["set"], key["setting"]
     given = data, name, setting, key["seed"], key["preset"]
-    if setting == "weighing":
-        return finished(weighing.measure_weighing(data, name, features))
+    if setting in STUDIES:
+        return finished(STUDIES[setting][0].measure(data, name, features / setting))
     if setting in TEACHERS:
         return finished(measure_teacher(*given, key["pool_rows"]))
-    second_opinion = distillation.SECOND_OPINION if setting == "names-flan" else distillation.SELF_TAUGHT
-    with mock.patch.object(distillation, "SECOND_OPINION", second_opinion):
-        if setting in NAMES:
-            return finished(measure_names(*given, key.get("pool_rows", POOL)))
+    if setting in NAMES:
+        return finished(measure_names(*given))
+    with mock.patch.object(distillation, "SECOND_OPINION", distillation.SELF_TAUGHT):
         return finished((measure_other if name in OTHERS else measure_texts)(*given))
 
 
@@ -88,9 +97,9 @@ def pool_table(runs: list[Run], setting: str, preset: str) -> str:
     return markdown([f"`{setting}`, `{preset}`", "Seeds", *titles.values(), "Time"], rows)
 
 
-def weighing_table(runs: list[Run]) -> str:
-    runs = [run for run in runs if run["setting"] == "weighing"]
-    figures = {title: [100 * run[key] for run in runs] for key, title in WEIGHING.items()}
+def study_table(runs: list[Run], study: str) -> str:
+    runs = [run for run in runs if run["setting"] == study]
+    figures = {title: [100 * run[key] for run in runs] for key, title in STUDIES[study][1].items()}
     rows = ([title, *(f"{one:.1f}" for one in [*own, fmean(own)])] for title, own in figures.items())
     return markdown(["Percent", *(run["set"] for run in runs), "Mean"], rows)
 
@@ -107,7 +116,8 @@ def settings_table(runs: list[Run], settings: list[str]) -> str:
 def tables(runs: list[Run]) -> list[str]:
     done = {(run["setting"], run["preset"]) for run in runs}
     pooled = [pool_table(runs, *key) for key in product([*TEACHERS, "self"], PRESETS) if key in done]
-    return [*pooled, weighing_table(runs), *(settings_table(runs, settings) for settings in (list(SHARES), NAMES))]
+    studies = [study_table(runs, study) for study in STUDIES if (study, None) in done]
+    return [*pooled, *studies, *(settings_table(runs, settings) for settings in (list(SHARES), [*NAMES, RELEASED]))]
 
 
 def main() -> int:
@@ -117,17 +127,17 @@ def main() -> int:
     parser.add_argument("--preset", choices=PRESETS, default="balanced")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--pool-rows", type=int, default=POOL, help="for the settings with Flan or a server")
-    parser.add_argument("--features", type=Path, default=Path("features"), help="where weighing keeps its features")
+    parser.add_argument("--features", type=Path, default=Path("features"), help="where the studies keep their features")
     parser.add_argument("--picture", type=Path, help="draw the learning curves into this file")
     args = parser.parse_args()
     keys = [
         {"set": name, "setting": setting, "preset": None if setting in PEERS else args.preset, "seed": seed}
-        | ({"pool_rows": args.pool_rows} if setting in (*TEACHERS, "names-flan") else {})
+        | ({"pool_rows": args.pool_rows} if setting in TEACHERS else {})
         for seed, name, setting in product(range(args.seeds), args.sets, args.settings)
-        if setting != "weighing" and (setting == "self" or name not in OTHERS)
+        if setting not in STUDIES and (setting == "self" or name not in OTHERS)
     ]
-    if "weighing" in args.settings:
-        keys += [{"set": name, "setting": "weighing", "preset": None, "seed": 0} for name in weighing.SETS]
+    for study in (one for one in args.settings if one in STUDIES):
+        keys += [{"set": name, "setting": study, "preset": None, "seed": 0} for name in STUDIES[study][0].SETS]
     jobs = [Job(key, partial(measure, args.data, args.features, key)) for key in keys if args.data]
     failed = run_missing(jobs, args.results, args.workers)
     print(*tables(saved_runs(args.results)), sep="\n\n")

@@ -40,13 +40,13 @@ def setfit(texts: dict[str, str], test: Examples, encoder: str, seed: int) -> An
     return setfit_answers(train_setfit(encoder, None, train, seed), train, test)
 
 
-def measure_names(data: Path, name: str, setting: str, seed: int, preset: str, pool_rows: int) -> Run:
+def measure_names(data: Path, name: str, setting: str, seed: int, preset: str) -> Run:
     splits = SETS[name].read(data)
     test, labels = sample_rows(splits.evaluation, TEST_ROWS, 0), {n: DESCRIPTIONS.get(n) for n in splits.train.labels}
     if setting == "bart":
         return scores(bart(name_texts(labels), test), test)
     if setting == "setfit-names":
         return scores(setfit(name_texts(labels), test, SETS[name].usual_encoder, seed), test)
-    pool = {} if setting == "names" else {"unlabelled": pool_for(data, name, seed).texts, "pool_rows": pool_rows}
+    pool = {} if setting == "names" else {"unlabelled": pool_for(data, name, seed).texts}
     run = adapt_hf.fit(labels=labels, preset=preset, seed=seed, disable_tqdm=True, **pool)
     return scores([prediction["scores"] for prediction in run.predict(test.rows)], test)

@@ -15,14 +15,13 @@ from scipy.special import log_softmax
 
 from adapt_hf.console import without_notices
 from adapt_hf.data.examples import Examples
-from adapt_hf.data.label_list import name_texts
 from adapt_hf.recipes.distillation import SECOND_OPINION
 from adapt_hf.runs.embedding import embed, open_encoder
 from adapt_hf.runs.fitting.teacher import doubtful
 from adapt_hf.runs.teaching import exam
 from adapt_hf.runs.teaching.local import LocalModel
 from adapt_hf.runs.teaching.prompt import Prompt
-from adapt_hf.runs.teaching.ridge import Fit, logits_without_labels, median_margin
+from adapt_hf.runs.teaching.ridge import Fit, median_margin
 from adapt_hf.runs.teaching.seq2seq import Seq2SeqTeacher
 from adapt_hf.runs.teaching.teachers import Examined, passing
 from adapt_hf.runtime.answers import one_class
@@ -54,16 +53,14 @@ def rows_of(data: Path, name: str) -> Examples:
     return Examples(name, rows, [""] * len(rows), rows, sorted({row["label"] for row in rows}), {"text": "text"})
 
 
-def features_of(rows: Examples, folder: Path) -> dict[str, np.ndarray]:
+def features_of(rows: Examples, folder: Path, descriptions: dict[str, str]) -> dict[str, np.ndarray]:
     if not (path := folder / f"{rows.source}.npz").exists():
-        classes = dict.fromkeys(rows.labels)
+        classes = {name: descriptions.get(name) for name in rows.labels}
         answers, states = Seq2SeqTeacher(LocalModel(str(SECOND_OPINION.second_opinion)), Prompt("text", classes)).read(
             rows
         )
-        named = [{"text": text} for text in name_texts(classes).values()]
-        encoder, names = open_encoder(ENCODER, rows), Examples("", named, rows.labels, named, [], rows.columns)
         folder.mkdir(parents=True, exist_ok=True)
-        np.savez(path, ans=answers, state=states, e5=embed(encoder, rows), e5_names=embed(encoder, names))
+        np.savez(path, ans=answers, state=states, e5=embed(open_encoder(ENCODER, rows), rows))
     return dict(np.load(path))
 
 
@@ -115,16 +112,8 @@ def one_draw(rows: Examples, found: dict[str, np.ndarray], shots: int, seed: int
     return figures
 
 
-def from_names(rows: Examples, found: dict[str, np.ndarray]) -> dict[str, float]:
-    """The accuracy of the labels that a student would get."""
-    truth = np.array([rows.labels.index(name) for name in rows.column("label")])
-    names = unit(found["e5"] - found["e5"].mean(0)) @ unit(found["e5_names"] - found["e5_names"].mean(0)).T
-    both = logits_without_labels(found["ans"], found["state"], names)
-    return {"names": fmean((names - names.mean(0)).argmax(1) == truth), "names_flan": fmean(both.argmax(1) == truth)}
-
-
-def measure_weighing(data: Path, name: str, folder: Path) -> Run:
-    found = features_of(rows := rows_of(data, name), folder)
+def measure(data: Path, name: str, folder: Path) -> Run:
+    found = features_of(rows := rows_of(data, name), folder, {})
     with without_notices():
         draws = [one_draw(rows, found, shots, seed) for shots in SHOTS for seed in range(DRAWS)]
-    return {key: fmean(draw[key] for draw in draws) for key in draws[0]} | from_names(rows, found)
+    return {key: fmean(draw[key] for draw in draws) for key in draws[0]}

@@ -18,7 +18,7 @@ from adapt_hf.runs.fitting import distillation
 from adapt_hf.runs.fitting.teacher import Teacher
 from adapt_hf.runs.teaching.asking import is_language_model, open_language_model
 from adapt_hf.runs.teaching.prompt import Refused
-from adapt_hf.runs.teaching.ridge import Fit
+from adapt_hf.runs.teaching.ridge import Fit, logits_without_labels
 from adapt_hf.runs.teaching.seq2seq import Seq2SeqTeacher
 from benchmarks.unlabelled.server import Response, serving
 from tests import tiny
@@ -209,6 +209,37 @@ def test_the_exam_of_a_fitted_state_hides_each_rows_label_and_its_copies():
     fitted = Fit(rng.normal(size=(80, 2)), states, targets, [[n, n + 1] for n in range(0, 80, 2)])
     assert np.mean(fitted.logits(np.zeros((80, 2)), states).argmax(1) == targets.argmax(1)) > 0.95
     assert np.mean(fitted.held_out_logits.argmax(1) == targets.argmax(1)) < 0.7
+
+
+@pytest.mark.parametrize("telling", [0, 1])
+def test_self_training_moves_poor_guesses_to_the_gap_that_any_of_the_features_shows(telling):
+    rng, truth = np.random.default_rng(telling), np.arange(400) % 2
+    features, signs = list(rng.normal(size=(2, 400, 30))), 2.0 * truth - 1
+    features[telling] += signs[:, None] * rng.normal(size=30)
+    # The guesses follow a feature that has nothing to do with the classes too, and lean to one class.
+    guesses = np.stack([np.zeros(400), 3 + 0.5 * signs + features[1 - telling][:, 0]], 1)
+    assert np.mean((guesses - guesses.mean(0)).argmax(1) == truth) < 0.75
+    assert np.mean(logits_without_labels(guesses, *features).argmax(1) == truth) > 0.97
+
+
+def test_with_names_alone_the_second_opinion_starts_from_them_and_reads_the_encoders_vectors(
+    quick, tmp_path, monkeypatch
+):
+    seen = []
+
+    def noted(guesses, *features):
+        seen.extend([guesses, *features])
+        return logits_without_labels(guesses, *features)
+
+    monkeypatch.setattr("adapt_hf.runs.teaching.seq2seq.logits_without_labels", noted)
+    monkeypatch.setattr("adapt_hf.runs.teaching.seq2seq.FEWEST_A_CLASS", 1)
+    second = recipe.SECOND_OPINION._replace(second_opinion=save_language_model(tmp_path, "t5"))
+    monkeypatch.setattr(recipe, "SECOND_OPINION", second)
+    monkeypatch.setattr(recipe, "SECONDED_ENCODER", quick["model"])
+    fit(labels=list(tiny.TOPICS), unlabelled=TEXTS, **quick)
+    guesses, vectors, _ = seen
+    assert np.exp(guesses).sum(1) == pytest.approx(1, abs=1e-4)
+    assert vectors.shape == (len(TEXTS), AutoConfig.from_pretrained(quick["model"]).hidden_size)
 
 
 @pytest.mark.parametrize("labelled", [True, False])

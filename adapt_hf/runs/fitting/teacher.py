@@ -16,6 +16,7 @@ from ...recipes.plan import Distillation, Plan
 from ...runtime.answers import Prediction
 from ...scoring.judging import ACCURACY, MICRO_F1, Headline, tags_of
 from ...storage.loading import encoder_config
+from ..embedding import open_encoder
 from ..machine import build_arguments
 from ..predicting.distributed import SharedPredictor
 from ..predicting.predictor import load
@@ -152,8 +153,10 @@ def examined_teacher(plan: Plan, distillation: Distillation, rows: Examples, tra
     # Reading the pool takes longer than training on it, so it is done in the precision of training.
     like = distillation.teacher or plan
     bf16 = build_arguments(like.method, like.training, encoder_config(like.base.config)).bf16
+    with_names = second_opinion and not labelled
+    frozen = replace(open_encoder(like.base.name, distillation.pool), bf16=bf16) if with_names else None
     teachers = [
-        language_teacher(name, distillation.teacher_model, prompt, labelled, headline, scored, bf16)
+        language_teacher(name, distillation.teacher_model, prompt, labelled, headline, scored, bf16, frozen)
         if is_language_model(name)
         else model_teacher(public_name(name), load(name), labels, labelled, plan.record.renamed)
         for name in [*distillation.others, second_opinion]

@@ -41,11 +41,11 @@ class Predictor(BasePredictor):
         return self.task.cut_rows(examples, self.processor)
 
     def answer(self, examples: Examples) -> list[Prediction]:
-        with self._precision():
+        with self.precision():
             parts = (self.task.predict(self.model, self.processor, part) for part in examples.in_parts())
             return [prediction for part in parts for prediction in part]
 
-    def _precision(self) -> AbstractContextManager[Any]:
+    def precision(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.model.device.type, torch.bfloat16) if self.bf16 else nullcontext()
 
 

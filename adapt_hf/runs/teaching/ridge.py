@@ -4,13 +4,15 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-RIDGE, RIDGE_WITHOUT_LABELS = 1.0, 3.0
+RIDGE = 1.0
 # The weights that the states' ridge regression and the answer are expected to have, and how far they may stray.
 USUAL_WEIGHTS, SPREAD = np.array([1.3, 0.3]), 0.6
 # Added to a kernel, it leaves the intercept all but unpenalised.
 INTERCEPT = 100.0
-# With fewer unlabelled rows for each class, their mean says little about the opinions' biases.
-FEWEST_A_CLASS = 10
+# Without labels: the rounds for each set of features, and what the first guesses weigh beside the regression's 2.
+ROUNDS, GUESS_WEIGHT = 4, 0.3
+# Its penalty grows with the rows of a class, or it would only repeat the guesses.
+LEAST_PENALTY, PENALTY_A_ROW = 3.0, 0.04
 
 
 def median_margin(logits: np.ndarray) -> float:
@@ -53,19 +55,29 @@ class Fit:
         )
 
 
-def logits_without_labels(answers: np.ndarray, states: np.ndarray, names: np.ndarray | None = None) -> np.ndarray:
-    """The `answers`, and any logits from the classes' `names`, vote on each row.
+def logits_without_labels(guesses: np.ndarray, *features: np.ndarray) -> np.ndarray:
+    """Self-training on frozen `features`, which moves the borders between classes to where the rows are few.
 
-    Both are centred on these rows. A ridge regression on the other rows' votes then takes the answer's place.
+    In each round, a ridge regression on the other rows' classes gives a row its class anew. The first logits,
+    `guesses`, keep a small vote. All logits are centred on these rows, since some names lie near to any text at all.
+
+    The `features` join in one after another. Flan-T5's states should come last: from poor guesses, they find
+    sentiment where that was not the question.
     """
 
     def scaled(logits: np.ndarray) -> np.ndarray:
         return (centred := logits - logits.mean(0)) / median_margin(centred)
 
-    if len(answers) < FEWEST_A_CLASS * answers.shape[1]:
-        return answers
-    named = 0 if names is None else scaled(names)
-    votes, known = np.eye(answers.shape[1])[(scaled(answers) + named).argmax(1)], standardised(states, states)
-    solved = np.linalg.solve(known.T @ known + RIDGE_WITHOUT_LABELS * np.eye(known.shape[1]), known.T).T
-    votes, leverage = votes - votes.mean(0), (known * solved).sum(1, keepdims=True)
-    return 2 * scaled((known @ (solved.T @ votes) - leverage * votes) / (1 - leverage)) + named
+    rows, classes = guesses.shape
+    penalty = max(LEAST_PENALTY, PENALTY_A_ROW * rows / classes)
+    logits = first = scaled(guesses)
+    for count in range(1, len(features) + 1):
+        known = np.hstack([standardised(one, one) for one in features[:count]]) / np.sqrt(count)
+        solved = np.linalg.solve(known.T @ known + penalty * np.eye(known.shape[1]), known.T).T
+        leverage = (known * solved).sum(1, keepdims=True)
+        for _ in range(ROUNDS * count):
+            votes = np.eye(classes)[logits.argmax(1)]
+            votes -= votes.mean(0)
+            held_out = (known @ (solved.T @ votes) - leverage * votes) / (1 - leverage)
+            logits = 2 * scaled(held_out) + GUESS_WEIGHT * first
+    return logits

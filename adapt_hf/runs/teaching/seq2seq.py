@@ -18,11 +18,15 @@ from ...data.examples import Examples
 from ...data.label_list import name_texts
 from ...data.sampling import sample_rows, units_of
 from ...runtime.answers import Prediction, one_class
+from ..embedding import embed
+from ..predicting.predictor import Predictor
 from .exam import EXAM_ROWS
 from .prompt import Prompt, texts_of, without_markup
 from .ridge import Fit, logits_without_labels
 
 MOST_TOKENS, BATCH_SIZE = 256, 16
+# With fewer unlabelled rows for each class, their mean says little about the logits' biases.
+FEWEST_A_CLASS = 10
 
 
 def scores_classes(model: Any, prompt: Prompt) -> bool:
@@ -31,10 +35,13 @@ def scores_classes(model: Any, prompt: Prompt) -> bool:
 
 @dataclass
 class Seq2SeqTeacher:
+    """With no `labelled` rows, an `encoder` adds its vectors to the model's states."""
+
     model: Any
     prompt: Prompt
     labelled: Examples | None = None
     bf16: bool = False
+    encoder: Predictor | None = None
 
     @cached_property
     def _fit(self) -> Fit:
@@ -48,12 +55,15 @@ class Seq2SeqTeacher:
         return one_class(self._fit.held_out_logits, list(self.prompt.classes))
 
     def answer(self, rows: Examples, own: Sequence[Prediction] | None = None) -> list[Prediction]:
-        """With no labelled rows, `own` are the predictions from the classes' names, which then have a vote."""
+        """With no labelled rows, `own` are the predictions from the classes' names, which it starts from."""
         (answers, states), labels = self.read(rows), list(self.prompt.classes)
         if self.labelled:
             return one_class(self._fit.logits(answers, states), labels)
-        names = np.log([[one["scores"][name] + 1e-12 for name in labels] for one in own]) if own else None
-        return one_class(logits_without_labels(answers, states, names), labels)
+        if len(rows) < FEWEST_A_CLASS * len(labels):
+            return one_class(answers, labels)
+        guesses = np.log([[one["scores"][name] + 1e-12 for name in labels] for one in own]) if own else answers
+        vectors = [embed(self.encoder, rows)] if self.encoder else []
+        return one_class(logits_without_labels(guesses, *vectors, states), labels)
 
     def read(self, rows: Examples) -> tuple[np.ndarray, np.ndarray]:
         """Each row's logits for the classes, and the decoder's last hidden state."""

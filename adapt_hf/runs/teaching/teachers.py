@@ -58,14 +58,18 @@ def language_teacher(
     headline: Headline,
     scored: frozenset[str] = frozenset(),
     bf16: bool = False,
+    encoder: Any = None,
 ) -> Examined:
-    """`scored` are the `row_keys` of labelled rows that no answer may have had as examples."""
+    """`scored` are the `row_keys` of labelled rows that no answer may have had as examples.
+
+    `bf16` and `encoder` are for a `Seq2SeqTeacher`.
+    """
     from .seq2seq import Seq2SeqTeacher, scores_classes
 
     model = open_language_model(teacher, teacher_model)
     asked: Any = ChatTeacher(model, prompt, labelled, scored)
     if fitted := scores_classes(model, prompt):
-        asked = Seq2SeqTeacher(model, prompt, labelled, bf16)
+        asked = Seq2SeqTeacher(model, prompt, labelled, bf16, encoder)
     if not labelled:
         return Examined(model.name, in_main_process(asked.answer), None)
     rows = sample_rows(labelled, EXAM_ROWS, 0)

@@ -39,10 +39,11 @@ DATASETS = {
 }
 SETTINGS: dict[str, dict[str, Any]] = {
     "auto": {},
-    "auto-short": {"max_steps": 75},
     # With that commit's adapt_hf on the path. Its calibration changes no tag.
     "dd20f6e": {"calibrate": False},
     "finetune": {"method": "finetune"},
+    # Without --model, so on the default's shortened encoder.
+    "finetune-cut": {"method": "finetune"},
     "finetune-long": {"method": "finetune", "max_steps": 600, "head_learning_rate": 3e-3},
     "finetune-gentle": {"method": "finetune", "max_steps": 600, "learning_rate": 5e-5},
 }

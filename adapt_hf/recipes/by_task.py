@@ -112,8 +112,10 @@ def tagger(context: Context, windows: int) -> Recipe:
     batch = 8 if few else 16
     steps = int(max(150, 4 * math.ceil(windows / batch)) * {"fast": 0.5, "best": 2}.get(context.preset, 1))
     training = schedule(context, max_steps=steps, per_device_train_batch_size=batch)
-    if frozen := context.frozen_layers:
-        training["learning_rate"] *= 12 / (context.encoder.num_hidden_layers - frozen)
+    if context.preset != "fast":
+        # The rate falls with the number of trained layers. It is halved for many rows, and for a trained tagger.
+        trained = max(4, context.encoder.num_hidden_layers - context.frozen_layers)
+        training["learning_rate"] *= (24 if few and context.cut else 12) / trained
     return Recipe(TAGGER, training, TAGGER_CONFIG, context.freeze, context.calibration)
 
 

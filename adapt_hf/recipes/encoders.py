@@ -60,7 +60,7 @@ ENCODERS = {
     "speech": by_preset(("openai/whisper-base",) * 2, ("openai/whisper-small",) * 2),
 }
 # An encoder's upper layers serve the task that it was trained for. Its middle ones say most about each word.
-TAGGING_LAYERS = {NLI_SMALL: 6, NLI: 8, XLM_ROBERTA: 8}
+TAGGING_LAYERS = {NLI_SMALL: 6, NLI: 6, XLM_ROBERTA: 8}
 # What the rows may choose in place of the usual encoder, by their kind and that encoder. LaBSE knows twice as many
 # languages. Its upper layers serve the matching of translations, and classify worse.
 ALTERNATIVES = {

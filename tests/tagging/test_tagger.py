@@ -85,22 +85,23 @@ def test_the_head_starts_from_a_bounded_number_of_tokens(encoder, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("words", "preset", "title", "freeze", "steps"),
+    ("words", "preset", "title", "freeze", "steps", "rate"),
     [
-        (ENGLISH, "balanced", "nli-deberta-v3-base up to layer 8", "4", 150),
-        (ENGLISH, "best", "nli-deberta-v3-base up to layer 8", "4", 300),
-        (ENGLISH, "fast", "nli-deberta-v3-xsmall up to layer 6", "embeddings", 75),
-        (GERMAN, "balanced", "xlm-roberta-base up to layer 8", "4", 150),
-        (GERMAN, "fast", "xlm-roberta-base up to layer 8", "encoder", 1),
+        (ENGLISH, "balanced", "nli-deberta-v3-base up to layer 6", "embeddings", 150, 2e-4),
+        (ENGLISH, "best", "nli-deberta-v3-base up to layer 6", "embeddings", 300, 2e-4),
+        (ENGLISH, "fast", "nli-deberta-v3-xsmall up to layer 6", "embeddings", 75, 1e-4),
+        (GERMAN, "balanced", "xlm-roberta-base up to layer 8", "4", 150, 3e-4),
+        (GERMAN, "fast", "xlm-roberta-base up to layer 8", "encoder", 1, 5e-5),
     ],
 )
-def test_each_preset_reads_a_middle_layer(words, preset, title, freeze, steps):
+def test_each_preset_reads_a_middle_layer(words, preset, title, freeze, steps, rate):
     rows = sentences.examples([{"tokens": words, "tags": ["B-BILL"] + ["O"] * (len(words) - 1)}] * 8)
     (candidate,) = default_encoders(replace(rows, columns={"tokens": "tokens", "tags": "tags"}), preset)
     width = 384 if "small" in candidate.name else 768
     config = tiny.encoder_config(num_hidden_layers=candidate.layers, hidden_size=width)
     recipe = tagging(Context(rows, config, "adapt-vib", "prototype", True, True, preset, None, cut=True))
     assert (candidate.title, recipe.freeze, recipe.training["max_steps"]) == (title, freeze, steps)
+    assert recipe.training["learning_rate"] == pytest.approx(rate)
 
 
 def doubtful(count, seed):

@@ -3,8 +3,6 @@
 DATA has a folder for each dataset, with train and test splits.
 """
 
-import gzip
-import json
 import random
 import sys
 import time
@@ -21,6 +19,7 @@ import adapt_hf
 from adapt_hf.options import PRESETS
 
 from .runner import Job, Run, markdown, mean_and_spread, parser_for, run_missing, saved_runs
+from .splits import read_split
 
 
 class Sample(NamedTuple):
@@ -49,14 +48,9 @@ SETTINGS: dict[str, dict[str, Any]] = {
 }
 
 
-def read(folder: Path, split: str) -> list[dict[str, Any]]:
-    with gzip.open(folder / f"{split}.jsonl.gz", "rt", encoding="utf-8") as file:
-        return [json.loads(line) for line in file]
-
-
 def samples(data: Path, dataset: str, seed: int) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     one = DATASETS[dataset]
-    train, test = (read(data / one.folder, split) for split in ("train", "test"))
+    train, test = (read_split(data / one.folder, split) for split in ("train", "test"))
     return random.Random(seed).sample(train[:: one.stride], one.training_rows), random.Random(0).sample(
         test, one.test_rows
     )

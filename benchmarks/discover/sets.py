@@ -1,7 +1,5 @@
 """The piles. Half of each set's intents chose the settings, and the other half is reported."""
 
-import gzip
-import json
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
@@ -11,6 +9,8 @@ import numpy as np
 
 from adapt_hf.data.examples import Examples
 from adapt_hf.labelling.vectors import default_encoders, features
+
+from ..splits import read_split
 
 INTENTS = ("banking77", "hwu64")
 # Sets of another kind, with so many rows a class: Turkish news articles, and Japanese sentences from Wikipedia.
@@ -22,9 +22,8 @@ ROWS_A_CLASS = 50
 def classes(data: Path, name: str) -> dict[str, list[str]]:
     """As many different texts of each class that has them."""
     texts = defaultdict(dict)
-    with gzip.open(data / name / "train.jsonl.gz", "rt", encoding="utf-8") as lines:
-        for row in map(json.loads, lines):
-            texts[row["label"]][row["text"]] = None
+    for row in read_split(data / name):
+        texts[row["label"]][row["text"]] = None
     count = TOPICS.get(name, ROWS_A_CLASS)
     return {label: Random(0).sample(list(own), count) for label, own in sorted(texts.items()) if len(own) >= count}
 

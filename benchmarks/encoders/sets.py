@@ -1,11 +1,11 @@
 """The rows of each set. All come from its training file."""
 
-import gzip
-import json
 import random
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
+
+from ..splits import read_split
 
 Row = dict[str, Any]
 
@@ -16,8 +16,7 @@ TEXT_ROWS, PAIR_ROWS, TOPICS = 420, 300, 5
 def training_rows(data: Path, folder: str) -> list[Row]:
     """In a fixed random order, and each input once. XNLI has no training file; its validation file serves as one."""
     split = "validation" if folder.startswith("xnli") else "train"
-    with gzip.open(data / folder / f"{split}.jsonl.gz", "rt", encoding="utf-8") as file:
-        rows = [json.loads(line) for line in file]
+    rows = read_split(data / folder, split)
     rows = list({str([row.get(field) for field in ("text", "text_pair", "tokens")]): row for row in rows}.values())
     return random.Random(0).sample(rows, len(rows))
 

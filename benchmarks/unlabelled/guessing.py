@@ -1,7 +1,5 @@
 """How right the labels are that a student gets from names alone. Only training rows are read."""
 
-import gzip
-import json
 import random
 from pathlib import Path
 from statistics import fmean
@@ -11,10 +9,11 @@ import numpy as np
 import adapt_hf
 from adapt_hf.data.examples import Examples
 from adapt_hf.runs.teaching.ridge import logits_without_labels
+from adapt_hf.runs.teaching.seq2seq import log_scores
 
 from ..runner import Run
 from .names import DESCRIPTIONS
-from .weighing import features_of
+from .weighing import as_examples, features_of, rows_with_one_label
 
 ROWS, DRAWS = 800, 10
 # In an uneven pool, one class keeps all its rows and another only this share.
@@ -38,18 +37,17 @@ SETS = {
 
 def rows_of(data: Path, name: str) -> Examples:
     folder, classes = SETS[name]
-    with gzip.open(data / folder / "train.jsonl.gz", "rt") as file:
-        read = [(row["text"], row.get("labels") or [row["label"]]) for row in map(json.loads, file)]
-    labelled = [(text, own[0].split("_")[0] if folder == "hwu64" else own[0]) for text, own in read if len(own) == 1]
-    rows = [{"text": text, "label": label} for text, label in labelled if not classes or label in classes.split()]
-    rows = random.Random(0).sample(rows, min(ROWS, len(rows)))
-    return Examples(name, rows, [""] * len(rows), rows, sorted({row["label"] for row in rows}), {"text": "text"})
+    rows = rows_with_one_label(data / folder)
+    if folder == "hwu64":
+        rows = [row | {"label": row["label"].split("_")[0]} for row in rows]
+    rows = [row for row in rows if not classes or row["label"] in classes.split()]
+    return as_examples(name, random.Random(0).sample(rows, min(ROWS, len(rows))))
 
 
 def measure(data: Path, name: str, folder: Path) -> Run:
     found = features_of(rows := rows_of(data, name), folder, DESCRIPTIONS)
     run = adapt_hf.fit(labels={label: DESCRIPTIONS.get(label) for label in rows.labels}, disable_tqdm=True)
-    names = np.log([[one["scores"][label] + 1e-12 for label in rows.labels] for one in run.predict(rows.texts)])
+    names = log_scores(run.predict(rows.texts), rows.labels)
     truth = np.array([rows.labels.index(label) for label in rows.column("label")])
 
     def accuracies(kept: np.ndarray) -> dict[str, float]:

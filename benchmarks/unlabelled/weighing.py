@@ -3,8 +3,6 @@
 Only training rows are read. Each model's features are computed once, and kept in a folder.
 """
 
-import gzip
-import json
 import random
 from pathlib import Path
 from statistics import fmean
@@ -29,6 +27,7 @@ from adapt_hf.scoring.judging import ACCURACY
 from adapt_hf.scoring.scorecard import Scorecard
 
 from ..runner import Run
+from ..splits import read_split
 
 ENCODER, SHOTS, DRAWS = "intfloat/e5-base-v2", (8, 16), 15
 # Each set's folder, its rows in all or for each class, and its classes if it does not have them all.
@@ -42,15 +41,21 @@ SETS: dict[str, tuple[str, int, list[str]]] = {
 }
 
 
+def rows_with_one_label(folder: Path) -> list[dict[str, str]]:
+    read = [(row["text"], row.get("labels") or [row["label"]]) for row in read_split(folder)]
+    return [{"text": text, "label": own[0]} for text, own in read if len(own) == 1]
+
+
+def as_examples(name: str, rows: list[dict[str, str]]) -> Examples:
+    return Examples(name, rows, [""] * len(rows), rows, sorted({row["label"] for row in rows}), {"text": "text"})
+
+
 def rows_of(data: Path, name: str) -> Examples:
     folder, count, classes = SETS[name]
-    with gzip.open(data / folder / "train.jsonl.gz", "rt") as file:
-        read = [(row["text"], row.get("labels") or [row["label"]]) for row in map(json.loads, file)]
     # Too few of TREC's rows are ABBR to draw from.
-    rows = [{"text": text, "label": own[0]} for text, own in read if len(own) == 1 and own != ["ABBR"]]
+    rows = [row for row in rows_with_one_label(data / folder) if row["label"] != "ABBR"]
     parts = [[row for row in rows if row["label"] == one] for one in classes] or [rows]
-    rows = [row for part in parts for row in random.Random(0).sample(part, count)]
-    return Examples(name, rows, [""] * len(rows), rows, sorted({row["label"] for row in rows}), {"text": "text"})
+    return as_examples(name, [row for part in parts for row in random.Random(0).sample(part, count)])
 
 
 def features_of(rows: Examples, folder: Path, descriptions: dict[str, str]) -> dict[str, np.ndarray]:

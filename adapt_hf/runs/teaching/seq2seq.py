@@ -33,6 +33,10 @@ def scores_classes(model: Any, prompt: Prompt) -> bool:
     return getattr(model, "is_seq2seq", False) and prompt.task == "text" and len(prompt.classes) <= len(ascii_uppercase)
 
 
+def log_scores(predictions: Sequence[Prediction], labels: list[str]) -> np.ndarray:
+    return np.log([[one["scores"][name] + 1e-12 for name in labels] for one in predictions])
+
+
 @dataclass
 class Seq2SeqTeacher:
     """With no `labelled` rows, an `encoder` adds its vectors to the model's states."""
@@ -61,7 +65,7 @@ class Seq2SeqTeacher:
             return one_class(self._fit.logits(answers, states), labels)
         if len(rows) < FEWEST_A_CLASS * len(labels):
             return one_class(answers, labels)
-        guesses = np.log([[one["scores"][name] + 1e-12 for name in labels] for one in own]) if own else answers
+        guesses = log_scores(own, labels) if own else answers
         vectors = [embed(self.encoder, rows)] if self.encoder else []
         return one_class(logits_without_labels(guesses, *vectors, states), labels)
 
